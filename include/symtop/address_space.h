@@ -1,0 +1,35 @@
+/* The executable mappings of one process image. The side band can be ahead of a sample, so a
+ * mapping that is replaced stays, with the time at which it ended, until it is pruned. */
+#ifndef SYMTOP_ADDRESS_SPACE_H
+#define SYMTOP_ADDRESS_SPACE_H
+
+#include <symtop/objects.h>
+#include <symtop/records.h>
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t bias; /* runtime address minus frame address */
+    uint64_t since, until;
+    struct object *object;
+};
+
+struct address_space;
+
+struct address_space *address_space_new(struct object_store *store, int32_t pid);
+/* What a forked child starts with. */
+struct address_space *address_space_fork(const struct address_space *parent, int32_t pid);
+void address_space_free(struct address_space *space);
+
+/* The mapping replaces whatever it overlaps, from `time` on. Adding it again changes nothing. */
+void address_space_add(struct address_space *space, const struct mmap_record *mmap, uint64_t time);
+/* Adds what /proc/PID/task/TID/maps lists. Returns 0 or a negative errno. */
+int address_space_read_procfs(struct address_space *space, int32_t tid, uint64_t time);
+/* Forgets the mappings that ended before `time`. */
+void address_space_prune(struct address_space *space, uint64_t time);
+
+bool address_space_is_empty(const struct address_space *space);
+/* The result is valid until the space next changes. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
+                                         uint64_t time);
+
+#endif

@@ -1,0 +1,62 @@
+/* What one round found, by value: unwound samples, and news of threads and losses. A reader fills
+ * a batch; the history and the recorder read it. A zeroed batch is empty. */
+#ifndef SYMTOP_BATCH_H
+#define SYMTOP_BATCH_H
+
+#include <symtop/objects.h>
+#include <symtop/vec.h>
+
+#define THREAD_NAME_SIZE 16
+
+/* The values are stored in recordings: only append. */
+enum thread_state {
+    STATE_RUNNING,
+    STATE_RUNNABLE,
+    STATE_BLOCKED,
+    THREAD_STATE_COUNT,
+};
+
+/* Sent before a thread's first sample, and again whenever it changes. */
+struct thread_news {
+    uint32_t thread, process, parent_process; /* serials from 1, never reused; 0 for unknown */
+    int32_t pid, tid;
+    uint64_t born;  /* may lie before the run; 0 where unknown */
+    uint64_t ended; /* TIME_NEVER while it lives */
+    bool newborn;   /* it began while symtop watched */
+    char name[THREAD_NAME_SIZE];
+};
+
+struct batch_sample {
+    uint64_t time;
+    uint64_t weight; /* the period: events, or nanoseconds */
+    uint32_t
+        count; /* the samples it stands for: 1, or 0 for measured time, or many in folded text */
+    uint32_t thread, cpu;
+    uint8_t event;                      /* index into the run's events */
+    uint8_t state;                      /* enum thread_state */
+    uint8_t cut;                        /* enum stack_cut */
+    char thread_name[THREAD_NAME_SIZE]; /* at the sample's time */
+    uint32_t first_frame, depth;        /* in the batch's frames, leaf first; depth may be 0 */
+};
+
+struct batch_loss {
+    uint64_t time, count;
+    uint32_t cpu;
+};
+
+struct batch {
+    VEC(struct thread_news) threads;
+    VEC(struct batch_sample) samples; /* in no particular order */
+    VEC(struct frame) frames;
+    VEC(struct batch_loss) losses;
+};
+
+/* Sets the copy's first_frame and depth. */
+void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
+                      const struct frame *frames, size_t depth);
+void batch_append(struct batch *batch, const struct batch *more);
+bool batch_is_empty(const struct batch *batch);
+void batch_clear(struct batch *batch);
+void batch_free(struct batch *batch);
+
+#endif

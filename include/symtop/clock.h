@@ -1,0 +1,24 @@
+/* All times are nanoseconds of CLOCK_MONOTONIC, the clock that the kernel's records carry. */
+#ifndef SYMTOP_CLOCK_H
+#define SYMTOP_CLOCK_H
+
+#include <stdint.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
+#define TIME_NEVER UINT64_MAX
+
+uint64_t clock_now(void);
+
+/* CPU time that this process has used. */
+uint64_t clock_own_cpu(void);
+
+/* The timeout for poll() that ends at `deadline`; -1 for TIME_NEVER. */
+int clock_ms_until(uint64_t deadline);
+
+static inline double clock_seconds(uint64_t ns)
+{
+    return (double)ns / (double)NS_PER_S;
+}
+
+#endif

@@ -1,0 +1,154 @@
+/* An object is one body of code: an ELF file, the vDSO, the kernel or a process's JIT output.
+ *
+ * Three kinds of address must be told apart: the runtime address in a process, the file offset, and
+ * the ELF address that symbols and CFI use. A frame holds the ELF address (for the kernel and JIT
+ * code, the runtime one), so that all processes that map a file share their frames.
+ *
+ * Every function is thread-safe. Objects, and the strings they hand out, last as long as their
+ * store. Symbols and lines load on the store's own thread: a look-up never waits, but answers with
+ * what is known and asks for the rest. The store's generation then tells that it is worth asking
+ * again. Strings are untrusted. */
+#ifndef SYMTOP_OBJECTS_H
+#define SYMTOP_OBJECTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct object;
+struct object_store;
+
+enum object_kind {
+    OBJECT_ELF,     /* a file or the vDSO, even one that could not be opened */
+    OBJECT_KERNEL,  /* with its modules and BPF programs */
+    OBJECT_JIT,     /* a process's anonymous code */
+    OBJECT_UNKNOWN, /* addresses in no mapping */
+};
+
+struct frame {
+    struct object *object;
+    /* For a caller, the return address minus one, which lies in the call. */
+    uint64_t address;
+};
+
+/* Why a stack does not reach its root. The values are stored in recordings: only append. */
+enum stack_cut {
+    STACK_WHOLE,
+    CUT_COPY_FULL,     /* deeper than the bytes that --call-graph copies */
+    CUT_COPY_SHORT,    /* the kernel met an absent page, or gave no stack or registers */
+    CUT_NO_RULE,       /* code with neither CFI nor a frame pointer */
+    CUT_NO_MAPPING,    /* an address outside every known mapping */
+    CUT_TOO_DEEP,      /* more frames than symtop or the kernel keeps */
+    CUT_FRAME_POINTER, /* --call-graph fp, and the chain broke */
+    CUT_NO_REGISTER,   /* a waiting thread's frame needs a register that procfs does not give */
+    CUT_NOT_CAPTURED,  /* time that was measured, with no stack to go with it */
+    CUT_IMPORTED,      /* marked as cut in folded stacks */
+    STACK_CUT_COUNT,
+};
+
+struct advice {
+    const char *cause, *remedy;
+};
+
+struct advice stack_cut_advice(enum stack_cut cut);
+
+/* --- The store --- */
+
+struct object_store_options {
+    const char *symfs; /* or NULL */
+    /* The objects are a recording's: no process is there to ask, and the kernel may be another. */
+    bool recorded;
+};
+
+/* An executable mapping, as the kernel or procfs describes it. */
+struct object_source {
+    int32_t pid;
+    uint64_t start, end, file_offset;
+    const char *path; /* also "[vdso]", "//anon", "" and the like */
+    uint32_t major, minor;
+    uint64_t inode, inode_generation; /* 0 where unknown */
+    const uint8_t *build_id;
+    size_t build_id_size; /* 0 where unknown */
+};
+
+struct object_store *object_store_new(const struct object_store_options *options);
+void object_store_free(struct object_store *store);
+
+/* Finds or makes the mapping's object, holding on to its file, which may be gone later. Quick
+ * enough for a round. Never NULL. `*bias` is the runtime address minus the frame address. */
+struct object *object_store_open(struct object_store *store, const struct object_source *source,
+                                 uint64_t *bias);
+struct object *object_store_kernel(struct object_store *store);
+struct object *object_store_unknown(struct object_store *store);
+
+/* An object that has names and no code, for stacks that arrive as text. */
+struct object *object_store_new_named(struct object_store *store, enum object_kind kind,
+                                      const char *name);
+/* Names a range of such an object. */
+void object_add_symbol(struct object *object, uint64_t start, uint64_t size, const char *name);
+
+/* Grows whenever any object's names or lines change. */
+uint64_t object_store_generation(const struct object_store *store);
+/* `changed` is called, on the loading thread, after each such change. */
+void object_store_on_change(struct object_store *store, void (*changed)(void *), void *context);
+/* Asks for a look at sources that grow, such as JIT maps. Call it before a refresh. */
+void object_store_poll(struct object_store *store);
+/* Waits until everything asked for so far has loaded. */
+void object_store_settle(struct object_store *store);
+
+/* --- One object --- */
+
+/* Small and dense, counted from 0 within the store. */
+uint32_t object_id(const struct object *object);
+enum object_kind object_kind(const struct object *object);
+const char *object_name(const struct object *object); /* "libz.so.1", "[kernel]" */
+const char *object_path(const struct object *object);
+uint64_t object_generation(const struct object *object);
+/* Returns the size, 0 for none. */
+size_t object_build_id(const struct object *object, const uint8_t **build_id);
+
+struct object_segment {
+    uint64_t address, size, file_offset;
+};
+
+/* The executable segment of an ELF object that holds a frame's address. */
+bool object_segment_at(struct object *object, uint64_t address, struct object_segment *segment);
+
+struct symbol {
+    /* `start` identifies the function within its object. size is 0 where the extent is unknown. */
+    uint64_t start, size;
+    /* NULL without a symbol: the function is then shown as "libz.so.1+0x57e0", from `start`. */
+    const char *name;       /* demangled, in full */
+    const char *short_name; /* for tables */
+    const char *module;     /* "[ext4]" for a kernel module; else the object's name */
+    bool loading;           /* the answer is provisional */
+};
+
+void object_symbol(struct object *object, uint64_t address, struct symbol *symbol);
+
+/* Why some of the object's functions have no name, or no lines, and what to do about it. */
+struct advice object_name_advice(struct object *object);
+struct advice object_line_advice(struct object *object);
+
+struct source_place {
+    const char *function, *short_function; /* of an inlined function; NULL for the outermost */
+    const char *file;                      /* NULL where unknown */
+    uint32_t line;
+};
+
+#define MAX_INLINE_DEPTH 32
+
+/* The source of an address, innermost inlined function first; the last place lies in the function
+ * that holds the code. Returns the count, 0 where there are no lines, or -EAGAIN while loading. */
+int object_source_places(struct object *object, uint64_t address,
+                         struct source_place places[MAX_INLINE_DEPTH]);
+
+/* The ELF e_machine of its code; EM_NONE where the code cannot be read. */
+uint16_t object_machine(struct object *object);
+/* Copies instructions. Returns the number of bytes, 0 where there are none to be had. */
+size_t object_read_code(struct object *object, uint64_t address, void *into, size_t size);
+/* Opens a source file that the object names, if it is a regular file that is safe to show.
+ * Returns a descriptor or a negative errno. */
+int object_open_source(struct object *object, const char *path);
+
+#endif

@@ -1,0 +1,36 @@
+/* The history: interned stacks, counted in time buckets. This is the side that fills it; query.h
+ * reads it. Every function is thread-safe, and none here waits for a query: a batch that arrives
+ * during one is set aside and merged afterwards. */
+#ifndef SYMTOP_PROFILE_H
+#define SYMTOP_PROFILE_H
+
+#include <symtop/batch.h>
+#include <symtop/run.h>
+
+#define BUCKET_NS UINT64_C(100000000)
+
+struct profile;
+
+struct profile *profile_new(struct object_store *store, uint64_t max_memory);
+void profile_free(struct profile *profile);
+
+/* Once, before the first batch. Queries count their time from `origin`; before this call they
+ * find no events and no samples. Earlier samples fall into the first bucket. */
+void profile_begin(struct profile *profile, uint64_t origin, const struct event_info *events,
+                   size_t event_count);
+void profile_add(struct profile *profile, const struct batch *batch);
+/* The history is complete up to `time`, even if nothing was sampled. */
+void profile_advance(struct profile *profile, uint64_t time);
+/* Paused time counts in no percentage. Calls come in time order. */
+void profile_set_paused(struct profile *profile, bool paused, uint64_t time);
+
+struct object_store *profile_store(const struct profile *profile);
+size_t profile_event_count(struct profile *profile);
+const struct event_info *profile_event(struct profile *profile, size_t index);
+uint64_t profile_origin(struct profile *profile);
+/* From the origin to the last advance or sample. */
+uint64_t profile_length(struct profile *profile);
+/* The bytes that count against max_memory. */
+uint64_t profile_memory(struct profile *profile);
+
+#endif

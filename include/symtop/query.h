@@ -1,0 +1,291 @@
+/* Questions to the history. A query selects samples; each function below groups them its own way.
+ * The screen and the files ask the same questions, so what is saved is what was shown.
+ *
+ * The cost follows the distinct stacks in the window, not the samples. Names are resolved here,
+ * with what has loaded so far. A result is the caller's own, and the strings and functions it
+ * points at last as long as the profile. Strings are untrusted. Times count from the profile's
+ * origin. */
+#ifndef SYMTOP_QUERY_H
+#define SYMTOP_QUERY_H
+
+#include <symtop/profile.h>
+
+/* --- Selecting --- */
+
+/* Holds `from` and not `to`. It is widened to whole buckets; totals tell the time really covered.
+ */
+struct window {
+    uint64_t from, to;
+};
+
+#define WINDOW_ALL ((struct window){0, UINT64_MAX})
+
+enum function_kind {
+    FUNCTION_USER,
+    FUNCTION_KERNEL,
+    FUNCTION_JIT,
+    FUNCTION_INLINED,
+    FUNCTION_MARK, /* [truncated], [evicted], [blocked], [runnable] */
+};
+
+/* Interned: the same function is the same pointer in every result, which lets a cursor or a zoom
+ * stay with it. It never changes; a function that gains a name becomes another one. */
+struct function {
+    uint32_t id; /* small and dense */
+    enum function_kind kind;
+    const char *name, *short_name; /* never NULL */
+    const char *module;            /* the library, interned too; "" for a mark */
+    bool named;
+    struct object *object; /* NULL for a mark */
+    uint64_t start, size;  /* for an inlined function, of a function that holds it */
+};
+
+enum zoom_kind {
+    ZOOM_FUNCTION, /* stacks that hold `function` */
+    ZOOM_PATH,     /* stacks that begin with `path` at their root or, if bottom_up, at their leaf */
+    ZOOM_THREAD,   /* `id` is its serial */
+    ZOOM_PROCESS,  /* `id` is its serial */
+    ZOOM_THREAD_NAME,
+    ZOOM_MODULE, /* stacks whose leaf lies in the library `name` */
+    ZOOM_CPU,    /* `id` */
+};
+
+struct zoom {
+    enum zoom_kind kind;
+    const struct function *function;
+    const struct function **path;
+    size_t path_length;
+    bool bottom_up;
+    uint32_t id;
+    const char *name;
+};
+
+enum state_choice {
+    STATES_ALL,
+    STATES_RUNNING,
+    STATES_WAITING,
+};
+
+struct query {
+    size_t event;
+    struct window window;
+    /* With a baseline, results also hold what the same selection had in that window. */
+    bool has_baseline;
+    struct window baseline;
+    const struct zoom *zooms; /* all must hold */
+    size_t zoom_count;
+    /* A regular expression, ignoring case unless it has a capital; literal text if it is no valid
+     * one. It keeps the stacks in which a function, a library or the thread's name matches. Where
+     * only some of the functions match, a table lists just those. NULL or "" for none. */
+    const char *filter;
+    /* As in perf: lists with commas, compared with the thread's name and the leaf. NULL for all. */
+    const char *comms, *dsos, *symbols;
+    /* As in perf top: drop the samples taken there. hide_user keeps only kernel frames. */
+    bool hide_kernel, hide_user;
+    bool inline_frames;
+    enum state_choice states;
+};
+
+/* --- Results --- */
+
+/* Shares come from weights. */
+struct amount {
+    uint64_t samples, weight;
+};
+
+struct totals {
+    struct window window; /* really covered */
+    uint64_t sampled_ns;  /* its length without pauses */
+    struct amount all;    /* everything in the window, of the chosen states */
+    struct amount zoomed; /* after zooms, lists and hiding: the usual 100% */
+    struct amount shown;  /* after the filter too */
+    /* Of `all`. Unnamed counts the samples whose leaf has no name. */
+    struct amount kernel, truncated, unnamed;
+    struct amount states[THREAD_STATE_COUNT]; /* of everything in the window */
+    uint64_t lost;
+    struct amount baseline_all, baseline_zoomed;
+    uint64_t baseline_sampled_ns;
+    bool loading; /* some names or lines are still to come */
+};
+
+/* The count to show: samples or, with --wall, time in sampling periods. */
+uint64_t amount_count(struct amount amount, const struct event_info *event);
+double amount_percent(struct amount part, struct amount whole);
+/* Percent of one CPU over `sampled_ns`; negative where the event cannot tell. */
+double amount_cpu_percent(struct amount amount, const struct event_info *event,
+                          uint64_t sampled_ns);
+
+enum row_key {
+    KEY_SYMBOL = 1 << 0,
+    KEY_DSO = 1 << 1,
+    KEY_COMM = 1 << 2,
+    KEY_PID = 1 << 3,
+    KEY_TID = 1 << 4,
+    KEY_CPU = 1 << 5,
+    KEY_SRCLINE = 1 << 6,
+};
+
+#define TREND_POINTS 10
+
+/* Only the fields of the table's keys are set, and hottest_thread. */
+struct row {
+    uint64_t identity; /* the same for this row in every table of these keys */
+    const struct function *function;
+    const char *module;
+    const char *thread_name;
+    int32_t pid, tid;
+    uint32_t process, thread, cpu;
+    const char *file;
+    uint32_t line;
+    /* A row counts once in a sample's total, however often it recurs. Waiting time is the self of
+     * the function that waited, not of the [blocked] mark. */
+    struct amount self, total;
+    struct amount baseline_self, baseline_total;
+    uint64_t trend[TREND_POINTS]; /* self weight a second, in equal parts of the window */
+    struct {
+        uint32_t serial;
+        int32_t tid;
+        const char *name;
+    } hottest_thread;
+};
+
+struct table {
+    struct totals totals;
+    VEC(struct row) rows; /* by self, then total, then name */
+};
+
+/* How a table is laid out, on the screen and as text. */
+struct table_style {
+    unsigned keys; /* of enum row_key */
+    double percent_limit;
+    size_t max_rows; /* 0 for all */
+    bool show_samples, hide_total;
+};
+
+void query_table(struct profile *profile, const struct query *query, unsigned keys,
+                 struct table *table);
+void table_free(struct table *table);
+
+/* Node 0 is the root, which has no function; 0 also stands for "no such node". */
+struct tree_node {
+    const struct function *function;
+    uint32_t parent, first_child, next_sibling; /* siblings in no particular order */
+    struct amount self, total;
+    uint64_t baseline_weight; /* total */
+    uint64_t waiting_weight;  /* the part of the total that was not running */
+};
+
+struct tree {
+    struct totals totals;
+    VEC(struct tree_node) nodes; /* a parent comes before its children */
+};
+
+/* Under a function zoom, the top-down tree starts at that function's outermost call, and the
+ * bottom-up one at its innermost. A path zoom always speaks of whole stacks. */
+void query_tree(struct profile *profile, const struct query *query, bool bottom_up,
+                struct tree *tree);
+void tree_free(struct tree *tree);
+
+struct neighbour {
+    const struct function *function;
+    const struct function *next; /* of a caller: its own most frequent caller, or NULL */
+    struct amount amount;
+};
+
+struct hot_line {
+    const char *file;
+    uint32_t line;
+    struct amount self;
+};
+
+struct function_details {
+    struct amount self, total;
+    VEC(struct neighbour) callers, callees; /* heaviest first */
+    VEC(struct hot_line) lines;             /* heaviest first */
+    bool loading;
+};
+
+void query_function(struct profile *profile, const struct query *query,
+                    const struct function *function, struct function_details *details);
+void function_details_free(struct function_details *details);
+
+/* One thread or, where `merged` is above 1, the long-dead threads of one name. */
+struct thread_row {
+    uint32_t thread, process, parent_process;
+    int32_t pid, tid;
+    const char *name; /* its latest */
+    int64_t born;     /* negative before the origin; INT64_MIN where unknown */
+    uint64_t ended;   /* UINT64_MAX while it lives */
+    bool newborn;
+    uint64_t merged;
+    struct amount amount, baseline, states[THREAD_STATE_COUNT];
+    uint64_t trend[TREND_POINTS];
+    const struct function *hottest; /* NULL without samples */
+    uint64_t hottest_weight;
+};
+
+struct thread_table {
+    struct totals totals;
+    /* The threads that lived in the window, idle ones too unless a zoom or filter excludes them. */
+    VEC(struct thread_row) rows;
+};
+
+void query_threads(struct profile *profile, const struct query *query, struct thread_table *table);
+void thread_table_free(struct thread_table *table);
+
+struct timeline_column {
+    struct amount all, shown; /* `shown` is what the query selects */
+    uint64_t state_weight[THREAD_STATE_COUNT];
+    uint64_t sampled_ns, lost;
+};
+
+/* Column i covers column_ns from `from + i * column_ns`. The query's own window is ignored. */
+void query_timeline(struct profile *profile, const struct query *query, uint64_t from,
+                    uint64_t column_ns, struct timeline_column *columns, size_t count);
+
+/* Samples that one object's missing names or unwinding rules account for. */
+struct health_row {
+    struct object *object; /* NULL for stacks without any frame */
+    enum stack_cut cut;    /* STACK_WHOLE for a row about names */
+    struct amount amount;
+    struct advice advice;
+};
+
+struct health {
+    struct totals totals;
+    VEC(struct health_row) rows; /* heaviest first; of the whole window, whatever is zoomed */
+};
+
+void query_health(struct profile *profile, const struct query *query, struct health *health);
+void health_free(struct health *health);
+
+/* --- For exports --- */
+
+struct stack_entry {
+    const struct function *function;
+    struct frame frame; /* no object for a mark */
+};
+
+struct selected_stack {
+    const struct stack_entry *entries; /* outermost first, with the marks */
+    size_t depth;
+    const char *thread_name;
+    int32_t pid, tid;
+    struct amount amount;
+};
+
+/* Visits each distinct pair of thread and stack once. `visit` must not call into the profile. */
+void query_stacks(struct profile *profile, const struct query *query,
+                  void (*visit)(void *context, const struct selected_stack *stack), void *context,
+                  struct totals *totals);
+
+/* Hands the selection back as batches, a bucket at a time and oldest first, with the bucket's time
+ * (on the records' clock, not from the origin) and `count` samples in each entry. */
+void query_batches(struct profile *profile, const struct query *query,
+                   void (*visit)(void *context, const struct batch *batch), void *context);
+
+/* Loads all the names that the query needs, and lines if `keys` or inlining need them, and waits.
+ */
+void query_settle(struct profile *profile, const struct query *query, unsigned keys);
+
+#endif

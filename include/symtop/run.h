@@ -1,0 +1,72 @@
+/* The facts of a run that are not in its samples: what was watched, how, and what went wrong.
+ * A plain value, which the engine hands to the screen and to the file formats. */
+#ifndef SYMTOP_RUN_H
+#define SYMTOP_RUN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_EVENTS 16
+#define MAX_READERS 256
+#define MAX_NOTICES 16
+
+struct event_info {
+    char name[64];
+    uint32_t type;       /* of perf_event_attr */
+    uint64_t config;     /* of perf_event_attr */
+    uint64_t frequency;  /* samples a second of CPU time; 0 with a fixed period */
+    uint64_t period;     /* the fixed period; for a clock it is always set */
+    bool weight_is_time; /* a clock: weights are nanoseconds */
+    bool user_only, kernel_only;
+    /* Weights are running and waiting time. Counts are shown as weight / period. */
+    bool wall;
+};
+
+/* Something that symtop cannot know or do. The text may hold untrusted names. */
+struct notice {
+    char cause[200];
+    char remedy[200];
+};
+
+struct reader_counts {
+    char cpus[64];
+    uint64_t samples, wakeups, bytes;
+};
+
+enum run_state {
+    RUN_SAMPLING,
+    RUN_PAUSED,
+    RUN_ENDED,   /* the target is gone; the profile stays */
+    RUN_LOADING, /* a recording is being read; see `progress` */
+    RUN_RECORDED,
+};
+
+struct run_facts {
+    enum run_state state;
+    double progress;      /* 0 to 1 while loading; negative where the size is unknown */
+    char target[128];     /* "nginx (24303)", "all CPUs", a recording's path; untrusted */
+    char ending[96];      /* how the target ended: "exited with status 3" */
+    char scope[8];        /* "task", "thread" or "cpu"; empty where a recording does not say */
+    bool launched;        /* the target is a command that symtop started */
+    bool has_stacks;      /* false with --call-graph none */
+    uint32_t stack_bytes; /* copied with each sample; 0 for frame pointers */
+    uint64_t throttles;
+    /* CPU time that the kernel counted for the target, and the part that no sample stands for.
+     * Both 0 where the scope has no such gap, or cannot measure it. */
+    uint64_t counted_ns, unsampled_ns;
+    uint64_t own_cpu_ns, elapsed_ns; /* symtop's own cost, and the time it was spent in */
+    struct {
+        uint64_t live, started, exited;
+    } threads;
+    uint64_t live_processes;
+    struct {
+        uint64_t opened, closed;
+    } counters;
+    size_t reader_count;
+    struct reader_counts readers[MAX_READERS];
+    size_t notice_count;
+    struct notice notices[MAX_NOTICES];
+};
+
+#endif

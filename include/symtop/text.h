@@ -1,0 +1,21 @@
+/* Thread names, symbols and paths are untrusted bytes. They are stored as they came, and cleaned
+ * by whoever shows or exports them. */
+#ifndef SYMTOP_TEXT_H
+#define SYMTOP_TEXT_H
+
+#include <stddef.h>
+
+/* Makes `text` valid UTF-8 without control or direction-changing characters, in place: each byte
+ * of anything else becomes '?'. Returns `text`. */
+char *text_clean(char *text);
+
+/* A cleaned copy, to be freed. */
+char *text_cleaned(const char *text);
+
+/* Copies as much as fits, and always terminates. */
+void text_copy(char *into, size_t size, const char *text);
+
+/* Cuts white space from both ends, in place. Returns the new start. */
+char *text_trim(char *text);
+
+#endif

@@ -1,0 +1,44 @@
+#include <symtop/batch.h>
+
+#include <string.h>
+
+void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
+                      const struct frame *frames, size_t depth)
+{
+    struct batch_sample placed = *sample;
+    placed.first_frame = (uint32_t)batch->frames.count;
+    placed.depth = (uint32_t)depth;
+    vec_push(&batch->samples, placed);
+    vec_reserve(&batch->frames, batch->frames.count + depth);
+    if (depth)
+        memcpy(batch->frames.items + batch->frames.count, frames, depth * sizeof *frames);
+    batch->frames.count += depth;
+}
+
+void batch_append(struct batch *batch, const struct batch *more)
+{
+    vec_each (news, &more->threads)
+        vec_push(&batch->threads, *news);
+    vec_each (sample, &more->samples)
+        batch_add_sample(batch, sample, more->frames.items + sample->first_frame, sample->depth);
+    vec_each (loss, &more->losses)
+        vec_push(&batch->losses, *loss);
+}
+
+bool batch_is_empty(const struct batch *batch)
+{
+    return !batch->threads.count && !batch->samples.count && !batch->losses.count;
+}
+
+void batch_clear(struct batch *batch)
+{
+    batch->threads.count = batch->samples.count = batch->frames.count = batch->losses.count = 0;
+}
+
+void batch_free(struct batch *batch)
+{
+    vec_free(&batch->threads);
+    vec_free(&batch->samples);
+    vec_free(&batch->frames);
+    vec_free(&batch->losses);
+}

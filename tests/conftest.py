@@ -1,0 +1,32 @@
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    """Keeps the user's configuration and network settings out of the tests."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    for name in ("DEBUGINFOD_URLS", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def need():
+    """need("nginx") gives the program's path. Without it the test skips, or in CI fails."""
+
+    def find(program):
+        path = shutil.which(program) or shutil.which(program, path="/usr/sbin:/sbin")
+        if not path:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+        return path
+
+    return find
