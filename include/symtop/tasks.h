@@ -23,14 +23,14 @@ struct thread {
     uint64_t born;        /* 0 for a thread that was found, not seen being forked */
     uint64_t ended;       /* TIME_NEVER while it lives */
     uint64_t counts_from; /* its samples count from this time; TIME_NEVER for a bystander */
+    uint64_t started;     /* `born`, until the owner of the map knows better */
     void *owner_data;
 
     /* Private to the map. */
     struct process *process;
     struct thread_name *names;
     struct thread *same_tid_before, *next_in_process, *previous_in_process;
-    uint64_t known_since, replaced;
-    int32_t parent_tid;
+    uint64_t known_since, replaced, names_pruned_at;
 };
 
 /* Each may be NULL. */
