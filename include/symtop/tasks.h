@@ -36,7 +36,7 @@ struct thread {
 /* Each may be NULL. */
 struct task_callbacks {
     void *context;
-    /* `parent` is NULL for a thread that was found. */
+    /* `parent` is the thread that spawned it, or NULL where that is not known. */
     void (*added)(void *context, struct thread *thread, struct thread *parent, uint64_t time);
     void (*renamed)(void *context, struct thread *thread, bool by_exec, uint64_t time);
     void (*ended)(void *context, struct thread *thread);

@@ -288,9 +288,8 @@ static void apply_fork(struct tasks *tasks, const struct record *record)
         return;
     retire_id(tasks, record->tid, record->time);
 
-    struct thread *parent = tasks_find_live(tasks, record->parent.tid);
-    if (!parent)
-        parent = tasks_find_process(tasks, record->parent.pid);
+    struct thread *caller = tasks_find_live(tasks, record->parent.tid);
+    struct thread *parent = caller ? caller : tasks_find_process(tasks, record->parent.pid);
     /* perf marks the FORKs that it makes up for tasks that were already there. */
     bool witnessed = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
     struct process *process = live_process(tasks, record->pid);
@@ -303,7 +302,7 @@ static void apply_fork(struct tasks *tasks, const struct record *record)
     new_thread(tasks, (struct birth){.process = process,
                                      .tid = record->tid,
                                      .name = parent ? parent->names->text : "",
-                                     .parent = parent,
+                                     .parent = caller,
                                      .time = record->time,
                                      .witnessed = witnessed});
 }

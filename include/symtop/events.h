@@ -1,0 +1,47 @@
+/* Events by the names that perf gives them, and what this kernel lets this user do with them. */
+#ifndef SYMTOP_EVENTS_H
+#define SYMTOP_EVENTS_H
+
+#include <symtop/error.h>
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct event {
+    char name[64]; /* with its modifiers */
+    uint32_t type;
+    uint64_t config;
+    bool user_only, kernel_only;
+    bool host_only; /* set by event_probe() where the processor can tell guests apart */
+    unsigned precision;
+};
+
+/* Fails with -EINVAL for a name that means nothing, and otherwise for a tracepoint out of reach. */
+int event_parse(const char *text, struct event *event, struct error *error);
+
+/* Calls `visit` with each name that event_parse() knows, tracepoints last. Returns 0, or why
+ * tracepoints cannot be listed. */
+int events_each(void (*visit)(void *context, const char *name, const char *alias, uint32_t type),
+                void *context, struct error *error);
+
+bool event_is_clock(const struct event *event);
+
+/* The attributes that say what to count, and none that say how. */
+struct perf_event_attr event_attr(const struct event *event);
+
+struct permissions {
+    bool kernel;                 /* may sample kernel code */
+    bool machine;                /* may open counters on whole CPUs */
+    bool build_ids, lost_counts; /* features of newer kernels */
+};
+
+/* Fails where this user can sample nothing at all. */
+int permissions_probe(struct permissions *permissions, struct error *error);
+int permissions_paranoia(void);
+
+/* Checks that the event can be sampled and can fire. Where the kernel is off limits, it becomes
+ * user_only. Fails with -ENOENT where the machine lacks it. */
+int event_probe(struct event *event, const struct permissions *permissions, struct error *error);
+
+#endif

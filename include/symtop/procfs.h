@@ -1,0 +1,39 @@
+/* What procfs tells of tasks. Any of them can be gone by the next line of code. */
+#ifndef SYMTOP_PROCFS_H
+#define SYMTOP_PROCFS_H
+
+#include <symtop/tasks.h>
+#include <symtop/vec.h>
+
+#include <sys/types.h>
+
+struct id_list {
+    int32_t *items;
+    size_t count, capacity;
+};
+
+struct task_status {
+    char name[COMM_SIZE];
+    char state;   /* R, S, D and so on */
+    bool exiting; /* or a zombie: its EXIT record may be written already */
+    int32_t parent_pid;
+    uint32_t threads;
+    uint64_t started; /* on the records' clock, to a tick */
+};
+
+/* Both append, for use with the vec macros. */
+void procfs_processes(struct id_list *pids);
+void procfs_threads(int32_t pid, struct id_list *tids);
+
+bool procfs_status(int32_t pid, int32_t tid, struct task_status *status);
+/* The process that a thread belongs to, or 0 where there is no such thread. */
+int32_t procfs_process_of(int32_t tid);
+/* The effective user, or (uid_t)-1. */
+uid_t procfs_user(int32_t pid);
+/* The last part of argv[0], which unlike the name is not cut to 15 bytes. */
+void procfs_program(int32_t pid, char *name, size_t size);
+
+/* Where a blocked thread left user space. -EAGAIN while it runs. */
+int procfs_blocked_at(int32_t pid, int32_t tid, uint64_t *pc, uint64_t *sp);
+
+#endif

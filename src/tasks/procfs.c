@@ -1,0 +1,132 @@
+#include <symtop/clock.h>
+#include <symtop/procfs.h>
+#include <symtop/small_file.h>
+#include <symtop/text.h>
+#include <symtop/units.h>
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The kernel's PF_EXITING, which is set before the EXIT record is written. */
+#define FLAG_EXITING 4
+
+/* Fields of the stat file, numbered as in proc(5). */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_THREADS = 20,
+    FIELD_START = 22,
+};
+
+static void list_ids(const char *path, struct id_list *ids)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    uint64_t id;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (parse_count(entry->d_name, INT32_MAX, &id))
+            vec_push(ids, (int32_t)id);
+    closedir(folder);
+}
+
+void procfs_processes(struct id_list *pids)
+{
+    list_ids("/proc", pids);
+}
+
+void procfs_threads(int32_t pid, struct id_list *tids)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    list_ids(path, tids);
+}
+
+/* procfs counts from boot, suspended time included. */
+static uint64_t time_of_tick(uint64_t ticks)
+{
+    struct timespec boot;
+    clock_gettime(CLOCK_BOOTTIME, &boot);
+    uint64_t since_boot = (uint64_t)boot.tv_sec * NS_PER_S + (uint64_t)boot.tv_nsec;
+    uint64_t then = ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t age = since_boot - MIN(then, since_boot), now = clock_now();
+    return now > age ? now - age : 1;
+}
+
+bool procfs_status(int32_t pid, int32_t tid, struct task_status *status)
+{
+    char text[1024];
+    if (small_file_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid) <= 0)
+        return false;
+    /* The name may hold brackets and spaces itself. */
+    char *name = strchr(text, '('), *at = strrchr(text, ')');
+    if (!name || !at || strlen(at) < 3)
+        return false;
+    *at = '\0';
+    *status = (struct task_status){.state = at[2]};
+    text_copy(status->name, sizeof status->name, name + 1);
+
+    uint64_t fields[FIELD_START + 1];
+    at += 3;
+    for (int i = FIELD_STATE + 1; i <= FIELD_START; i++)
+        fields[i] = strtoull(at, &at, 10);
+    status->exiting = fields[FIELD_FLAGS] & FLAG_EXITING;
+    status->parent_pid = (int32_t)fields[FIELD_PARENT];
+    status->threads = (uint32_t)fields[FIELD_THREADS];
+    status->started = time_of_tick(fields[FIELD_START]);
+    return true;
+}
+
+/* The number in a column of a line of the status file. Newlines in the name come escaped. */
+static long status_number(int32_t tid, const char *label, int column, long otherwise)
+{
+    char text[512];
+    small_file_read(text, sizeof text, "/proc/%d/status", tid);
+    char *at = strstr(text, label);
+    if (!at)
+        return otherwise;
+    at += strlen(label);
+    while (column-- > 0)
+        strtol(at, &at, 10);
+    return strtol(at, NULL, 10);
+}
+
+int32_t procfs_process_of(int32_t tid)
+{
+    return (int32_t)status_number(tid, "\nTgid:", 0, 0);
+}
+
+uid_t procfs_user(int32_t pid)
+{
+    return (uid_t)status_number(pid, "\nUid:", 1, -1);
+}
+
+void procfs_program(int32_t pid, char *name, size_t size)
+{
+    char text[4096];
+    small_file_read(text, sizeof text, "/proc/%d/cmdline", pid);
+    text_copy(name, size, basename(text));
+}
+
+int procfs_blocked_at(int32_t pid, int32_t tid, uint64_t *pc, uint64_t *sp)
+{
+    char text[256];
+    int length = small_file_read(text, sizeof text, "/proc/%d/task/%d/syscall", pid, tid);
+    if (length < 0)
+        return length;
+    /* The line is "running", or ends in the stack pointer and the program counter. */
+    uint64_t *wanted[] = {pc, sp};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        char *space = strrchr(text, ' ');
+        if (!space)
+            return -EAGAIN;
+        *wanted[i] = strtoull(space + 1, NULL, 16);
+        *space = '\0';
+    }
+    return 0;
+}
