@@ -3,8 +3,9 @@
  *
  * The cost follows the distinct stacks in the window, not the samples. Names are resolved here,
  * with what has loaded so far. A result is the caller's own, and the strings and functions it
- * points at last as long as the profile. Strings are untrusted. Times count from the profile's
- * origin. */
+ * points at last as long as the profile. Thread names come by value, since the history forgets
+ * them. Strings are untrusted. Times count from the profile's origin. A pid or tid is -1 where it
+ * is unknown, or stands for many. */
 #ifndef SYMTOP_QUERY_H
 #define SYMTOP_QUERY_H
 
@@ -25,7 +26,7 @@ enum function_kind {
     FUNCTION_KERNEL,
     FUNCTION_JIT,
     FUNCTION_INLINED,
-    FUNCTION_MARK, /* [truncated], [evicted], [blocked], [runnable] */
+    FUNCTION_MARK, /* [truncated], [evicted], [unknown], [blocked], [runnable] */
 };
 
 /* Interned: the same function is the same pointer in every result, which lets a cursor or a zoom
@@ -66,6 +67,8 @@ enum state_choice {
     STATES_WAITING,
 };
 
+#define TREE_NODES 20000
+
 struct query {
     size_t event;
     struct window window;
@@ -80,10 +83,12 @@ struct query {
     const char *filter;
     /* As in perf: lists with commas, compared with the thread's name and the leaf. NULL for all. */
     const char *comms, *dsos, *symbols;
-    /* As in perf top: drop the samples taken there. hide_user keeps only kernel frames. */
+    /* As in perf top: drop the samples taken there. hide_user keeps only kernel frames. Since all
+     * waiting happens in the kernel, hide_kernel keeps it, without its kernel frames. */
     bool hide_kernel, hide_user;
     bool inline_frames;
     enum state_choice states;
+    size_t max_tree_nodes; /* 0 for TREE_NODES */
 };
 
 /* --- Results --- */
@@ -99,7 +104,7 @@ struct totals {
     struct amount all;    /* everything in the window, of the chosen states */
     struct amount zoomed; /* after zooms, lists and hiding: the usual 100% */
     struct amount shown;  /* after the filter too */
-    /* Of `all`. Unnamed counts the samples whose leaf has no name. */
+    /* Of `all`. Kernel is running time only. Unnamed counts the samples whose leaf has no name. */
     struct amount kernel, truncated, unnamed;
     struct amount states[THREAD_STATE_COUNT]; /* of everything in the window */
     uint64_t lost;
@@ -132,20 +137,21 @@ struct row {
     uint64_t identity; /* the same for this row in every table of these keys */
     const struct function *function;
     const char *module;
-    const char *thread_name;
+    char thread_name[THREAD_NAME_SIZE]; /* also with KEY_PID and KEY_TID */
     int32_t pid, tid;
-    uint32_t process, thread, cpu;
-    const char *file;
+    uint32_t process, thread, cpu; /* cpu is UINT32_MAX where unknown */
+    const char *file;              /* NULL without lines; `function` then tells the rows apart */
     uint32_t line;
     /* A row counts once in a sample's total, however often it recurs. Waiting time is the self of
      * the function that waited, not of the [blocked] mark. */
     struct amount self, total;
     struct amount baseline_self, baseline_total;
     uint64_t trend[TREND_POINTS]; /* self weight a second, in equal parts of the window */
+    /* By self. For a row without any, serial is 0: ask query_threads() under a zoom. */
     struct {
         uint32_t serial;
         int32_t tid;
-        const char *name;
+        char name[THREAD_NAME_SIZE];
     } hottest_thread;
 };
 
@@ -170,9 +176,10 @@ void table_free(struct table *table);
 struct tree_node {
     const struct function *function;
     uint32_t parent, first_child, next_sibling; /* siblings in no particular order */
-    struct amount self, total;
-    uint64_t baseline_weight; /* total */
-    uint64_t waiting_weight;  /* the part of the total that was not running */
+    bool pruned;               /* it has children that were left out; a zoom brings them in */
+    struct amount self, total; /* self is the part that goes no further */
+    uint64_t baseline_weight;  /* total */
+    uint64_t waiting_weight;   /* the part of the total that was not running */
 };
 
 struct tree {
@@ -181,7 +188,8 @@ struct tree {
 };
 
 /* Under a function zoom, the top-down tree starts at that function's outermost call, and the
- * bottom-up one at its innermost. A path zoom always speaks of whole stacks. */
+ * bottom-up one at its innermost. A path zoom always speaks of whole stacks. The heaviest nodes
+ * get their children first, until the tree has max_tree_nodes. */
 void query_tree(struct profile *profile, const struct query *query, bool bottom_up,
                 struct tree *tree);
 void tree_free(struct tree *tree);
@@ -213,9 +221,9 @@ void function_details_free(struct function_details *details);
 struct thread_row {
     uint32_t thread, process, parent_process;
     int32_t pid, tid;
-    const char *name; /* its latest */
-    int64_t born;     /* negative before the origin; INT64_MIN where unknown */
-    uint64_t ended;   /* UINT64_MAX while it lives */
+    char name[THREAD_NAME_SIZE]; /* its latest */
+    int64_t born;                /* negative before the origin; INT64_MIN where unknown */
+    uint64_t ended;              /* UINT64_MAX while it lives */
     bool newborn;
     uint64_t merged;
     struct amount amount, baseline, states[THREAD_STATE_COUNT];
@@ -274,13 +282,15 @@ struct selected_stack {
     struct amount amount;
 };
 
-/* Visits each distinct pair of thread and stack once. `visit` must not call into the profile. */
+/* Visits each distinct pair of thread and stack of addresses once. `visit` must neither call into
+ * the profile nor wait. */
 void query_stacks(struct profile *profile, const struct query *query,
                   void (*visit)(void *context, const struct selected_stack *stack), void *context,
                   struct totals *totals);
 
 /* Hands the selection back as batches, a bucket at a time and oldest first, with the bucket's time
- * (on the records' clock, not from the origin) and `count` samples in each entry. */
+ * (on the records' clock, not from the origin) and `count` samples in each entry. An evicted stack
+ * has no frames and CUT_NOT_CAPTURED. `visit` may take its time: sampling goes on meanwhile. */
 void query_batches(struct profile *profile, const struct query *query,
                    void (*visit)(void *context, const struct batch *batch), void *context);
 
