@@ -100,14 +100,20 @@ static void read_sample(struct cursor *in, const struct record_layout *layout,
     read_identity(in, fields, record);
     if (fields & PERF_SAMPLE_PERIOD)
         sample->period = cursor_u64(in);
-    if (fields & PERF_SAMPLE_READ)
+    if (fields & PERF_SAMPLE_READ) {
+        struct cursor before = *in;
         skip_counts(in, layout->read_format);
+        sample->counts = before.at;
+        sample->counts_size = before.left - in->left;
+    }
     if (fields & PERF_SAMPLE_CALLCHAIN) {
         sample->callchain_length = cursor_u64(in);
         sample->callchain = cursor_take_array(in, sample->callchain_length, 8);
     }
-    if (fields & PERF_SAMPLE_RAW)
-        cursor_take(in, cursor_u32(in));
+    if (fields & PERF_SAMPLE_RAW) {
+        sample->raw_size = cursor_u32(in);
+        sample->raw = cursor_take(in, sample->raw_size);
+    }
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(in, layout->branch_sample_type);
     read_user_state(in, layout, sample);
