@@ -5,7 +5,7 @@
  * code, the runtime one), so that all processes that map a file share their frames.
  *
  * Every function is thread-safe. Objects, and the strings they hand out, last as long as their
- * store. Symbols and lines load on the store's own thread: a look-up never waits, but answers with
+ * store. Symbols and lines load on the store's own threads: a look-up never waits, but answers with
  * what is known and asks for the rest. The store's generation then tells that it is worth asking
  * again. Strings are untrusted. */
 #ifndef SYMTOP_OBJECTS_H
@@ -43,6 +43,7 @@ enum stack_cut {
     CUT_NO_REGISTER,   /* a waiting thread's frame needs a register that procfs does not give */
     CUT_NOT_CAPTURED,  /* time that was measured, with no stack to go with it */
     CUT_IMPORTED,      /* marked as cut in folded stacks */
+    CUT_OTHER_STACK,   /* the callers are on another stack, which the kernel does not copy */
     STACK_CUT_COUNT,
 };
 
@@ -69,6 +70,7 @@ struct object_source {
     uint64_t inode, inode_generation; /* 0 where unknown */
     const uint8_t *build_id;
     size_t build_id_size; /* 0 where unknown */
+    bool is_data;         /* not executable after all; see object_is_remapped_at() */
 };
 
 struct object_store *object_store_new(const struct object_store_options *options);
@@ -78,22 +80,47 @@ void object_store_free(struct object_store *store);
  * enough for a round. Never NULL. `*bias` is the runtime address minus the frame address. */
 struct object *object_store_open(struct object_store *store, const struct object_source *source,
                                  uint64_t *bias);
+/* The same, but NULL for anonymous code, which then costs no object until it is seen to run. */
+struct object *object_store_open_file(struct object_store *store,
+                                      const struct object_source *source, uint64_t *bias);
+/* The anonymous code of one process image. Without a map of its own, the process takes its names
+ * from the ancestor that mapped the code. A recording has one such object for each pid. */
+struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by);
 struct object *object_store_kernel(struct object_store *store);
 struct object *object_store_unknown(struct object_store *store);
 
 /* An object that has names and no code, for stacks that arrive as text. */
 struct object *object_store_new_named(struct object_store *store, enum object_kind kind,
                                       const char *name);
-/* Names a range of such an object. */
+/* Names a range of such an object, or of a recording's kernel or JIT code, which then has no other
+ * names. Where ranges overlap, the later wins. */
 void object_add_symbol(struct object *object, uint64_t start, uint64_t size, const char *name);
+/* The same for a function of a kernel module; `module` may be NULL. */
+void object_add_module_symbol(struct object *object, uint64_t start, uint64_t size,
+                              const char *name, const char *module);
+
+/* Which kernel it is, and where it lay. */
+struct kernel_identity {
+    uint8_t build_id[20];
+    size_t build_id_size; /* 0 where unknown */
+    char symbol[32];      /* such as "_text" */
+    uint64_t address;     /* of that symbol; 0 where it is hidden */
+    bool names_follow;    /* the recording has the names that it needs, so none are looked up */
+};
+
+void kernel_identity_of_host(struct kernel_identity *identity);
+/* What was set, or for a live store the host's. */
+void object_store_get_kernel(struct object_store *store, struct kernel_identity *identity);
+/* A recording's kernel is named from the running one only if this shows them to be the same. */
+void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity);
 
 /* Grows whenever any object's names or lines change. */
 uint64_t object_store_generation(const struct object_store *store);
-/* `changed` is called, on the loading thread, after each such change. */
+/* `changed` is called, on a loading thread, after each such change. */
 void object_store_on_change(struct object_store *store, void (*changed)(void *), void *context);
 /* Asks for a look at sources that grow, such as JIT maps. Call it before a refresh. */
 void object_store_poll(struct object_store *store);
-/* Waits until everything asked for so far has loaded. */
+/* Polls, and waits until everything asked for so far has loaded. */
 void object_store_settle(struct object_store *store);
 
 /* --- One object --- */
@@ -107,6 +134,13 @@ uint64_t object_generation(const struct object *object);
 /* Returns the size, 0 for none. */
 size_t object_build_id(const struct object *object, const uint8_t **build_id);
 
+/* Fills in the path, build id, device, inode and generation by which object_store_open() will know
+ * the file again. For a file without a build id, the generation is a checksum of its contents. */
+void object_identity(const struct object *object, struct object_source *source);
+
+/* Whether the file or kernel that is here now is not the one that ran, or is gone. */
+bool object_is_stale(struct object *object);
+
 struct object_segment {
     uint64_t address, size, file_offset;
 };
@@ -114,10 +148,16 @@ struct object_segment {
 /* The executable segment of an ELF object that holds a frame's address. */
 bool object_segment_at(struct object *object, uint64_t address, struct object_segment *segment);
 
+/* Whether anonymous code is really this object's text, copied in place onto huge pages. `neighbour`
+ * is a mapping of the object's file that the code replaces or adjoins. Sets `*bias` if so. */
+bool object_is_remapped_at(struct object *object, const struct object_source *neighbour,
+                           const struct object_source *anonymous, uint64_t *bias);
+
 struct symbol {
     /* `start` identifies the function within its object. size is 0 where the extent is unknown. */
     uint64_t start, size;
-    /* NULL without a symbol: the function is then shown as "libz.so.1+0x57e0", from `start`. */
+    /* NULL without a symbol: the function is then shown as "libz.so.1+0x57e0", from `start`.
+     * Where addresses would tell nothing, as in JIT code without a map, `start` is 0 for all. */
     const char *name;       /* demangled, in full */
     const char *short_name; /* for tables */
     const char *module;     /* "[ext4]" for a kernel module; else the object's name */
@@ -129,6 +169,9 @@ void object_symbol(struct object *object, uint64_t address, struct symbol *symbo
 /* Why some of the object's functions have no name, or no lines, and what to do about it. */
 struct advice object_name_advice(struct object *object);
 struct advice object_line_advice(struct object *object);
+
+/* Like stack_cut_advice(), but it knows the object in which the stack ended, which may be NULL. */
+struct advice object_cut_advice(struct object *object, enum stack_cut cut);
 
 struct source_place {
     const char *function, *short_function; /* of an inlined function; NULL for the outermost */

@@ -1,0 +1,83 @@
+#include "kallsyms.h"
+
+#include <string.h>
+
+/* The list has no sizes. This bounds the last function of a module, whose end nothing marks. */
+#define MAX_LOADED_FUNCTION_SIZE 65536
+#define MAX_LINE 1024
+
+struct line {
+    char text[MAX_LINE];
+    uint64_t address;
+    char type;
+    const char *name;
+};
+
+static bool read_line(FILE *file, struct line *line)
+{
+    while (fgets_unlocked(line->text, sizeof line->text, file)) {
+        char *end;
+        line->address = strtoull(line->text, &end, 16);
+        if (end[0] != ' ' || !end[1] || end[2] != ' ')
+            continue;
+        line->type = end[1];
+        line->name = end + 3;
+        *strchrnul(end + 3, '\n') = '\0';
+        return true;
+    }
+    return false;
+}
+
+/* Marks such as __irqentry_text_start share their address with a real function. */
+static bool is_section_mark(const char *name)
+{
+    return name[0] == '_' && (strstr(name, "_text_start") || strstr(name, "_text_end"));
+}
+
+void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole)
+{
+    *symbols = (struct kallsyms){0};
+    struct line line;
+    while (read_line(file, &line)) {
+        if (!strchr("tTwW", line.type) || strncmp(line.name, "__pfx_", 6) == 0 ||
+            strncmp(line.name, "__cfi_", 6) == 0 || is_section_mark(line.name))
+            continue;
+        if (!line.address)
+            break; /* hidden from this user */
+        bool is_loaded = strchr(line.name, '\t');
+        struct table_symbol symbol = {
+            .start = line.address,
+            .size = is_loaded ? MAX_LOADED_FUNCTION_SIZE : MAX_SYMBOL_SIZE,
+            .is_local = line.type == 't',
+            .is_label = true,
+        };
+        if (is_loaded) {
+            symbol_table_add(&symbols->loaded, symbol, line.name);
+        } else if (strcmp(line.name, "_etext") == 0) {
+            symbols->core_end = line.address;
+            if (!whole)
+                break;
+        } else if (!symbols->core_end) {
+            symbol_table_add(&symbols->core, symbol, line.name);
+        }
+    }
+    symbol_table_finish(&symbols->core);
+    symbol_table_finish(&symbols->loaded);
+    if (symbols->core.symbols.count)
+        symbols->core_start = symbols->core.symbols.items[0].start;
+}
+
+void kallsyms_free(struct kallsyms *symbols)
+{
+    symbol_table_free(&symbols->core);
+    symbol_table_free(&symbols->loaded);
+}
+
+uint64_t kallsyms_address_of(FILE *file, const char *name)
+{
+    struct line line;
+    while (read_line(file, &line))
+        if (strcmp(line.name, name) == 0)
+            return line.address;
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* The running kernel's list of symbols. */
+#ifndef OBJECTS_KALLSYMS_H
+#define OBJECTS_KALLSYMS_H
+
+#include "symbol_table.h"
+
+#include <stdio.h>
+
+struct kallsyms {
+    /* The kernel image's own functions. */
+    struct symbol_table core;
+    uint64_t core_start, core_end;
+    /* Those of modules and BPF programs, each named "function\t[module]". */
+    struct symbol_table loaded;
+};
+
+/* The kernel spends about 0.5 µs on each line, so unless `whole`, this stops after the core. */
+void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole);
+void kallsyms_free(struct kallsyms *symbols);
+/* The address of a symbol, or 0. Quick for the first few, such as "_text". */
+uint64_t kallsyms_address_of(FILE *file, const char *name);
+
+#endif

@@ -1,0 +1,96 @@
+/* What the files of this folder share. Locks are taken in this order: the store's files, an
+ * object's, the store's list, the loader's. None but an object's CFI and DWARF locks is held while
+ * a table loads. */
+#ifndef OBJECTS_OBJECT_INTERNAL_H
+#define OBJECTS_OBJECT_INTERNAL_H
+
+#include "loader.h"
+#include "range_names.h"
+
+#include <symtop/objects.h>
+#include <symtop/string_pool.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define MAX_BUILD_ID_SIZE 64
+
+struct build_id {
+    uint8_t bytes[MAX_BUILD_ID_SIZE];
+    size_t size;
+};
+
+/* What differs between the sources of names. Each is called with the object locked. */
+struct object_operations {
+    /* Fills in what it knows; `name` is the raw one, which need only last while locked. */
+    void (*find_symbol)(struct object *object, uint64_t address, struct symbol *symbol);
+    struct advice (*name_advice)(struct object *object);
+    bool (*is_stale)(struct object *object); /* may be NULL */
+    void (*release)(struct object *object);
+};
+
+struct object {
+    struct object_store *store;
+    const struct object_operations *operations; /* NULL where all names are added ones */
+    uint32_t id;
+    enum object_kind kind;
+    char *name, *path;
+    struct build_id build_id;
+    _Atomic uint64_t generation;
+    /* At most one is set. */
+    struct elf_object *elf;
+    struct jit_object *jit;
+    struct kernel_object *kernel;
+
+    pthread_mutex_t lock;
+    struct string_pool strings; /* all that were handed out */
+    struct map spellings;       /* a raw name's id to those of its full and short forms */
+    struct range_names added;
+};
+
+struct object_store {
+    char *symfs;
+    bool recorded;
+    struct loader *loader;
+    struct object *kernel, *unknown;
+    _Atomic uint64_t generation;
+
+    pthread_mutex_t files_lock;
+    struct map files_by_source;  /* of struct known_source */
+    struct map files_by_content; /* of objects */
+    struct map jits_by_pid;
+
+    pthread_mutex_t list_lock;
+    VEC(struct object *) objects;
+    VEC(struct object *) followed_jits;
+
+    pthread_mutex_t listener_lock;
+    void (*changed)(void *context);
+    void *changed_context;
+};
+
+struct object *object_new(struct object_store *store, enum object_kind kind, const char *name,
+                          const char *path);
+void object_free(struct object *object);
+/* Announces new names or lines. The object must not be locked. */
+void object_changed(struct object *object);
+/* These two need the object locked, and return strings that last. */
+const char *object_keep_string(struct object *object, const char *text);
+void object_spell(struct object *object, const char *raw, const char **full, const char **brief);
+
+struct object *kernel_object_new(struct object_store *store);
+/* Reads the kernel's symbols again if an address calls for it; unless `now`, only so often. */
+void kernel_object_poll(struct object *object, bool now);
+
+void jit_objects_poll(struct object_store *store);
+struct advice jit_frame_advice(const struct object *object);
+
+static inline bool build_id_equals(const struct build_id *id, const void *bytes, size_t size)
+{
+    /* The kernel's records and perf's files hold 20 bytes: they cut longer ids and may pad
+     * shorter ones with zeros. */
+    return id->size && (size == id->size || size == 20) &&
+           __builtin_memcmp(id->bytes, bytes, size) == 0;
+}
+
+#endif

@@ -1,0 +1,102 @@
+#include "symbol_table.h"
+
+#include <string.h>
+
+/* How many symbols nested in a function are looked past, to find the function. */
+#define MAX_NESTED 8
+
+char *symbol_table_extend_text(struct symbol_table *table, size_t size, uint32_t *offset)
+{
+    if (size >= UINT32_MAX - table->text.count)
+        return NULL;
+    *offset = (uint32_t)table->text.count;
+    vec_reserve(&table->text, table->text.count + size + 1);
+    table->text.count += size + 1;
+    table->text.items[*offset + size] = '\0';
+    return table->text.items + *offset;
+}
+
+void symbol_table_add(struct symbol_table *table, struct table_symbol symbol, const char *name)
+{
+    size_t length = strlen(name);
+    char *copy = symbol_table_extend_text(table, length, &symbol.name);
+    if (!copy)
+        return;
+    memcpy(copy, name, length + 1);
+    vec_push(&table->symbols, symbol);
+}
+
+/* The name that a programmer would have written: `malloc`, not `__GI___libc_malloc`. */
+static int compare_aliases(const struct symbol_table *table, const struct table_symbol *a,
+                           const struct table_symbol *b)
+{
+    const char *first = symbol_table_name(table, a), *second = symbol_table_name(table, b);
+    int order = ORDER(a->is_label, b->is_label);
+    if (!order)
+        order = ORDER(strspn(first, "_"), strspn(second, "_"));
+    if (!order)
+        order = ORDER(a->is_local, b->is_local);
+    if (!order)
+        order = ORDER(strlen(first), strlen(second));
+    return order ? order : strcmp(first, second);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return ORDER(((const struct table_symbol *)a)->start, ((const struct table_symbol *)b)->start);
+}
+
+static bool is_sorted(const struct symbol_table *table)
+{
+    for (size_t i = 1; i < table->symbols.count; i++)
+        if (table->symbols.items[i - 1].start > table->symbols.items[i].start)
+            return false;
+    return true;
+}
+
+void symbol_table_finish(struct symbol_table *table)
+{
+    if (!is_sorted(table))
+        vec_sort(&table->symbols, compare_starts);
+    size_t kept = 0;
+    vec_each (symbol, &table->symbols) {
+        struct table_symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
+        if (last && last->start == symbol->start) {
+            if (compare_aliases(table, symbol, last) < 0)
+                *last = *symbol;
+            continue;
+        }
+        if (last && symbol->start - last->start < last->size) {
+            if (last->is_label)
+                last->size = (symbol->start - last->start) & MAX_SYMBOL_SIZE;
+            else if (symbol->is_label)
+                continue;
+        }
+        table->symbols.items[kept++] = *symbol;
+    }
+    table->symbols.count = kept;
+}
+
+const struct table_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    size_t low = 0, high = table->symbols.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->symbols.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
+        const struct table_symbol *symbol = &table->symbols.items[low - back];
+        if (address - symbol->start < symbol->size)
+            return symbol;
+    }
+    return NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    vec_free(&table->symbols);
+    vec_free(&table->text);
+}
