@@ -1,0 +1,282 @@
+#include <symtop/recorder.h>
+
+#include "perf_envelope.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* While the file takes nothing, samples past this many frames are counted as lost. */
+#define MAX_BACKLOG_FRAMES (4U << 20)
+
+/* What was added since the last flush. */
+struct backlog {
+    struct batch batch;
+    VEC(struct pause_note) pauses;
+    struct batch_loss dropped;
+};
+
+struct recorder {
+    pthread_mutex_t backlog_lock;
+    struct backlog filling;
+    _Atomic uint64_t size;
+
+    pthread_mutex_t file_lock; /* guards what follows */
+    struct backlog writing;
+    struct perf_writer writer;
+    char *path;
+    char *draft; /* the file's name until it has a head */
+    int fd;
+    bool seekable, begun;
+    uint64_t data_size;
+    int failure;
+    struct error error;
+};
+
+/* /dev/stdout may lead to a regular file, and must not be replaced. */
+static bool is_stream(const char *path)
+{
+    struct stat file, standard;
+    if (stat(path, &file) < 0)
+        return false;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &standard) == 0 && standard.st_dev == file.st_dev &&
+            standard.st_ino == file.st_ino)
+            return true;
+    return !S_ISREG(file.st_mode);
+}
+
+struct recorder *recorder_open(const char *path, struct error *error)
+{
+    char *draft = NULL;
+    int fd;
+    if (strcmp(path, "-") == 0) {
+        fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    } else if (is_stream(path)) {
+        fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    } else {
+        draft = mem_printf("%s.XXXXXX", path);
+        fd = mkostemp(draft, O_CLOEXEC);
+    }
+    if (fd < 0) {
+        error_set(error, errno, "cannot write %s: %m; choose another place with -o", path);
+        free(draft);
+        return NULL;
+    }
+    if (isatty(fd)) {
+        error_set(error, EINVAL, "a recording is not text; redirect it, or name a file with -o");
+        close(fd);
+        free(draft);
+        return NULL;
+    }
+    struct recorder *recorder = mem_zalloc(1, sizeof *recorder);
+    pthread_mutex_init(&recorder->backlog_lock, NULL);
+    pthread_mutex_init(&recorder->file_lock, NULL);
+    recorder->path = mem_strdup(path);
+    recorder->draft = draft;
+    recorder->fd = fd;
+    recorder->seekable = draft;
+    return recorder;
+}
+
+static void fail_to_write(struct recorder *recorder)
+{
+    if (recorder->failure)
+        return;
+    bool opens = recorder->seekable && !recorder->draft;
+    recorder->failure = error_set(&recorder->error, errno, "cannot write %s: %m%s", recorder->path,
+                                  opens ? "; it holds what was recorded until now" : "");
+}
+
+/* Returns the number of bytes that the file took. */
+static size_t append(struct recorder *recorder, const byte_buffer *bytes)
+{
+    size_t done = 0;
+    while (done < bytes->count && !recorder->failure) {
+        ssize_t written = write(recorder->fd, bytes->items + done, bytes->count - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            fail_to_write(recorder);
+    }
+    recorder->size += done;
+    return done;
+}
+
+static void rewrite_head(struct recorder *recorder, bool has_features)
+{
+    byte_buffer head = {0};
+    envelope_head(&recorder->writer, recorder->data_size, has_features, &head);
+    if (pwrite(recorder->fd, head.items, head.count, 0) < 0)
+        fail_to_write(recorder);
+    vec_free(&head);
+}
+
+/* The head counts only whole records, and only once they are in the file. */
+static void write_records(struct recorder *recorder)
+{
+    byte_buffer *records = &recorder->writer.out;
+    size_t done = append(recorder, records);
+    recorder->data_size += done == records->count ? done : whole_records_size(records->items, done);
+    records->count = 0;
+    if (done && recorder->seekable)
+        rewrite_head(recorder, false);
+}
+
+static void take_final_name(struct recorder *recorder)
+{
+    char *old = mem_printf("%s.old", recorder->path);
+    if (rename(recorder->path, old) < 0 && errno != ENOENT) {
+        recorder->failure =
+            error_set(&recorder->error, errno, "cannot keep %s as %s: %m; choose another name",
+                      recorder->path, old);
+    } else if (rename(recorder->draft, recorder->path) < 0) {
+        fail_to_write(recorder);
+    } else {
+        free(recorder->draft);
+        recorder->draft = NULL;
+    }
+    free(old);
+}
+
+void recorder_begin(struct recorder *recorder, struct object_store *store, uint64_t origin,
+                    const struct event_info *events, size_t event_count,
+                    const struct run_facts *facts)
+{
+    pthread_mutex_lock(&recorder->file_lock);
+    recorder->begun = true;
+    perf_writer_begin(&recorder->writer, store, origin, events, event_count, facts);
+    byte_buffer head = {0};
+    if (recorder->seekable)
+        envelope_head(&recorder->writer, 0, false, &head);
+    else
+        envelope_pipe_head(&recorder->writer, &head);
+    append(recorder, &head);
+    vec_free(&head);
+    write_records(recorder);
+    if (recorder->draft && !recorder->failure)
+        take_final_name(recorder);
+    pthread_mutex_unlock(&recorder->file_lock);
+}
+
+static void drop_samples(struct backlog *backlog, const struct batch *batch)
+{
+    vec_each (news, &batch->threads)
+        vec_push(&backlog->batch.threads, *news);
+    vec_each (loss, &batch->losses)
+        backlog->dropped = (struct batch_loss){loss->time, backlog->dropped.count + loss->count, 0};
+    vec_each (sample, &batch->samples)
+        backlog->dropped =
+            (struct batch_loss){sample->time, backlog->dropped.count + sample->count, 0};
+}
+
+void recorder_add(struct recorder *recorder, const struct batch *batch)
+{
+    pthread_mutex_lock(&recorder->backlog_lock);
+    struct backlog *backlog = &recorder->filling;
+    if (backlog->batch.frames.count + backlog->batch.samples.count < MAX_BACKLOG_FRAMES)
+        batch_append(&backlog->batch, batch);
+    else
+        drop_samples(backlog, batch);
+    pthread_mutex_unlock(&recorder->backlog_lock);
+}
+
+void recorder_set_paused(struct recorder *recorder, bool paused, uint64_t time)
+{
+    pthread_mutex_lock(&recorder->backlog_lock);
+    vec_push(&recorder->filling.pauses, (struct pause_note){time, paused});
+    pthread_mutex_unlock(&recorder->backlog_lock);
+}
+
+static void encode_backlog(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->backlog_lock);
+    struct backlog backlog = recorder->filling;
+    recorder->filling = recorder->writing;
+    pthread_mutex_unlock(&recorder->backlog_lock);
+
+    if (backlog.dropped.count)
+        vec_push(&backlog.batch.losses, backlog.dropped);
+    vec_each (pause, &backlog.pauses)
+        perf_writer_set_paused(&recorder->writer, pause->paused, pause->time);
+    perf_writer_add(&recorder->writer, &backlog.batch);
+    perf_writer_end_round(&recorder->writer);
+    perf_writer_prune(&recorder->writer);
+
+    batch_clear(&backlog.batch);
+    backlog.pauses.count = backlog.dropped.count = 0;
+    recorder->writing = backlog;
+}
+
+static int outcome(const struct recorder *recorder, struct error *error)
+{
+    if (recorder->failure)
+        *error = recorder->error;
+    return recorder->failure;
+}
+
+int recorder_flush(struct recorder *recorder, struct error *error)
+{
+    pthread_mutex_lock(&recorder->file_lock);
+    if (recorder->begun && !recorder->failure) {
+        encode_backlog(recorder);
+        write_records(recorder);
+    }
+    int result = outcome(recorder, error);
+    pthread_mutex_unlock(&recorder->file_lock);
+    return result;
+}
+
+uint64_t recorder_size(struct recorder *recorder)
+{
+    return recorder->size;
+}
+
+static void complete(struct recorder *recorder, uint64_t end, const struct run_facts *facts)
+{
+    encode_backlog(recorder);
+    write_records(recorder);
+    perf_writer_end(&recorder->writer, end, facts);
+    write_records(recorder);
+    if (!recorder->seekable)
+        return;
+    byte_buffer features = {0};
+    envelope_features(&recorder->writer, recorder->data_size, &features);
+    if (append(recorder, &features) == features.count)
+        rewrite_head(recorder, true);
+    vec_free(&features);
+}
+
+static void backlog_free(struct backlog *backlog)
+{
+    batch_free(&backlog->batch);
+    vec_free(&backlog->pauses);
+}
+
+int recorder_close(struct recorder *recorder, uint64_t end, const struct run_facts *facts,
+                   struct error *error)
+{
+    if (!recorder)
+        return 0;
+    if (recorder->begun && !recorder->failure)
+        complete(recorder, end, facts);
+    if (close(recorder->fd) < 0)
+        fail_to_write(recorder);
+    if (recorder->draft)
+        unlink(recorder->draft);
+    int result = outcome(recorder, error);
+
+    backlog_free(&recorder->filling);
+    backlog_free(&recorder->writing);
+    perf_writer_free(&recorder->writer);
+    pthread_mutex_destroy(&recorder->backlog_lock);
+    pthread_mutex_destroy(&recorder->file_lock);
+    free(recorder->path);
+    free(recorder->draft);
+    free(recorder);
+    return result;
+}
