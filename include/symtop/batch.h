@@ -26,6 +26,9 @@ struct thread_news {
     char name[THREAD_NAME_SIZE];
 };
 
+/* In place of an enum stack_cut: the history gave up this sample's stack. Stored in recordings. */
+#define CUT_EVICTED 31
+
 struct batch_sample {
     uint64_t time;
     uint64_t weight; /* the period: events, or nanoseconds */

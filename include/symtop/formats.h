@@ -20,6 +20,7 @@ struct format {
     const char *endings[3]; /* ended by NULL */
     bool binary;
     bool private_file; /* created with mode 0600, and an existing file is kept as FILE.old */
+    bool all_events;   /* it holds every event, not just the query's */
     /* Writes with the names that have loaded so far. The caller checks the stream for errors. */
     int (*write)(const struct report *report, FILE *out, struct error *error);
 };

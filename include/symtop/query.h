@@ -68,6 +68,7 @@ enum state_choice {
 };
 
 #define TREE_NODES 20000
+#define ALL_EVENTS SIZE_MAX /* for query_batches() and query_settle() */
 
 struct query {
     size_t event;
@@ -187,7 +188,7 @@ struct tree {
     VEC(struct tree_node) nodes; /* a parent comes before its children */
 };
 
-/* Under a function zoom, the top-down tree starts at that function's outermost call, and the
+/* Under function zooms, the top-down tree starts at the last one's outermost call, and the
  * bottom-up one at its innermost. A path zoom always speaks of whole stacks. The heaviest nodes
  * get their children first, until the tree has max_tree_nodes. */
 void query_tree(struct profile *profile, const struct query *query, bool bottom_up,
@@ -200,9 +201,12 @@ struct neighbour {
     struct amount amount;
 };
 
+#define HOT_LINE_TEXTS 12
+
 struct hot_line {
     const char *file;
     uint32_t line;
+    char *text; /* of the first HOT_LINE_TEXTS lines, where the source can be read; else NULL */
     struct amount self;
 };
 
@@ -290,9 +294,12 @@ void query_stacks(struct profile *profile, const struct query *query,
 
 /* Hands the selection back as batches, a bucket at a time and oldest first, with the bucket's time
  * (on the records' clock, not from the origin) and `count` samples in each entry. An evicted stack
- * has no frames and CUT_NOT_CAPTURED. `visit` may take its time: sampling goes on meanwhile. */
+ * has no frames and CUT_EVICTED. `visit` may take its time: sampling goes on meanwhile. */
 void query_batches(struct profile *profile, const struct query *query,
                    void (*visit)(void *context, const struct batch *batch), void *context);
+
+/* The pauses, oldest first, to be freed; an open one ends at UINT64_MAX. Returns their number. */
+size_t profile_pauses(struct profile *profile, struct window **pauses);
 
 /* Loads all the names that the query needs, and lines if `keys` or inlining need them, and waits.
  */

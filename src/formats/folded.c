@@ -1,0 +1,101 @@
+/* One line a stack, as flamegraph.pl and speedscope read them. */
+#include "format_list.h"
+
+#include <symtop/string_pool.h>
+#include <symtop/text.h>
+
+#include <inttypes.h>
+#include <string.h>
+
+struct folded_line {
+    const char *stack;
+    struct amount amount;
+};
+
+struct folder {
+    VEC(char *) frames; /* by function id */
+    VEC(char) stack;
+    struct string_pool stacks;
+    VEC(struct folded_line) lines; /* by id in the pool */
+};
+
+/* A semicolon would start another frame. */
+static char *make_frame(char *name)
+{
+    for (char *at = text_clean(name); (at = strchr(at, ';'));)
+        *at = ':';
+    return name;
+}
+
+static const char *frame_of(struct folder *folder, const struct function *function)
+{
+    static const char *const suffixes[] = {
+        [FUNCTION_USER] = "",        [FUNCTION_KERNEL] = "_[k]", [FUNCTION_JIT] = "_[j]",
+        [FUNCTION_INLINED] = "_[i]", [FUNCTION_MARK] = "",
+    };
+    while (folder->frames.count <= function->id)
+        vec_push(&folder->frames, NULL);
+    char **frame = &folder->frames.items[function->id];
+    if (!*frame)
+        *frame = make_frame(mem_printf("%s%s", function->name, suffixes[function->kind]));
+    return *frame;
+}
+
+static void extend_stack(struct folder *folder, const char *text)
+{
+    size_t length = strlen(text);
+    vec_reserve(&folder->stack, folder->stack.count + length + 1);
+    memcpy(folder->stack.items + folder->stack.count, text, length + 1);
+    folder->stack.count += length;
+}
+
+static void fold(void *context, const struct selected_stack *stack)
+{
+    struct folder *folder = context;
+    folder->stack.count = 0;
+    extend_stack(folder, *stack->thread_name ? stack->thread_name : "[unknown]");
+    make_frame(folder->stack.items);
+    for (size_t i = 0; i < stack->depth; i++) {
+        extend_stack(folder, ";");
+        extend_stack(folder, frame_of(folder, stack->entries[i].function));
+    }
+    uint32_t id = string_pool_add(&folder->stacks, folder->stack.items);
+    if (id == folder->lines.count)
+        vec_push(&folder->lines,
+                 (struct folded_line){.stack = string_pool_text(&folder->stacks, id)});
+    amount_add(&folder->lines.items[id].amount, stack->amount);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct folded_line *a = left, *b = right;
+    return strcmp(a->stack, b->stack);
+}
+
+static int write_folded(const struct report *report, FILE *out, struct error *error)
+{
+    (void)error;
+    struct folder folder = {0};
+    query_stacks(report->profile, report->query, fold, &folder, NULL);
+    vec_sort(&folder.lines, compare_lines);
+
+    /* Rounding the running sum keeps many short waits from adding up to nothing. */
+    const struct event_info *event = profile_event(report->profile, report->query->event);
+    struct amount sum = {0};
+    vec_each (line, &folder.lines) {
+        uint64_t before = amount_count(sum, event);
+        amount_add(&sum, line->amount);
+        if (amount_count(sum, event) > before)
+            fprintf(out, "%s %" PRIu64 "\n", line->stack, amount_count(sum, event) - before);
+    }
+    vec_each (frame, &folder.frames)
+        free(*frame);
+    vec_free(&folder.frames);
+    vec_free(&folder.stack);
+    vec_free(&folder.lines);
+    string_pool_free(&folder.stacks);
+    return 0;
+}
+
+const struct format format_folded = {
+    .name = "folded", .endings = {".folded"}, .write = write_folded};

@@ -1,0 +1,208 @@
+/* The summary for scripts. Fields may be added, but never renamed or removed. */
+#include "format_list.h"
+
+#include <symtop/clock.h>
+#include <symtop/text.h>
+
+#include <errno.h>
+#include <jansson.h>
+#include <math.h>
+
+#define SUMMARY_VERSION 1
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, mem_checked(value)) != 0)
+        mem_checked(NULL);
+}
+
+static json_t *put_child(json_t *object, const char *key, json_t *child)
+{
+    put(object, key, child);
+    return child;
+}
+
+static json_t *append_object(json_t *array)
+{
+    json_t *object = mem_checked(json_object());
+    return mem_checked(json_array_append_new(array, object) == 0 ? object : NULL);
+}
+
+static void put_text(json_t *object, const char *key, const char *text)
+{
+    char *clean = text_cleaned(text ? text : "");
+    put(object, key, json_string(clean));
+    free(clean);
+}
+
+static void put_count(json_t *object, const char *key, uint64_t count)
+{
+    put(object, key, json_integer((json_int_t)MIN(count, INT64_MAX)));
+}
+
+static void put_real(json_t *object, const char *key, double value)
+{
+    put(object, key, json_real(round(value * 1000) / 1000));
+}
+
+static void put_shares(json_t *object, const struct row *row, const struct table *table,
+                       const struct event_info *event)
+{
+    put_count(object, "self_samples", amount_count(row->self, event));
+    put_count(object, "total_samples", amount_count(row->total, event));
+    put_real(object, "self_pct", amount_percent(row->self, table->totals.zoomed));
+    put_real(object, "total_pct", amount_percent(row->total, table->totals.zoomed));
+    put_count(object, "self_weight", row->self.weight);
+    put_count(object, "total_weight", row->total.weight);
+}
+
+static void put_keys(json_t *object, const struct row *row, unsigned keys)
+{
+    if (row->function)
+        put_text(object, "name", row->function->name);
+    if (row->module)
+        put_text(object, "object", row->module);
+    if (row->file) {
+        put_text(object, "file", row->file);
+        put_count(object, "line", row->line);
+    }
+    if (keys & (KEY_COMM | KEY_TID))
+        put_text(object, "comm", row->thread_name);
+    if (keys & (KEY_PID | KEY_TID))
+        put(object, "pid", json_integer(row->pid));
+    if (keys & KEY_TID)
+        put(object, "tid", json_integer(row->tid));
+    if (keys & KEY_CPU)
+        put(object, "cpu", json_integer((int32_t)row->cpu));
+}
+
+static json_t *list_rows(const struct report *report, const struct query *query, unsigned keys,
+                         struct totals *totals)
+{
+    struct table table;
+    query_table(report->profile, query, keys, &table);
+    json_t *list = mem_checked(json_array());
+    vec_each (row, &table.rows) {
+        json_t *object = append_object(list);
+        put_keys(object, row, keys);
+        put_shares(object, row, &table, profile_event(report->profile, query->event));
+    }
+    *totals = table.totals;
+    table_free(&table);
+    return list;
+}
+
+static json_t *list_health(const struct report *report, const struct query *query)
+{
+    struct health health;
+    query_health(report->profile, query, &health);
+    json_t *list = mem_checked(json_array());
+    vec_each (row, &health.rows) {
+        json_t *object = append_object(list);
+        put_text(object, "problem", row->cut ? "truncated" : "unnamed");
+        put_text(object, "object", row->object ? object_name(row->object) : "");
+        put_count(object, "samples",
+                  amount_count(row->amount, profile_event(report->profile, query->event)));
+        put_real(object, "pct", amount_percent(row->amount, health.totals.all));
+        put_text(object, "cause", row->advice.cause);
+        put_text(object, "remedy", row->advice.remedy);
+    }
+    health_free(&health);
+    return list;
+}
+
+static json_t *describe_event(const struct report *report, size_t index)
+{
+    static const char *const state_keys[] = {"running_s", "runnable_s", "blocked_s"};
+    const struct event_info *event = profile_event(report->profile, index);
+    struct query query = *report->query;
+    query.event = index;
+    query.has_baseline = false;
+    struct totals totals;
+    json_t *functions = list_rows(report, &query, KEY_DSO | KEY_SYMBOL, &totals);
+
+    json_t *object = mem_checked(json_object());
+    put_text(object, "event", event->name);
+    put_count(object, "frequency", event->frequency);
+    put_count(object, "period", event->period);
+    put(object, "wall", json_boolean(event->wall));
+    put_real(object, "start_s", clock_seconds(totals.window.from));
+    put_real(object, "duration_s", clock_seconds(totals.window.to - totals.window.from));
+    put_real(object, "sampled_s", clock_seconds(totals.sampled_ns));
+    put_count(object, "samples", amount_count(totals.zoomed, event));
+    put_count(object, "all_samples", amount_count(totals.all, event));
+    put_count(object, "shown_samples", amount_count(totals.shown, event));
+    put_count(object, "weight", totals.zoomed.weight);
+    put_count(object, "lost", totals.lost);
+    put_count(object, "truncated", amount_count(totals.truncated, event));
+    put_count(object, "unnamed", amount_count(totals.unnamed, event));
+    put_count(object, "kernel", amount_count(totals.kernel, event));
+    for (size_t state = 0; event->wall && state < THREAD_STATE_COUNT; state++)
+        put_real(object, state_keys[state], clock_seconds(totals.states[state].weight));
+    put(object, "health", list_health(report, &query));
+    put(object, "functions", functions);
+    unsigned keys = report->style->keys;
+    if (keys && (keys | KEY_DSO) != (KEY_DSO | KEY_SYMBOL))
+        put(object, "rows", list_rows(report, &query, keys, &totals));
+    return object;
+}
+
+static void put_facts(json_t *summary, const struct run_facts *facts)
+{
+    put_text(summary, "target", facts->target);
+    put_text(summary, "ending", facts->ending);
+    put_text(summary, "scope", facts->scope);
+    put_count(summary, "throttles", facts->throttles);
+    put_real(summary, "counted_s", clock_seconds(facts->counted_ns));
+    put_real(summary, "unsampled_s", clock_seconds(facts->unsampled_ns));
+    put_real(summary, "own_cpu_s", clock_seconds(facts->own_cpu_ns));
+    put_count(summary, "processes", facts->live_processes);
+    json_t *threads = put_child(summary, "threads", json_object());
+    put_count(threads, "live", facts->threads.live);
+    put_count(threads, "started", facts->threads.started);
+    put_count(threads, "exited", facts->threads.exited);
+    json_t *counters = put_child(summary, "counters", json_object());
+    put_count(counters, "opened", facts->counters.opened);
+    put_count(counters, "closed", facts->counters.closed);
+    json_t *readers = put_child(summary, "readers", json_array());
+    for (size_t i = 0; i < facts->reader_count; i++) {
+        json_t *reader = append_object(readers);
+        put_text(reader, "cpus", facts->readers[i].cpus);
+        put_count(reader, "samples", facts->readers[i].samples);
+        put_count(reader, "wakeups", facts->readers[i].wakeups);
+        put_count(reader, "bytes", facts->readers[i].bytes);
+    }
+    json_t *notices = put_child(summary, "notices", json_array());
+    for (size_t i = 0; i < facts->notice_count; i++) {
+        json_t *notice = append_object(notices);
+        put_text(notice, "cause", facts->notices[i].cause);
+        put_text(notice, "remedy", facts->notices[i].remedy);
+    }
+}
+
+static int write_json(const struct report *report, FILE *out, struct error *error)
+{
+    json_t *summary = mem_checked(json_object()), *events = mem_checked(json_array());
+    put_count(summary, "version", SUMMARY_VERSION);
+    put_facts(summary, report->facts);
+    size_t event_count = profile_event_count(report->profile);
+    for (size_t i = 0; i < MAX(event_count, 1); i++) {
+        json_t *event = describe_event(report, i);
+        if (!i && json_object_update(summary, event) != 0)
+            mem_checked(NULL);
+        if (json_array_append_new(events, event) != 0)
+            mem_checked(NULL);
+    }
+    if (event_count > 1)
+        put(summary, "events", json_incref(events));
+    int result = json_dumpf(summary, out, JSON_INDENT(1) | JSON_REAL_PRECISION(15));
+    json_decref(events);
+    json_decref(summary);
+    if (result != 0 && !ferror(out))
+        return error_set(error, ENOMEM, "out of memory while writing JSON");
+    fputc('\n', out);
+    return 0;
+}
+
+const struct format format_json = {
+    .name = "json", .endings = {".json"}, .all_events = true, .write = write_json};

@@ -1,0 +1,157 @@
+/* Puts a report under its name. A regular file is replaced whole, by renaming; anything else is
+ * written in place. */
+#include "destination.h"
+
+#include <symtop/clock.h>
+#include <symtop/formats.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STDOUT_NAME "the standard output"
+
+static int check(const struct destination *destination)
+{
+    int own = destination_own_descriptor(destination);
+    if (own >= 0)
+        return (fcntl(own, F_GETFL) & O_ACCMODE) == O_RDONLY ? EBADF : 0;
+    bool is_stream = destination_is_stream(destination);
+    if (faccessat(destination->folder, is_stream ? destination->name : ".",
+                  is_stream ? W_OK : W_OK | X_OK, AT_EACCESS) != 0)
+        return errno;
+    /* In a sticky folder, only an owner may replace a file. */
+    struct stat folder;
+    uid_t user = geteuid();
+    if (S_ISREG(destination->status.st_mode) && user != 0 && destination->status.st_uid != user &&
+        fstat(destination->folder, &folder) == 0 && (folder.st_mode & S_ISVTX) &&
+        folder.st_uid != user)
+        return EPERM;
+    return 0;
+}
+
+int format_check_path(const char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0)
+        return 0;
+    struct destination destination;
+    int result = destination_find(&destination, path, error);
+    if (result < 0)
+        return result;
+    int code = check(&destination);
+    destination_close(&destination);
+    return code ? write_failure(path, code, error) : 0;
+}
+
+/* stdio remembers that a write failed, but not why. */
+struct sink {
+    int fd, code;
+};
+
+static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
+{
+    struct sink *sink = cookie;
+    size_t done = 0;
+    while (done < size && !sink->code) {
+        ssize_t written = write(sink->fd, bytes + done, size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            sink->code = errno;
+    }
+    return (ssize_t)done;
+}
+
+static int sink_seek(void *cookie, off64_t *offset, int whence)
+{
+    const struct sink *sink = cookie;
+    *offset = lseek64(sink->fd, *offset, whence);
+    return *offset < 0 ? -1 : 0;
+}
+
+static int write_to(int fd, const struct format *format, const struct report *report,
+                    const char *path, struct error *error)
+{
+    struct sink sink = {fd, 0};
+    cookie_io_functions_t functions = {.write = sink_write, .seek = sink_seek};
+    FILE *out = mem_checked(fopencookie(&sink, "w", functions));
+    int result = format->write(report, out, error);
+    fclose(out);
+    return sink.code ? write_failure(path, sink.code, error) : result;
+}
+
+static int write_and_close(int fd, const struct format *format, const struct report *report,
+                           const char *path, struct error *error)
+{
+    int result = write_to(fd, format, report, path, error);
+    return close(fd) != 0 && result == 0 ? write_failure(path, errno, error) : result;
+}
+
+static int create_beside(const struct destination *destination, bool private_file,
+                         char name[NAME_MAX])
+{
+    /* Replacing one's own file does not open it to more readers. */
+    const struct stat *old = &destination->status;
+    mode_t mode = old->st_mode && old->st_uid == geteuid() ? old->st_mode & 0666 : 0666;
+    int fd;
+    do {
+        snprintf(name, NAME_MAX, ".symtop-%d-%" PRIx64 ".tmp", getpid(), clock_now());
+        fd = openat(destination->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                    private_file ? 0600 : mode);
+    } while (fd < 0 && errno == EEXIST);
+    return fd;
+}
+
+static int keep_old(const struct destination *destination)
+{
+    char *old = mem_printf("%s.old", destination->name);
+    int failed = renameat(destination->folder, destination->name, destination->folder, old);
+    int code = failed && errno != ENOENT ? errno : 0;
+    free(old);
+    return code;
+}
+
+static int replace_file(const struct destination *destination, const struct format *format,
+                        const struct report *report, struct error *error)
+{
+    char temporary[NAME_MAX];
+    int fd = create_beside(destination, format->private_file, temporary);
+    if (fd < 0)
+        return write_failure(destination->path, errno, error);
+    int result = write_and_close(fd, format, report, destination->path, error);
+    if (result == 0) {
+        int code = format->private_file ? keep_old(destination) : 0;
+        if (!code &&
+            renameat(destination->folder, temporary, destination->folder, destination->name))
+            code = errno;
+        result = code ? write_failure(destination->path, code, error) : 0;
+    }
+    if (result < 0)
+        unlinkat(destination->folder, temporary, 0);
+    return result;
+}
+
+int format_save(const struct format *format, const struct report *report, const char *path,
+                struct error *error)
+{
+    struct query named = *report->query;
+    if (format->all_events)
+        named.event = ALL_EVENTS;
+    query_settle(report->profile, &named, report->style->keys);
+    if (strcmp(path, "-") == 0) {
+        fflush(stdout);
+        return write_to(STDOUT_FILENO, format, report, STDOUT_NAME, error);
+    }
+    struct destination destination;
+    int result = destination_find(&destination, path, error);
+    if (result < 0)
+        return result;
+    if (!destination_is_stream(&destination))
+        result = replace_file(&destination, format, report, error);
+    else if ((result = destination_open_stream(&destination, error)) >= 0)
+        result = write_and_close(result, format, report, path, error);
+    destination_close(&destination);
+    return result;
+}

@@ -1,0 +1,183 @@
+#include "buckets.h"
+
+#include "id_index.h"
+
+#include <symtop/clock.h>
+
+#include <string.h>
+
+#define RECENT_SLOTS 8192
+#define TICKS_PER_S (NS_PER_S / BUCKET_NS)
+#define MALLOC_OVERHEAD 32
+
+_Static_assert(sizeof(struct tally_key) == 12 && STACK_CUT_COUNT <= 32, "the key is packed");
+
+static void free_bucket(struct bucket *bucket)
+{
+    vec_free(&bucket->tallies);
+    free(bucket->sums);
+}
+
+void bucket_list_free(struct bucket_list *list)
+{
+    vec_each (bucket, &list->all)
+        free_bucket(bucket);
+    vec_free(&list->all);
+    free(list->recent);
+}
+
+uint64_t bucket_list_memory(const struct bucket_list *list)
+{
+    size_t each =
+        sizeof(struct bucket) + list->event_count * sizeof(struct event_sums) + MALLOC_OVERHEAD;
+    return list->all.count * each + list->tally_count * sizeof(struct tally);
+}
+
+size_t bucket_list_search(const struct bucket_list *list, uint64_t tick)
+{
+    size_t low = 0, high = list->all.count;
+    if (high && list->all.items[high - 1].first_tick <= tick)
+        low = high - 1;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (list->all.items[middle].first_tick + list->all.items[middle].ticks <= tick)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void trim(struct bucket *bucket)
+{
+    bucket->tallies.capacity = bucket->tallies.count;
+    bucket->tallies.items =
+        mem_resize(bucket->tallies.items, bucket->tallies.count, sizeof(struct tally));
+}
+
+struct bucket *bucket_list_at(struct bucket_list *list, uint64_t tick)
+{
+    size_t at = bucket_list_search(list, tick);
+    if (at < list->all.count && list->all.items[at].first_tick <= tick)
+        return &list->all.items[at];
+    struct bucket *all = vec_reserve(&list->all, list->all.count + 1);
+    memmove(all + at + 1, all + at, (list->all.count++ - at) * sizeof *all);
+    all[at] = (struct bucket){
+        .first_tick = tick,
+        .ticks = 1,
+        .sums = mem_zalloc(list->event_count, sizeof(struct event_sums)),
+    };
+    /* The bucket just before may still get samples from other CPUs. */
+    if (at >= 2)
+        trim(&all[at - 2]);
+    return &all[at];
+}
+
+static uint64_t key_hash(uint64_t seed, const struct tally_key *key)
+{
+    uint32_t words[3];
+    memcpy(words, key, sizeof words);
+    return hash_step(hash_step(seed, (uint64_t)words[0] << 32 | words[1]), words[2]);
+}
+
+static bool absorb(struct tally *tally, const struct tally *more)
+{
+    if (memcmp(&tally->key, &more->key, sizeof tally->key) != 0 ||
+        more->samples > UINT32_MAX - tally->samples)
+        return false;
+    tally->samples += more->samples;
+    tally->weight += more->weight;
+    return true;
+}
+
+void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct tally *tally)
+{
+    struct bucket *bucket = bucket_list_at(list, tick);
+    amount_add(&bucket->sums[tally->key.event].states[tally->key.state], tally_amount(tally));
+    bucket->shown_for = 0;
+
+    /* A wrong guess costs only a second tally, which coarsening will join with the first. */
+    if (!list->recent)
+        list->recent = mem_zalloc(RECENT_SLOTS, sizeof *list->recent);
+    uint64_t hash = key_hash(bucket->first_tick, &tally->key);
+    uint32_t *guess = &list->recent[(hash >> 32) % RECENT_SLOTS];
+    if (*guess < bucket->tallies.count && absorb(&bucket->tallies.items[*guess], tally))
+        return;
+    *guess = (uint32_t)bucket->tallies.count;
+    vec_push(&bucket->tallies, *tally);
+    list->tally_count++;
+}
+
+void bucket_list_condense(struct bucket_list *list, struct bucket *bucket)
+{
+    struct id_index index = {0};
+    id_index_reserve(&index, bucket->tallies.count);
+    struct tally *kept = bucket->tallies.items;
+    uint32_t count = 0;
+    vec_each (tally, &bucket->tallies) {
+        uint64_t hash = key_hash(0, &tally->key);
+        struct id_search search = id_search(hash);
+        uint32_t id;
+        while ((id = id_index_next(&index, &search)) && !absorb(&kept[id - 1], tally))
+            continue;
+        if (!id) {
+            kept[count++] = *tally;
+            id_index_add(&index, hash, count);
+        }
+    }
+    id_index_free(&index);
+    list->tally_count -= bucket->tallies.count - count;
+    bucket->tallies.count = count;
+    bucket->shown_for = 0;
+    trim(bucket);
+}
+
+uint64_t bucket_ticks_due(uint64_t tick, uint64_t now, uint64_t reach)
+{
+    uint64_t due = 1;
+    for (uint64_t wider = TICKS_PER_S; (tick / wider + 1 + reach) * wider <= now; wider *= 2)
+        due = wider;
+    return due;
+}
+
+static void pour(const struct bucket_list *list, struct bucket *into, struct bucket *from)
+{
+    into->lost += from->lost;
+    for (size_t event = 0; event < list->event_count; event++)
+        for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
+            amount_add(&into->sums[event].states[state], from->sums[event].states[state]);
+    vec_each (tally, &from->tallies)
+        vec_push(&into->tallies, *tally);
+    free_bucket(from);
+}
+
+bool bucket_list_coarsen(struct bucket_list *list, uint64_t now, uint64_t reach, size_t max_tallies)
+{
+    struct bucket *all = list->all.items;
+    size_t kept = 0;
+    bool complete = true;
+    for (size_t next = 0; next < list->all.count;) {
+        struct bucket *bucket = &all[kept++];
+        *bucket = all[next++];
+        uint64_t ticks = bucket_ticks_due(bucket->first_tick, now, reach);
+        if (!complete || ticks <= bucket->ticks)
+            continue;
+        uint64_t first_tick = bucket->first_tick / ticks * ticks;
+        size_t end = next, tallies = bucket->tallies.count;
+        for (; end < list->all.count && all[end].first_tick < first_tick + ticks; end++)
+            tallies += all[end].tallies.count;
+        if (tallies > max_tallies) {
+            complete = false;
+            continue;
+        }
+        max_tallies -= tallies;
+        bucket->first_tick = first_tick;
+        bucket->ticks = ticks;
+        vec_reserve(&bucket->tallies, tallies);
+        while (next < end)
+            pour(list, bucket, &all[next++]);
+        bucket_list_condense(list, bucket);
+    }
+    list->all.count = kept;
+    return complete;
+}

@@ -1,0 +1,71 @@
+#include "pauses.h"
+
+#include "buckets.h"
+
+static uint64_t paused_before(const struct pause_log *log, uint64_t time)
+{
+    size_t low = 0, high = log->points.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (log->points.items[middle].time <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low)
+        return 0;
+    struct pause_point last = log->points.items[low - 1];
+    if (low == log->points.count)
+        return last.paused_ns + (log->paused ? time - last.time : 0);
+    struct pause_point next = log->points.items[low];
+    return last.paused_ns +
+           scale(next.paused_ns - last.paused_ns, time - last.time, next.time - last.time);
+}
+
+void pause_log_set(struct pause_log *log, bool paused, uint64_t time)
+{
+    if (paused == log->paused)
+        return;
+    if (log->points.count)
+        time = MAX(time, log->points.items[log->points.count - 1].time);
+    struct pause_point point = {time, paused_before(log, time)};
+    vec_push(&log->points, point);
+    log->paused = paused;
+}
+
+uint64_t pause_log_sampled_ns(const struct pause_log *log, struct window window)
+{
+    if (window.to <= window.from)
+        return 0;
+    uint64_t paused = paused_before(log, window.to) - paused_before(log, window.from);
+    return window.to - window.from - paused;
+}
+
+size_t pause_log_list(const struct pause_log *log, struct window **pauses)
+{
+    size_t count = 0;
+    *pauses = mem_zalloc(log->points.count, sizeof **pauses);
+    for (size_t i = 0; i < log->points.count; i++) {
+        const struct pause_point *point = &log->points.items[i];
+        uint64_t end = log->paused ? UINT64_MAX : point->time;
+        if (i + 1 < log->points.count)
+            end = point->time + point[1].paused_ns - point->paused_ns;
+        if (end > point->time)
+            (*pauses)[count++] = (struct window){point->time, end};
+    }
+    return count;
+}
+
+void pause_log_thin(struct pause_log *log, uint64_t now_tick, uint64_t reach)
+{
+    struct pause_point *points = log->points.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < log->points.count; i++) {
+        uint64_t width = BUCKET_NS * bucket_ticks_due(points[i].time / BUCKET_NS, now_tick, reach);
+        bool inner = kept && i + 1 < log->points.count &&
+                     points[kept - 1].time / width == points[i + 1].time / width;
+        if (!inner)
+            points[kept++] = points[i];
+    }
+    log->points.count = kept;
+}

@@ -1,0 +1,137 @@
+#include "selection.h"
+
+#include <string.h>
+
+static uint64_t digest_word(uint64_t digest, uint64_t word)
+{
+    return hash_mix(hash_step(digest, word));
+}
+
+static uint64_t digest_text(uint64_t digest, const char *text)
+{
+    return digest_word(digest, text ? hash_bytes(text, strlen(text)) + 1 : 0);
+}
+
+static uint64_t digest_zoom(uint64_t digest, const struct zoom *zoom)
+{
+    digest = digest_word(digest, zoom->kind);
+    switch (zoom->kind) {
+    case ZOOM_FUNCTION:
+        return digest_word(digest, (uintptr_t)zoom->function);
+    case ZOOM_PATH:
+        for (size_t i = 0; i < zoom->path_length; i++)
+            digest = digest_word(digest, (uintptr_t)zoom->path[i]);
+        return digest_word(digest, zoom->bottom_up);
+    case ZOOM_THREAD_NAME:
+    case ZOOM_MODULE:
+        return digest_text(digest, zoom->name);
+    default:
+        return digest_word(digest, zoom->id);
+    }
+}
+
+/* Covers all that a verdict depends on. Never 0. */
+static uint64_t digest_selection(const struct selection *selection)
+{
+    const struct query *query = selection->query;
+    const uint64_t words[] = {selection->naming->epoch, query->event,     query->states,
+                              query->hide_kernel,       query->hide_user, query->inline_frames};
+    const char *const texts[] = {query->filter, query->comms, query->dsos, query->symbols};
+    uint64_t digest = 1;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        digest = digest_word(digest, words[i]);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        digest = digest_text(digest, texts[i]);
+    for (size_t i = 0; i < query->zoom_count; i++)
+        digest = digest_zoom(digest, &query->zooms[i]);
+    return digest | 1;
+}
+
+static struct amount shown_in(struct selection *selection, struct bucket *bucket, uint64_t digest)
+{
+    if (bucket->shown_for != digest) {
+        bucket->shown_for = digest;
+        bucket->shown = (struct amount){0};
+        vec_each (tally, &bucket->tallies)
+            if (query_takes(selection->query, tally) &&
+                selection_judge(selection, tally) == VERDICT_SHOWN)
+                amount_add(&bucket->shown, tally_amount(tally));
+    }
+    return bucket->shown;
+}
+
+static struct timeline_column sum_bucket(struct selection *selection, struct bucket *bucket,
+                                         uint64_t digest)
+{
+    struct timeline_column sums = {.lost = bucket->lost};
+    for (unsigned state = 0; state < THREAD_STATE_COUNT; state++) {
+        struct amount amount = bucket->sums[selection->query->event].states[state];
+        sums.state_weight[state] = amount.weight;
+        if (query_takes_state(selection->query, state))
+            amount_add(&sums.all, amount);
+    }
+    sums.shown = selection->narrows ? shown_in(selection, bucket, digest) : sums.all;
+    return sums;
+}
+
+/* A stretch of a bucket's sampled time. Adjoining ones share a value without rounding any away. */
+struct portion {
+    uint64_t from, to, whole;
+};
+
+static uint64_t share(uint64_t value, struct portion portion)
+{
+    if (portion.to - portion.from == portion.whole)
+        return value;
+    return scale(value, portion.to, portion.whole) - scale(value, portion.from, portion.whole);
+}
+
+static void add_portion(struct timeline_column *column, const struct timeline_column *sums,
+                        struct portion portion)
+{
+    column->all.samples += share(sums->all.samples, portion);
+    column->all.weight += share(sums->all.weight, portion);
+    column->shown.samples += share(sums->shown.samples, portion);
+    column->shown.weight += share(sums->shown.weight, portion);
+    column->lost += share(sums->lost, portion);
+    for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
+        column->state_weight[state] += share(sums->state_weight[state], portion);
+}
+
+static struct portion portion_of(const struct pause_log *pauses, struct window bucket,
+                                 struct window part)
+{
+    static const struct pause_log none;
+    if (!pause_log_sampled_ns(pauses, bucket))
+        pauses = &none;
+    return (struct portion){pause_log_sampled_ns(pauses, (struct window){bucket.from, part.from}),
+                            pause_log_sampled_ns(pauses, (struct window){bucket.from, part.to}),
+                            pause_log_sampled_ns(pauses, bucket)};
+}
+
+void query_timeline(struct profile *profile, const struct query *query, uint64_t from,
+                    uint64_t column_ns, struct timeline_column *columns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        columns[i] = (struct timeline_column){0};
+    if (!column_ns || query->event >= profile->event_count)
+        return;
+    struct selection selection;
+    selection_begin(&selection, profile, query);
+    uint64_t digest = digest_selection(&selection);
+    struct window run = {0, profile->length};
+    for (size_t i = 0; i < count && from < run.to; i++) {
+        struct window column = {from, from + MIN(column_ns, run.to - from)};
+        from = column.to;
+        columns[i].sampled_ns = pause_log_sampled_ns(&profile->pauses, column);
+        struct bucket_span span = selection_span(&selection, column);
+        for (size_t at = span.first; at < span.end; at++) {
+            struct bucket *bucket = &profile->buckets.all.items[at];
+            struct window whole = window_overlap(bucket_window(bucket), run);
+            struct timeline_column sums = sum_bucket(&selection, bucket, digest);
+            add_portion(&columns[i], &sums,
+                        portion_of(&profile->pauses, whole, window_overlap(whole, column)));
+        }
+    }
+    selection_end(&selection, NULL);
+}

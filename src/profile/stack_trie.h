@@ -1,0 +1,47 @@
+/* Every stack of the history, in a tree of shared callers. A stack is the id of its last node, and
+ * a parent's id is below its children's. A location is an interned frame, or a mark.
+ *
+ * A node is indexed by the hash of its whole path, so a known stack takes one look-up however deep
+ * it is, and a new one takes one for each node that it adds. */
+#ifndef PROFILE_STACK_TRIE_H
+#define PROFILE_STACK_TRIE_H
+
+#include "id_index.h"
+
+#include <symtop/batch.h>
+
+/* These are the first locations, the first functions and, at the root, the first nodes. */
+enum mark {
+    MARK_ROOT,
+    MARK_TRUNCATED,
+    MARK_EVICTED,
+    MARK_UNKNOWN,
+    MARK_RUNNABLE,
+    MARK_BLOCKED,
+    MARK_COUNT,
+};
+
+struct stack_node {
+    uint32_t parent, location;
+    uint32_t note; /* for whoever holds the profile's lock; stale values stay in it */
+};
+
+struct stack_trie {
+    VEC(struct stack_node) nodes;
+    VEC(struct frame) locations;
+    struct id_index node_index, location_index;
+    VEC(uint64_t) path_hashes;
+};
+
+void stack_trie_init(struct stack_trie *trie);
+void stack_trie_free(struct stack_trie *trie);
+
+/* The frames, leaf first, below the mark `root`. A waiting stack gets its state's mark as leaf. */
+uint32_t stack_trie_add(struct stack_trie *trie, enum mark root, const struct frame *frames,
+                        size_t depth, enum thread_state state);
+
+/* Keeps the nodes whose note is set, with their callers, and returns each old node's new id, to be
+ * freed. Locations get new ids too. */
+uint32_t *stack_trie_compact(struct stack_trie *trie);
+
+#endif

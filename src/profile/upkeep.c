@@ -1,0 +1,208 @@
+/* Keeps the history small. With age, buckets widen and dead threads merge. At the memory bound both
+ * happen sooner, and the rarest stacks become [evicted]. No count is ever dropped. */
+#include "profile_internal.h"
+
+#include <symtop/clock.h>
+
+#include <malloc.h>
+
+#define QUICK_TALLIES 16384 /* about a quarter of a millisecond */
+#define MIN_REACH 2
+#define LONG_DEAD_S UINT64_C(60)
+#define MANY_STALE_THREADS 16384
+#define MAX_GROUPS 4096
+#define RECENT_TICKS 100
+#define RECENT_HEAT 8 /* a recent sample keeps its stack as well as this many old ones */
+#define HEAT_CLASSES 33
+
+static uint64_t stack_memory(const struct profile *profile)
+{
+    /* A location is charged for its name and lines, whether or not a query has asked for them. */
+    size_t location = sizeof(struct frame) + ID_INDEX_BYTES + sizeof(struct location_name) +
+                      sizeof(struct location_lines) + 2 * sizeof(struct site);
+    return profile->trie.nodes.count * (sizeof(struct stack_node) + ID_INDEX_BYTES) +
+           profile->trie.locations.count * location;
+}
+
+uint64_t upkeep_memory(const struct profile *profile)
+{
+    return stack_memory(profile) + bucket_list_memory(&profile->buckets) +
+           roster_memory(&profile->roster) + profile->naming.unnamed_bytes +
+           profile->pauses.points.count * sizeof(struct pause_point);
+}
+
+/* The last eighth is for what arrives meanwhile. Live threads cannot be dropped, so where they
+ * alone pass the bound, the next attempt waits until it is worth its cost. */
+static bool is_full(const struct profile *profile)
+{
+    return upkeep_memory(profile) > MAX(profile->max_memory / 8 * 7, profile->memory_floor / 4 * 5);
+}
+
+static uint64_t now_tick(const struct profile *profile)
+{
+    return profile->length / BUCKET_NS;
+}
+
+/* On the records' clock. */
+static uint64_t seconds_ago(const struct profile *profile, uint64_t seconds)
+{
+    uint64_t length = profile->length;
+    return profile->origin + length - MIN(length, seconds * NS_PER_S);
+}
+
+static bool has_many_stale_threads(const struct profile *profile)
+{
+    size_t stale = roster_count_stale(&profile->roster, seconds_ago(profile, LONG_DEAD_S));
+    return stale > MAX(MANY_STALE_THREADS, profile->roster.members.count / 3);
+}
+
+bool upkeep_quick(struct profile *profile)
+{
+    uint64_t second = profile->length / NS_PER_S;
+    if (profile->exports)
+        return false;
+    if (second != profile->coarsened_second) {
+        profile->coarsened_second = second;
+        pause_log_thin(&profile->pauses, now_tick(profile), profile->reach);
+        if (!bucket_list_coarsen(&profile->buckets, now_tick(profile), profile->reach,
+                                 QUICK_TALLIES))
+            return true;
+    }
+    if (second >= profile->counted_second + LONG_DEAD_S / 4) {
+        profile->counted_second = second;
+        if (profile->roster.members.count + profile->roster.actors.count > MANY_STALE_THREADS)
+            return true;
+    }
+    return is_full(profile);
+}
+
+static void merge_threads(struct profile *profile, uint64_t dead_for_s)
+{
+    size_t max_groups = MIN(MAX_GROUPS, profile->max_memory / 16384);
+    uint32_t *actors =
+        roster_merge_stale(&profile->roster, seconds_ago(profile, dead_for_s), max_groups);
+    vec_each (bucket, &profile->buckets.all) {
+        vec_each (tally, &bucket->tallies)
+            tally->key.actor = actors[tally->key.actor];
+        bucket_list_condense(&profile->buckets, bucket);
+    }
+    free(actors);
+}
+
+static void clear_notes(struct stack_trie *trie)
+{
+    vec_each (node, &trie->nodes)
+        node->note = 0;
+}
+
+/* Leaves in each stack's note how much it deserves to stay. */
+static void measure_heat(struct profile *profile)
+{
+    clear_notes(&profile->trie);
+    vec_each (bucket, &profile->buckets.all) {
+        uint64_t factor = bucket->first_tick + RECENT_TICKS > now_tick(profile) ? RECENT_HEAT : 1;
+        vec_each (tally, &bucket->tallies) {
+            uint64_t count = amount_count(tally_amount(tally), &profile->events[tally->key.event]);
+            uint32_t *heat = &profile->trie.nodes.items[tally->key.stack].note;
+            *heat = (uint32_t)MIN(*heat + factor * MIN(MAX(count, 1), UINT32_MAX), UINT32_MAX);
+        }
+    }
+}
+
+static unsigned heat_class(uint32_t heat)
+{
+    return 32 - (unsigned)__builtin_clz(heat);
+}
+
+/* Clears the notes of the colder half of the stacks; among equals, of those first seen. */
+static void choose_victims(struct stack_trie *trie)
+{
+    size_t classes[HEAT_CLASSES] = {0}, stacks = 0;
+    for (size_t id = MARK_COUNT; id < trie->nodes.count; id++) {
+        if (trie->nodes.items[id].note) {
+            classes[heat_class(trie->nodes.items[id].note)]++;
+            stacks++;
+        }
+    }
+    for (size_t i = 0, wanted = (stacks + 1) / 2; i < HEAT_CLASSES; i++) {
+        classes[i] = MIN(classes[i], wanted);
+        wanted -= classes[i];
+    }
+    for (size_t id = MARK_COUNT; id < trie->nodes.count; id++) {
+        uint32_t *heat = &trie->nodes.items[id].note;
+        if (*heat && classes[heat_class(*heat)]) {
+            classes[heat_class(*heat)]--;
+            *heat = 0;
+        }
+    }
+}
+
+static void evict_stacks(struct profile *profile)
+{
+    measure_heat(profile);
+    choose_victims(&profile->trie);
+    /* A victim that is the caller of a stack that stays costs nothing more, and stays too. */
+    naming_forget_locations(&profile->naming);
+    uint32_t *stacks = stack_trie_compact(&profile->trie), evicted[THREAD_STATE_COUNT];
+    for (unsigned state = 0; state < THREAD_STATE_COUNT; state++)
+        evicted[state] = stack_trie_add(&profile->trie, MARK_EVICTED, NULL, 0, state);
+    vec_each (bucket, &profile->buckets.all) {
+        vec_each (tally, &bucket->tallies) {
+            uint32_t kept = stacks[tally->key.stack];
+            tally->key.stack = kept ? kept : evicted[tally->key.state];
+        }
+        bucket_list_condense(&profile->buckets, bucket);
+    }
+    free(stacks);
+}
+
+static void coarsen(struct profile *profile)
+{
+    pause_log_thin(&profile->pauses, now_tick(profile), profile->reach);
+    bucket_list_coarsen(&profile->buckets, now_tick(profile), profile->reach, SIZE_MAX);
+}
+
+/* Takes from whichever part is largest, until half of the memory is free or that gains nothing. */
+static void make_room(struct profile *profile)
+{
+    uint64_t dead_for_s = LONG_DEAD_S;
+    bool threads_left = true, stacks_left = true;
+    while (upkeep_memory(profile) > profile->max_memory / 8 * 5) {
+        uint64_t counts = bucket_list_memory(&profile->buckets);
+        uint64_t threads = threads_left ? roster_memory(&profile->roster) : 0;
+        uint64_t stacks = stacks_left ? stack_memory(profile) : 0;
+        if (profile->reach > MIN_REACH && counts > MAX(threads, stacks)) {
+            profile->reach = MAX(profile->reach / 2, MIN_REACH);
+            coarsen(profile);
+        } else if (threads > stacks) {
+            threads_left = dead_for_s > 0;
+            dead_for_s /= 4;
+            if (roster_count_stale(&profile->roster, seconds_ago(profile, dead_for_s)))
+                merge_threads(profile, dead_for_s);
+        } else if (stacks > profile->max_memory / 16 ||
+                   (stacks && counts > profile->max_memory / 4)) {
+            size_t before = profile->trie.nodes.count;
+            evict_stacks(profile);
+            stacks_left = profile->trie.nodes.count < before;
+        } else if (stacks_left) {
+            stacks_left = false;
+        } else {
+            break;
+        }
+    }
+    profile->memory_floor = upkeep_memory(profile);
+    malloc_trim(0);
+}
+
+void upkeep_slow(struct profile *profile)
+{
+    if (profile->exports)
+        return;
+    coarsen(profile);
+    if (has_many_stale_threads(profile))
+        merge_threads(profile, LONG_DEAD_S);
+    if (is_full(profile))
+        make_room(profile);
+    if (bucket_list_memory(&profile->buckets) < profile->max_memory / 16)
+        profile->reach = MIN(profile->reach * 2, FULL_REACH);
+}
