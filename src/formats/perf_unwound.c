@@ -250,7 +250,7 @@ static bool take_sample(struct unwound_reader *reader, const struct record *reco
         .cpu = record->cpu,
         .event = (uint8_t)(record->id - 1),
         .state = marks.state < THREAD_STATE_COUNT ? marks.state : STATE_BLOCKED,
-        .cut = marks.cut < STACK_CUT_COUNT ? marks.cut : CUT_IMPORTED,
+        .cut = marks.cut < STACK_CUT_COUNT || marks.cut == CUT_EVICTED ? marks.cut : CUT_IMPORTED,
         .first_frame = (uint32_t)first_frame,
         .depth = (uint32_t)(reader->batch.frames.count - first_frame),
     };

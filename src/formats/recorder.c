@@ -1,13 +1,16 @@
 #include <symtop/recorder.h>
 
+#include "destination.h"
 #include "perf_envelope.h"
+
+#include <symtop/clock.h>
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* While the file takes nothing, samples past this many frames are counted as lost. */
@@ -29,7 +32,8 @@ struct recorder {
     struct backlog writing;
     struct perf_writer writer;
     char *path;
-    char *draft; /* the file's name until it has a head */
+    struct destination destination;
+    char draft[NAME_MAX]; /* the file's name until it has a head */
     int fd;
     bool seekable, begun;
     uint64_t data_size;
@@ -37,59 +41,71 @@ struct recorder {
     struct error error;
 };
 
-/* /dev/stdout may lead to a regular file, and must not be replaced. */
-static bool is_stream(const char *path)
+/* These two return a descriptor. */
+static int open_stdout(const struct recorder *recorder, struct error *error)
 {
-    struct stat file, standard;
-    if (stat(path, &file) < 0)
-        return false;
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fstat(fd, &standard) == 0 && standard.st_dev == file.st_dev &&
-            standard.st_ino == file.st_ino)
-            return true;
-    return !S_ISREG(file.st_mode);
+    int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? write_failure(recorder->path, errno, error) : fd;
+}
+
+static int open_destination(struct recorder *recorder, struct error *error)
+{
+    struct destination *destination = &recorder->destination;
+    int result = destination_find(destination, recorder->path, error);
+    if (result < 0) {
+        destination->folder = -1;
+        return result;
+    }
+    if (destination_is_stream(destination))
+        return destination_open_stream(destination, error);
+    recorder->seekable = true;
+    snprintf(recorder->draft, NAME_MAX, ".symtop-%d-%" PRIx64 ".tmp", getpid(), clock_now());
+    int fd =
+        openat(destination->folder, recorder->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? write_failure(recorder->path, errno, error) : fd;
+}
+
+static void backlog_free(struct backlog *backlog)
+{
+    batch_free(&backlog->batch);
+    vec_free(&backlog->pauses);
+}
+
+static void recorder_free(struct recorder *recorder)
+{
+    backlog_free(&recorder->filling);
+    backlog_free(&recorder->writing);
+    perf_writer_free(&recorder->writer);
+    destination_close(&recorder->destination);
+    pthread_mutex_destroy(&recorder->backlog_lock);
+    pthread_mutex_destroy(&recorder->file_lock);
+    free(recorder->path);
+    free(recorder);
 }
 
 struct recorder *recorder_open(const char *path, struct error *error)
 {
-    char *draft = NULL;
-    int fd;
-    if (strcmp(path, "-") == 0) {
-        fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (is_stream(path)) {
-        fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    } else {
-        draft = mem_printf("%s.XXXXXX", path);
-        fd = mkostemp(draft, O_CLOEXEC);
-    }
-    if (fd < 0) {
-        error_set(error, errno, "cannot write %s: %m; choose another place with -o", path);
-        free(draft);
-        return NULL;
-    }
-    if (isatty(fd)) {
-        error_set(error, EINVAL, "a recording is not text; redirect it, or name a file with -o");
-        close(fd);
-        free(draft);
-        return NULL;
-    }
     struct recorder *recorder = mem_zalloc(1, sizeof *recorder);
     pthread_mutex_init(&recorder->backlog_lock, NULL);
     pthread_mutex_init(&recorder->file_lock, NULL);
-    recorder->path = mem_strdup(path);
-    recorder->draft = draft;
-    recorder->fd = fd;
-    recorder->seekable = draft;
-    return recorder;
+    bool is_stdout = strcmp(path, "-") == 0;
+    recorder->path = mem_strdup(is_stdout ? "the standard output" : path);
+    recorder->destination.folder = -1;
+    recorder->fd = is_stdout ? open_stdout(recorder, error) : open_destination(recorder, error);
+    if (recorder->fd >= 0 && !isatty(recorder->fd))
+        return recorder;
+    if (recorder->fd >= 0) {
+        error_set(error, EINVAL, "a recording is not text; redirect it, or name a file with -o");
+        close(recorder->fd);
+    }
+    recorder_free(recorder);
+    return NULL;
 }
 
 static void fail_to_write(struct recorder *recorder)
 {
-    if (recorder->failure)
-        return;
-    bool opens = recorder->seekable && !recorder->draft;
-    recorder->failure = error_set(&recorder->error, errno, "cannot write %s: %m%s", recorder->path,
-                                  opens ? "; it holds what was recorded until now" : "");
+    if (!recorder->failure)
+        recorder->failure = write_failure(recorder->path, errno, &recorder->error);
 }
 
 /* Returns the number of bytes that the file took. */
@@ -129,17 +145,13 @@ static void write_records(struct recorder *recorder)
 
 static void take_final_name(struct recorder *recorder)
 {
-    char *old = mem_printf("%s.old", recorder->path);
-    if (rename(recorder->path, old) < 0 && errno != ENOENT) {
-        recorder->failure =
-            error_set(&recorder->error, errno, "cannot keep %s as %s: %m; choose another name",
-                      recorder->path, old);
-    } else if (rename(recorder->draft, recorder->path) < 0) {
+    const struct destination *place = &recorder->destination;
+    char *old = mem_printf("%s.old", place->name);
+    if ((renameat(place->folder, place->name, place->folder, old) < 0 && errno != ENOENT) ||
+        renameat(place->folder, recorder->draft, place->folder, place->name) < 0)
         fail_to_write(recorder);
-    } else {
-        free(recorder->draft);
-        recorder->draft = NULL;
-    }
+    else
+        *recorder->draft = '\0';
     free(old);
 }
 
@@ -158,7 +170,7 @@ void recorder_begin(struct recorder *recorder, struct object_store *store, uint6
     append(recorder, &head);
     vec_free(&head);
     write_records(recorder);
-    if (recorder->draft && !recorder->failure)
+    if (*recorder->draft && !recorder->failure)
         take_final_name(recorder);
     pthread_mutex_unlock(&recorder->file_lock);
 }
@@ -251,12 +263,6 @@ static void complete(struct recorder *recorder, uint64_t end, const struct run_f
     vec_free(&features);
 }
 
-static void backlog_free(struct backlog *backlog)
-{
-    batch_free(&backlog->batch);
-    vec_free(&backlog->pauses);
-}
-
 int recorder_close(struct recorder *recorder, uint64_t end, const struct run_facts *facts,
                    struct error *error)
 {
@@ -266,17 +272,9 @@ int recorder_close(struct recorder *recorder, uint64_t end, const struct run_fac
         complete(recorder, end, facts);
     if (close(recorder->fd) < 0)
         fail_to_write(recorder);
-    if (recorder->draft)
-        unlink(recorder->draft);
+    if (*recorder->draft)
+        unlinkat(recorder->destination.folder, recorder->draft, 0);
     int result = outcome(recorder, error);
-
-    backlog_free(&recorder->filling);
-    backlog_free(&recorder->writing);
-    perf_writer_free(&recorder->writer);
-    pthread_mutex_destroy(&recorder->backlog_lock);
-    pthread_mutex_destroy(&recorder->file_lock);
-    free(recorder->path);
-    free(recorder->draft);
-    free(recorder);
+    recorder_free(recorder);
     return result;
 }
