@@ -99,6 +99,17 @@ struct amount {
     uint64_t samples, weight;
 };
 
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+    sum->samples += more.samples;
+    sum->weight += more.weight;
+}
+
+static inline bool amount_is_zero(struct amount amount)
+{
+    return !amount.samples && !amount.weight;
+}
+
 struct totals {
     struct window window; /* really covered */
     uint64_t sampled_ns;  /* its length without pauses */

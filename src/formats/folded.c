@@ -79,14 +79,12 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
     query_stacks(report->profile, report->query, fold, &folder, NULL);
     vec_sort(&folder.lines, compare_lines);
 
-    /* Rounding the running sum keeps many short waits from adding up to nothing. */
     const struct event_info *event = profile_event(report->profile, report->query->event);
     struct amount sum = {0};
     vec_each (line, &folder.lines) {
-        uint64_t before = amount_count(sum, event);
-        amount_add(&sum, line->amount);
-        if (amount_count(sum, event) > before)
-            fprintf(out, "%s %" PRIu64 "\n", line->stack, amount_count(sum, event) - before);
+        uint64_t count = amount_count_next(&sum, line->amount, event);
+        if (count)
+            fprintf(out, "%s %" PRIu64 "\n", line->stack, count);
     }
     vec_each (frame, &folder.frames)
         free(*frame);

@@ -80,15 +80,4 @@ static inline uint32_t tally_cpu(const struct tally *tally)
     return tally->key.cpu == TALLY_NO_CPU ? UINT32_MAX : tally->key.cpu;
 }
 
-static inline void amount_add(struct amount *sum, struct amount more)
-{
-    sum->samples += more.samples;
-    sum->weight += more.weight;
-}
-
-static inline bool amount_is_zero(struct amount amount)
-{
-    return !amount.samples && !amount.weight;
-}
-
 #endif

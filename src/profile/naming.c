@@ -130,6 +130,8 @@ static uint32_t intern_function(struct naming *naming, struct function function)
     char *label = NULL;
     if (overflows)
         label = mem_printf("%s+[evicted]", function.module);
+    else if (!function.named && !function.start && !function.size)
+        label = mem_strdup(function.module); /* all the code whose functions are unknown */
     else if (!function.named)
         label = mem_printf("%s+0x%" PRIx64, function.module, function.start);
     id = add_function(naming, function, label);

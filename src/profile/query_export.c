@@ -204,7 +204,6 @@ static bool ask_for_names(struct profile *profile, const struct query *query, un
 
 void query_settle(struct profile *profile, const struct query *query, unsigned keys)
 {
-    object_store_poll(profile->store);
     for (int round = 0; round < MAX_SETTLE_ROUNDS; round++) {
         uint64_t generation = object_store_generation(profile->store);
         bool loading = ask_for_names(profile, query, keys);

@@ -11,7 +11,7 @@ static void blame(struct doctor *doctor, struct object *object, enum stack_cut c
     struct health *health = doctor->health;
     uint64_t key = (object ? object_id(object) + UINT64_C(1) : 0) * STACK_CUT_COUNT + cut;
     if (!map_get(&doctor->rows, key)) {
-        struct advice advice = cut ? stack_cut_advice(cut) : object_name_advice(object);
+        struct advice advice = cut ? object_cut_advice(object, cut) : object_name_advice(object);
         vec_push(&health->rows,
                  (struct health_row){.object = object, .cut = cut, .advice = advice});
         map_put(&doctor->rows, key, health->rows.count);

@@ -1,0 +1,213 @@
+/* pprof's format: a gzipped protocol buffer. Messages that follow one another read as one, so each
+ * item is packed as a profile of its own when it first appears. */
+#include "format_list.h"
+
+#include <symtop/string_pool.h>
+#include <symtop/text.h>
+
+#include <inttypes.h>
+#include <pprof.pb-c.h>
+#include <string.h>
+#include <zlib.h>
+
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+#define GZIP_CHUNK 65536
+
+struct packer {
+    const struct event_info *event;
+    VEC(uint8_t) bytes;
+    struct string_pool strings;
+    struct map mappings, functions; /* of those already packed */
+    VEC(struct map) locations;      /* by the holding function's id: address to location id */
+    uint64_t location_count;
+    VEC(uint64_t) stack;
+    struct amount sum;
+};
+
+#define PROFILE(...)                                                                               \
+    (&(Pprof__Profile){PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), __VA_ARGS__})
+
+static void pack(struct packer *packer, const Pprof__Profile *part)
+{
+    vec_reserve(&packer->bytes, packer->bytes.count + pprof__profile__get_packed_size(part));
+    packer->bytes.count += pprof__profile__pack(part, packer->bytes.items + packer->bytes.count);
+}
+
+static int64_t pack_string(struct packer *packer, const char *text)
+{
+    char *clean = text_cleaned(text);
+    size_t known = packer->strings.texts.count;
+    uint32_t id = string_pool_add(&packer->strings, clean);
+    if (id == known)
+        pack(packer, PROFILE(.n_string_table = 1, .string_table = &clean));
+    free(clean);
+    return id;
+}
+
+static int64_t pack_build_id(struct packer *packer, const struct object *object)
+{
+    const uint8_t *bytes;
+    size_t size = object_build_id(object, &bytes);
+    char *hex = mem_zalloc(2 * size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        sprintf(hex + 2 * i, "%02x", bytes[i]);
+    int64_t id = pack_string(packer, hex);
+    free(hex);
+    return id;
+}
+
+static uint64_t pack_mapping(struct packer *packer, const struct object *object)
+{
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
+    mapping.id = object ? object_id(object) + UINT64_C(2) : 1;
+    if (map_get(&packer->mappings, mapping.id))
+        return mapping.id;
+    map_put(&packer->mappings, mapping.id, 1);
+    mapping.memory_limit = UINT64_MAX;
+    mapping.has_functions = true;
+    if (object) {
+        const char *path = object_path(object);
+        mapping.filename = pack_string(packer, *path ? path : object_name(object));
+        mapping.build_id = pack_build_id(packer, object);
+    }
+    pack(packer, PROFILE(.n_mapping = 1, .mapping = &list));
+    return mapping.id;
+}
+
+static uint64_t pack_function(struct packer *packer, const struct function *function)
+{
+    Pprof__Function packed = PPROF__FUNCTION__INIT, *list = &packed;
+    packed.id = function->id + UINT64_C(1);
+    if (!map_get(&packer->functions, packed.id)) {
+        map_put(&packer->functions, packed.id, 1);
+        packed.name = pack_string(packer, function->name);
+        pack(packer, PROFILE(.n_function = 1, .function = &list));
+    }
+    return packed.id;
+}
+
+/* The entries are a function and those inlined into it. */
+static uint64_t pack_location(struct packer *packer, const struct stack_entry *entries,
+                              size_t count)
+{
+    while (packer->locations.count <= entries->function->id)
+        vec_push(&packer->locations, (struct map){0});
+    struct map *known = &packer->locations.items[entries->function->id];
+    Pprof__Location location = PPROF__LOCATION__INIT, *list = &location;
+    location.id = map_get(known, entries->frame.address);
+    if (location.id)
+        return location.id;
+    location.id = ++packer->location_count;
+    map_put(known, entries->frame.address, location.id);
+    location.mapping_id = pack_mapping(packer, entries->frame.object);
+    location.address = entries->frame.address;
+    Pprof__Line lines[MAX_INLINE_DEPTH], *line_list[MAX_INLINE_DEPTH];
+    for (size_t i = 0; i < count; i++) {
+        line_list[i] = &lines[i];
+        pprof__line__init(&lines[i]);
+        lines[i].function_id = pack_function(packer, entries[count - 1 - i].function);
+    }
+    location.n_line = count;
+    location.line = line_list;
+    pack(packer, PROFILE(.n_location = 1, .location = &list));
+    return location.id;
+}
+
+static void pack_locations(struct packer *packer, const struct selected_stack *stack)
+{
+    packer->stack.count = 0;
+    for (size_t end = stack->depth, first; end; end = first) {
+        for (first = end - 1; first && end - first < MAX_INLINE_DEPTH; first--)
+            if (stack->entries[first].function->kind != FUNCTION_INLINED)
+                break;
+        uint64_t id = pack_location(packer, stack->entries + first, end - first);
+        vec_push(&packer->stack, id);
+    }
+}
+
+static void pack_sample(void *context, const struct selected_stack *stack)
+{
+    struct packer *packer = context;
+    pack_locations(packer, stack);
+    Pprof__Label labels[] = {PPROF__LABEL__INIT, PPROF__LABEL__INIT, PPROF__LABEL__INIT};
+    Pprof__Label *label_list[] = {&labels[0], &labels[1], &labels[2]};
+    labels[0].key = pack_string(packer, "thread");
+    labels[0].str = pack_string(packer, stack->thread_name);
+    labels[1].key = pack_string(packer, "pid");
+    labels[1].num = stack->pid;
+    labels[2].key = pack_string(packer, "tid");
+    labels[2].num = stack->tid;
+    int64_t values[] = {(int64_t)amount_count_next(&packer->sum, stack->amount, packer->event),
+                        (int64_t)stack->amount.weight};
+
+    Pprof__Sample sample = PPROF__SAMPLE__INIT, *list = &sample;
+    sample.n_location_id = packer->stack.count;
+    sample.location_id = packer->stack.items;
+    sample.n_value = COUNT_OF(values);
+    sample.value = values;
+    sample.n_label = stack->pid < 0 ? 1 : stack->tid < 0 ? 2 : 3;
+    sample.label = label_list;
+    pack(packer, PROFILE(.n_sample = 1, .sample = &list));
+}
+
+static void pack_header(struct packer *packer, const struct report *report,
+                        const struct totals *totals)
+{
+    const struct event_info *event = packer->event;
+    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
+    Pprof__ValueType *types[] = {&count, &weight};
+    count.type = pack_string(packer, "samples");
+    count.unit = pack_string(packer, "count");
+    weight.type = pack_string(packer, event->wall             ? "wall"
+                                      : event->weight_is_time ? "cpu"
+                                                              : event->name);
+    weight.unit = pack_string(packer, event->weight_is_time ? "nanoseconds" : "count");
+    char *summary = format_describe(report, totals);
+    int64_t comment = pack_string(packer, summary);
+    free(summary);
+    pack(packer, PROFILE(.n_sample_type = COUNT_OF(types), .sample_type = types,
+                         .duration_nanos = (int64_t)totals->sampled_ns, .period_type = &weight,
+                         .period = (int64_t)event->period, .n_comment = 1, .comment = &comment));
+}
+
+static void write_gzip(uint8_t *bytes, size_t size, FILE *out)
+{
+    z_stream stream = {.next_in = bytes};
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        mem_checked(NULL);
+    for (int status = Z_OK; status == Z_OK;) {
+        uint8_t chunk[GZIP_CHUNK];
+        size_t left = size - (size_t)(stream.next_in - bytes);
+        stream.avail_in = (uInt)MIN(left, GZIP_CHUNK);
+        stream.next_out = chunk;
+        stream.avail_out = sizeof chunk;
+        status = deflate(&stream, left > GZIP_CHUNK ? Z_NO_FLUSH : Z_FINISH);
+        fwrite(chunk, 1, sizeof chunk - stream.avail_out, out);
+    }
+    deflateEnd(&stream);
+}
+
+static int write_pprof(const struct report *report, FILE *out, struct error *error)
+{
+    (void)error;
+    struct packer packer = {.event = profile_event(report->profile, report->query->event)};
+    pack_string(&packer, "");
+    struct totals totals;
+    query_stacks(report->profile, report->query, pack_sample, &packer, &totals);
+    pack_header(&packer, report, &totals);
+    write_gzip(packer.bytes.items, packer.bytes.count, out);
+    vec_each (addresses, &packer.locations)
+        map_free(addresses);
+    vec_free(&packer.locations);
+    vec_free(&packer.stack);
+    vec_free(&packer.bytes);
+    map_free(&packer.mappings);
+    map_free(&packer.functions);
+    string_pool_free(&packer.strings);
+    return 0;
+}
+
+const struct format format_pprof = {
+    .name = "pprof", .endings = {".pb.gz", ".pprof"}, .binary = true, .write = write_pprof};
