@@ -1,0 +1,240 @@
+#include "commands.h"
+
+#include <symtop/clock.h>
+
+static void close_pages(struct ui *ui, size_t keep)
+{
+    while (ui->pages.count > keep)
+        view_free(ui->pages.items[--ui->pages.count]);
+}
+
+/* A page's key also closes it. */
+static void toggle_page(struct ui *ui, const struct view_type *type)
+{
+    for (size_t i = 0; i < ui->pages.count; i++) {
+        if (ui->pages.items[i]->type == type) {
+            close_pages(ui, i + 1 == ui->pages.count ? i : i + 1);
+            return;
+        }
+    }
+    vec_push(&ui->pages, view_new(type, ui));
+}
+
+void command_tab(struct ui *ui, enum action action)
+{
+    close_pages(ui, 0);
+    if (action == ACTION_NEXT_VIEW)
+        ui->tab = (ui->tab + 1) % TAB_COUNT;
+    else if (action == ACTION_PREVIOUS_VIEW)
+        ui->tab = (ui->tab + TAB_COUNT - 1) % TAB_COUNT;
+    else
+        ui->tab = (enum tab)(action - ACTION_FUNCTIONS);
+}
+
+void command_page(struct ui *ui, enum action action)
+{
+    if (action == ACTION_OUTPUT && !ui->facts.launched)
+        ui_say(ui, "Only a command that symtop starts has its output kept: symtop -- COMMAND");
+    else
+        toggle_page(ui, action == ACTION_HELP     ? &help_view
+                        : action == ACTION_HEALTH ? &health_view
+                                                  : &output_view);
+}
+
+static struct subject current_subject(struct ui *ui)
+{
+    struct view *view = view_load(ui_view(ui));
+    struct subject subject = {0};
+    if (view->type->subject)
+        view->type->subject(view, &subject);
+    return subject;
+}
+
+void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
+{
+    if (ui->pages.count) {
+        if (ui->pages.items[0]->type == &annotate_view)
+            toggle_page(ui, &annotate_view);
+        return;
+    }
+    struct subject subject = current_subject(ui);
+    free(subject.zoom.path);
+    if (!subject.function || subject.function->kind == FUNCTION_MARK) {
+        ui_say(ui, "Select a function to annotate.");
+        return;
+    }
+    ui->annotated = subject.function;
+    toggle_page(ui, &annotate_view);
+}
+
+void command_back(struct ui *ui, enum action action __attribute__((unused)))
+{
+    if (ui->pages.count)
+        close_pages(ui, ui->pages.count - 1);
+    else if (selection_undo(&ui->selection))
+        ui_selection_changed(ui);
+}
+
+static void find_hottest_thread(struct ui *ui, struct subject *subject)
+{
+    struct query query = ui_query(ui);
+    struct zoom *zooms = mem_zalloc(query.zoom_count + 1, sizeof *zooms);
+    for (size_t i = 0; i < query.zoom_count; i++)
+        zooms[i] = query.zooms[i];
+    if (subject->zoomable)
+        zooms[query.zoom_count++] = subject->zoom;
+    query.zooms = zooms;
+    struct thread_table table = {0};
+    query_threads(ui->profile, &query, &table);
+    uint64_t most = 0;
+    vec_each (row, &table.rows) {
+        if (row->amount.weight > most) {
+            most = row->amount.weight;
+            subject_set_thread(subject, row->thread, row->tid, row->name);
+        }
+    }
+    thread_table_free(&table);
+    free(zooms);
+}
+
+/* Turns the subject's own zoom into the one that the action asks for. */
+static void aim(struct ui *ui, struct subject *subject, enum action action)
+{
+    if (action == ACTION_ZOOM_LIBRARY) {
+        subject_set_module(subject, subject->module ? subject->module : "");
+        return;
+    }
+    if (!subject->thread.serial)
+        find_hottest_thread(ui, subject);
+    if (!subject->thread.serial)
+        subject->zoomable = false;
+    else if (action == ACTION_ZOOM_NAME)
+        subject_zoom_to_name(subject);
+    else
+        subject_zoom_to_thread(subject);
+}
+
+void command_zoom(struct ui *ui, enum action action)
+{
+    if (!ui_view(ui)->type->subject)
+        return;
+    struct subject subject = current_subject(ui);
+    if (action != ACTION_ZOOM)
+        aim(ui, &subject, action);
+    if (!subject.zoomable)
+        ui_say(ui, "There is nothing to zoom into here.");
+    else if (selection_push(&ui->selection, &subject.zoom, subject.label))
+        ui_selection_changed(ui);
+    else
+        ui_say(ui, "Already zoomed to %s; %s goes back.", subject.label,
+               ui_key(ui, ACTION_BACK).text);
+    free(subject.zoom.path);
+}
+
+static void filter_changed(struct ui *ui, const char *text)
+{
+    selection_set_filter(&ui->selection, text);
+    ui_selection_changed(ui);
+}
+
+void command_filter(struct ui *ui, enum action action __attribute__((unused)))
+{
+    static const struct prompt_type filter = {"filter", "Enter keeps it, Esc clears it",
+                                              filter_changed, NULL};
+    close_pages(ui, 0);
+    prompt_open(&ui->prompt, &filter, ui->selection.filter);
+}
+
+void command_select(struct ui *ui, enum action action)
+{
+    struct query *switches = &ui->selection.switches;
+    if (action == ACTION_HIDE_KERNEL) {
+        switches->hide_kernel = !switches->hide_kernel;
+        switches->hide_user = false;
+    } else if (action == ACTION_HIDE_USER) {
+        switches->hide_user = !switches->hide_user;
+        switches->hide_kernel = false;
+    } else if (action == ACTION_INLINE) {
+        switches->inline_frames = !switches->inline_frames;
+    } else if (action == ACTION_STATES && ui_event(ui)->wall) {
+        switches->states = (switches->states + 1) % (STATES_WAITING + 1);
+    } else if (action == ACTION_STATES) {
+        ui_say(ui, "Only running time is sampled; start with --wall to see waiting too.");
+    } else if (profile_event_count(ui->profile) > 1) {
+        switches->event = (switches->event + 1) % profile_event_count(ui->profile);
+    } else {
+        ui_say(ui, "There is one event; sample several with -e EVENT,EVENT.");
+    }
+    ui_selection_changed(ui);
+}
+
+void command_arrange(struct ui *ui, enum action action)
+{
+    if (action == ACTION_REVERSE)
+        ui->bottom_up = !ui->bottom_up;
+    else if (action == ACTION_PERCENT)
+        ui->percent_of_all = !ui->percent_of_all;
+    else
+        ui->style.show_samples = !ui->style.show_samples;
+    ui_question_changed(ui);
+}
+
+void command_time(struct ui *ui, enum action action)
+{
+    struct period *period = &ui->period;
+    if (action == ACTION_FREEZE && period->frozen) {
+        period->frozen = false;
+    } else if (action == ACTION_FREEZE) {
+        period_freeze_at(period, period->now);
+    } else if (action == ACTION_SHRINK) {
+        period_shrink(period);
+    } else if (action == ACTION_WIDEN) {
+        period_widen(period);
+    } else if (action == ACTION_BASELINE) {
+        period->has_baseline = !period->has_baseline;
+        period->baseline = period_window(period);
+    } else {
+        period_move(period, MAX(NS_PER_S, ui->timeline.column_ns), action == ACTION_LATER);
+    }
+    ui_question_changed(ui);
+}
+
+void command_sampling(struct ui *ui, enum action action)
+{
+    if (!ui_is_live(ui)) {
+        ui_say(ui, "Nothing is being sampled any more.");
+    } else if (action == ACTION_PAUSE) {
+        engine_set_paused(ui->engine, ui->facts.state != RUN_PAUSED);
+    } else {
+        engine_catch_up(ui->engine);
+        period_advance(&ui->period, profile_length(ui->profile), true);
+        period_forget(&ui->period);
+        ui_selection_changed(ui);
+    }
+}
+
+void command_theme(struct ui *ui, enum action action __attribute__((unused)))
+{
+    char *name = theme_after(ui->theme.name);
+    struct warnings warnings = {0};
+    struct error error;
+    if (theme_load(&ui->theme, name ? name : "default", &warnings, &error) < 0) {
+        warnings_add(&warnings, "%s", error.text);
+        /* The next press goes past it. */
+        snprintf(ui->theme.name, sizeof ui->theme.name, "%s", name ? name : "");
+    }
+    canvas_set_look(&ui->theme, ui->ascii);
+    ui_say(ui, "Theme: %s", ui->theme.name);
+    ui_report_warnings(ui, &warnings);
+    free(name);
+}
+
+void command_terminal(struct ui *ui, enum action action)
+{
+    if (action == ACTION_REDRAW)
+        terminal_repaint();
+    else if (action == ACTION_SUSPEND)
+        terminal_suspend();
+    else
+        ui->quitting = true;
+}

@@ -1,0 +1,39 @@
+/* Hands keys and mouse events to the part that they are meant for. */
+#include "screen.h"
+
+#define WHEEL_ROWS 3
+
+static void click(struct ui *ui, int x, int y)
+{
+    vec_each (button, &ui->buttons) {
+        if (area_holds(button->area, x, y)) {
+            action_run(ui, button->action);
+            return;
+        }
+    }
+    struct view *view = view_load(ui_view(ui));
+    if (area_holds(ui->body, x, y) && view->type->click && view->type->click(view, x, y))
+        action_run(ui, ACTION_ZOOM);
+}
+
+static void point(struct ui *ui, struct pointer pointer)
+{
+    if (timeline_point(ui, pointer))
+        return;
+    if (pointer.kind == POINTER_PRESS)
+        click(ui, pointer.x, pointer.y);
+    if (pointer.kind == POINTER_WHEEL_UP || pointer.kind == POINTER_WHEEL_DOWN)
+        for (int i = 0; i < WHEEL_ROWS; i++)
+            action_run(ui, pointer.kind == POINTER_WHEEL_UP ? ACTION_UP : ACTION_DOWN);
+}
+
+void ui_handle_input(struct ui *ui, struct input input)
+{
+    int key = key_normal(input.key);
+    if (key || input.pointer.kind == POINTER_PRESS)
+        *ui->status = '\0';
+    if (!key && !ui->prompt.type)
+        point(ui, input.pointer);
+    else if (key && !prompt_press(ui, key))
+        action_run(ui, keymap_action(&ui->config->keymap, key));
+}

@@ -1,0 +1,91 @@
+/* The state that the parts of the screen share.
+ *
+ * Whatever changes the question (new samples, the window, a zoom) raises `version`, and a view asks
+ * the history again only when it is to be drawn with an older one. */
+#ifndef UI_SCREEN_H
+#define UI_SCREEN_H
+
+#include "config.h"
+#include "period.h"
+#include "prompt.h"
+#include "selection.h"
+#include "timeline.h"
+#include "view.h"
+
+#include <symtop/ui.h>
+
+enum tab {
+    TAB_FUNCTIONS,
+    TAB_TREE,
+    TAB_FLAME,
+    TAB_THREADS,
+    TAB_LIBRARIES,
+    TAB_COUNT,
+};
+
+/* A place where a click runs an action. */
+struct button {
+    struct area area;
+    enum action action;
+};
+
+struct ui {
+    struct engine *engine;
+    struct profile *profile;
+    struct run_facts facts;
+    double own_cpu_percent; /* lately; negative until known */
+
+    const struct config *config;
+    uint64_t refresh_ns;
+    struct theme theme;
+    bool ascii;
+    struct table_style style;
+    bool percent_of_all, bottom_up;
+
+    struct period period;
+    struct selection selection;
+    uint64_t version;
+
+    struct view *tabs[TAB_COUNT];
+    enum tab tab;
+    VEC(struct view *) pages; /* lie over the tab, the last on top */
+    const struct function *annotated;
+    struct timeline timeline;
+    struct prompt prompt;
+
+    struct warnings messages; /* the latest, for the health page */
+    char status[1024];
+    uint64_t status_until;
+
+    struct area body; /* as last drawn */
+    VEC(struct button) buttons;
+    bool quitting;
+};
+
+/* The view on top. */
+struct view *ui_view(const struct ui *ui);
+struct query ui_query(const struct ui *ui);
+/* Never NULL, even before a recording has told its events. */
+const struct event_info *ui_event(const struct ui *ui);
+bool ui_is_live(const struct ui *ui);
+struct key_label ui_key(const struct ui *ui, enum action action);
+
+void ui_question_changed(struct ui *ui);
+/* The same, where the timeline shows something else too. */
+void ui_selection_changed(struct ui *ui);
+
+/* Shows a line for a few seconds, or until the next key. */
+void ui_say(struct ui *ui, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same, and keeps it for the health page. */
+void ui_report(struct ui *ui, const char *text);
+/* Says the first, and keeps and frees them all. */
+void ui_report_warnings(struct ui *ui, struct warnings *warnings);
+
+/* Makes what the pen wrote since `from_x` clickable. */
+void ui_add_button(struct ui *ui, const struct pen *pen, int from_x, enum action action);
+
+/* Draws what is loaded, and sends it. */
+void ui_draw(struct ui *ui);
+void ui_handle_input(struct ui *ui, struct input input);
+
+#endif

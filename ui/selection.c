@@ -1,0 +1,84 @@
+#include "selection.h"
+
+#include <symtop/text.h>
+
+#include <string.h>
+
+void selection_init(struct selection *selection, const struct query *query)
+{
+    *selection = (struct selection){.switches = *query};
+    selection_set_filter(selection, query->filter ? query->filter : "");
+}
+
+static void pop(struct selection *selection)
+{
+    free(selection->zooms.items[--selection->zooms.count].path);
+    struct zoom_texts texts = selection->texts.items[--selection->texts.count];
+    free(texts.label);
+    free(texts.name);
+}
+
+void selection_free(struct selection *selection)
+{
+    while (selection->zooms.count)
+        pop(selection);
+    vec_free(&selection->zooms);
+    vec_free(&selection->texts);
+}
+
+static bool same_zoom(const struct zoom *a, const struct zoom *b)
+{
+    return a->kind == b->kind && a->function == b->function && a->id == b->id &&
+           a->bottom_up == b->bottom_up && a->path_length == b->path_length &&
+           (!a->name || strcmp(a->name, b->name) == 0) &&
+           (!a->path || memcmp(a->path, b->path, a->path_length * sizeof *a->path) == 0);
+}
+
+bool selection_push(struct selection *selection, const struct zoom *zoom, const char *label)
+{
+    vec_each (held, &selection->zooms)
+        if (same_zoom(held, zoom))
+            return false;
+    struct zoom copy = *zoom;
+    if (zoom->path) {
+        copy.path = mem_zalloc(zoom->path_length, sizeof *copy.path);
+        memcpy(copy.path, zoom->path, zoom->path_length * sizeof *copy.path);
+    }
+    struct zoom_texts texts = {mem_strdup(label), zoom->name ? mem_strdup(zoom->name) : NULL};
+    copy.name = texts.name;
+    vec_push(&selection->zooms, copy);
+    vec_push(&selection->texts, texts);
+    return true;
+}
+
+void selection_set_filter(struct selection *selection, const char *filter)
+{
+    text_copy(selection->filter, sizeof selection->filter, filter);
+    selection->filter_depth = selection->zooms.count;
+}
+
+bool selection_undo(struct selection *selection)
+{
+    if (*selection->filter && selection->filter_depth >= selection->zooms.count)
+        *selection->filter = '\0';
+    else if (selection->zooms.count)
+        pop(selection);
+    else
+        return false;
+    return true;
+}
+
+bool selection_has_zoom(const struct selection *selection, enum zoom_kind kind)
+{
+    vec_each (zoom, &selection->zooms)
+        if (zoom->kind == kind)
+            return true;
+    return false;
+}
+
+bool selection_is_partial(const struct selection *selection)
+{
+    const struct query *on = &selection->switches;
+    return selection->zooms.count || *selection->filter || on->comms || on->dsos || on->symbols ||
+           on->hide_kernel || on->hide_user;
+}

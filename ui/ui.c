@@ -1,0 +1,278 @@
+/* The main loop: when to ask the history, and when to draw. */
+#include "screen.h"
+
+#include <symtop/clock.h>
+
+#include <errno.h>
+
+/* The first pictures follow each other this fast, and then ever more slowly. */
+#define FIRST_INTERVAL_NS (40 * NS_PER_MS)
+/* How long the first picture waits for names rather than show addresses. */
+#define NAMES_PATIENCE_NS (200 * NS_PER_MS)
+/* Details load DWARF lines, which would compete with the first names. */
+#define FIRST_DETAILS_NS (300 * NS_PER_MS)
+/* Where queries take longer, a key is answered first and the figures follow. */
+#define QUICK_LOAD_NS (4 * NS_PER_MS)
+#define TYPING_PAUSE_NS (80 * NS_PER_MS)
+/* Names, progress and output can change far more often than anyone can read. */
+#define NEWS_INTERVAL_NS (100 * NS_PER_MS)
+#define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
+/* Refreshes leave at least this many times their own cost free. */
+#define REST_FACTOR 3
+
+struct loop {
+    struct ui *ui;
+    uint64_t first_samples; /* when they came; 0 until then */
+    bool has_picture;
+    uint64_t refresh_at, details_at, listen_at;
+    uint64_t load_ns; /* what the last load took */
+    bool dirty;
+    struct {
+        uint64_t cpu_ns, elapsed_ns;
+    } cost_mark;
+};
+
+static int load_theme(struct ui *ui, const char *chosen, struct error *error)
+{
+    const char *name = chosen ? chosen : *ui->config->theme ? ui->config->theme : "default";
+    struct warnings warnings = {0};
+    vec_each (text, &ui->config->warnings.texts)
+        warnings_add(&warnings, "%s", *text);
+    int result = theme_load(&ui->theme, name, &warnings, error);
+    if (result < 0)
+        warnings_add(&warnings, "%s", error->text);
+    ui_report_warnings(ui, &warnings);
+    return chosen ? result : 0;
+}
+
+int ui_new(const struct ui_options *options, struct ui **made, struct error *error)
+{
+    static const struct view_type *const tabs[TAB_COUNT] = {
+        &functions_view, &tree_view, &flame_view, &threads_view, &libraries_view};
+    struct ui *ui = mem_zalloc(1, sizeof *ui);
+    ui->config = options->config;
+    ui->refresh_ns = options->refresh_ns;
+    ui->style = options->style;
+    ui->own_cpu_percent = -1;
+    ui->version = 1;
+    period_set_span(&ui->period, options->window_ns);
+    selection_init(&ui->selection, &options->query);
+    for (size_t i = 0; i < TAB_COUNT; i++)
+        ui->tabs[i] = view_new(tabs[i], ui);
+
+    bool has_unicode = false;
+    int result = load_theme(ui, options->theme, error);
+    if (result == 0)
+        result = terminal_check(&has_unicode, error);
+    ui->ascii = options->ascii || ui->config->ascii || !has_unicode;
+    if (result < 0)
+        ui_free(ui);
+    *made = result < 0 ? NULL : ui;
+    return result;
+}
+
+void ui_free(struct ui *ui)
+{
+    if (!ui)
+        return;
+    for (size_t i = 0; i < TAB_COUNT; i++)
+        view_free(ui->tabs[i]);
+    vec_each (page, &ui->pages)
+        view_free(*page);
+    vec_free(&ui->pages);
+    vec_free(&ui->buttons);
+    timeline_free(&ui->timeline);
+    selection_free(&ui->selection);
+    warnings_free(&ui->messages);
+    free(ui);
+}
+
+static void note_own_cost(struct loop *loop)
+{
+    struct ui *ui = loop->ui;
+    uint64_t elapsed = ui->facts.elapsed_ns - loop->cost_mark.elapsed_ns;
+    if (elapsed < OWN_CPU_INTERVAL_NS / (loop->cost_mark.elapsed_ns ? 1 : 2))
+        return;
+    /* The first mark only ends the start-up. */
+    if (loop->cost_mark.elapsed_ns)
+        ui->own_cpu_percent =
+            100 * (double)(ui->facts.own_cpu_ns - loop->cost_mark.cpu_ns) / (double)elapsed;
+    loop->cost_mark.cpu_ns = ui->facts.own_cpu_ns;
+    loop->cost_mark.elapsed_ns = ui->facts.elapsed_ns;
+}
+
+static uint64_t next_refresh(const struct loop *loop, uint64_t now)
+{
+    const struct ui *ui = loop->ui;
+    if (ui->facts.state != RUN_SAMPLING && ui->facts.state != RUN_LOADING)
+        return TIME_NEVER;
+    uint64_t interval = ui->refresh_ns;
+    if (loop->first_samples)
+        interval = MIN(interval, MAX(now - loop->first_samples, FIRST_INTERVAL_NS));
+    return now + MAX(interval, REST_FACTOR * loop->load_ns);
+}
+
+static void refresh_now(struct loop *loop)
+{
+    struct ui *ui = loop->ui;
+    bool was_paused = ui->facts.state == RUN_PAUSED;
+    engine_catch_up(ui->engine);
+    engine_facts(ui->engine, &ui->facts);
+    note_own_cost(loop);
+    /* A pause must not slide the window off the samples. */
+    if (!was_paused || ui->facts.state != RUN_PAUSED)
+        period_advance(&ui->period, profile_length(ui->profile), ui->facts.state != RUN_SAMPLING);
+    if (!ui->period.frozen || ui->facts.state != RUN_SAMPLING)
+        ui_question_changed(ui);
+    if (!ui_is_live(ui))
+        timeline_invalidate(&ui->timeline);
+    timeline_touch(&ui->timeline);
+    loop->refresh_at = next_refresh(loop, clock_now());
+    loop->dirty = true;
+}
+
+static void take_news(struct loop *loop)
+{
+    struct ui *ui = loop->ui;
+    enum run_state state = ui->facts.state;
+    unsigned news = engine_take_news(ui->engine);
+    ui->quitting |= (news & NEWS_QUIT) != 0;
+    for (char *text; (text = engine_take_message(ui->engine)); free(text))
+        ui_report(ui, text);
+    if (news & NEWS_FIRST_SAMPLES && !loop->first_samples)
+        loop->first_samples = clock_now();
+    if (news & NEWS_STATE)
+        engine_facts(ui->engine, &ui->facts);
+    if (news & NEWS_FIRST_SAMPLES || ui->facts.state != state) {
+        ui->facts.state = state;
+        refresh_now(loop);
+    }
+    if (news & NEWS_NAMES && selection_is_partial(&ui->selection))
+        ui_selection_changed(ui);
+    else if (news & NEWS_NAMES)
+        ui_question_changed(ui);
+    bool shows_output = news & NEWS_OUTPUT && ui_view(ui)->type == &output_view;
+    if (shows_output)
+        ui_view(ui)->version = 0;
+    loop->dirty |= shows_output || news & ~(unsigned)NEWS_OUTPUT;
+    if (loop->has_picture || news == NEWS_OUTPUT)
+        loop->listen_at = clock_now() + MAX(NEWS_INTERVAL_NS, REST_FACTOR * loop->load_ns);
+}
+
+static void take_input(struct loop *loop)
+{
+    for (struct input input; !loop->ui->quitting && terminal_read(&input);)
+        ui_handle_input(loop->ui, input);
+    loop->dirty = true;
+    if (loop->load_ns < QUICK_LOAD_NS)
+        return;
+    /* A user who holds a key down should not stumble over a slow refresh. */
+    uint64_t pause_ends = clock_now() + TYPING_PAUSE_NS;
+    loop->details_at = pause_ends;
+    loop->refresh_at = MAX(loop->refresh_at, pause_ends);
+    if (view_is_stale(ui_view(loop->ui)) && terminal_flush())
+        ui_draw(loop->ui);
+}
+
+static void load_views(struct loop *loop)
+{
+    struct view *tab = loop->ui->tabs[loop->ui->tab], *top = ui_view(loop->ui);
+    bool asks = view_is_stale(tab);
+    uint64_t start = clock_own_cpu();
+    view_load(tab);
+    view_load(top);
+    if (asks)
+        loop->load_ns = clock_own_cpu() - start;
+}
+
+static bool load_details(struct loop *loop)
+{
+    struct ui *ui = loop->ui;
+    struct view *view = ui_view(ui);
+    struct query query = ui_query(ui);
+    loop->details_at = 0;
+    return view->type->load_details && view->type->load_details(view, &query);
+}
+
+static bool awaits_names(struct loop *loop, uint64_t now)
+{
+    const struct totals *totals = &loop->ui->tabs[loop->ui->tab]->totals;
+    if (loop->has_picture || !totals->all.weight)
+        return false;
+    if (totals->loading && totals->unnamed.weight * 2 >= totals->all.weight &&
+        now < loop->first_samples + NAMES_PATIENCE_NS)
+        return true;
+    loop->has_picture = true;
+    loop->details_at = now + FIRST_DETAILS_NS;
+    return false;
+}
+
+static void update(struct loop *loop)
+{
+    struct ui *ui = loop->ui;
+    uint64_t now = clock_now();
+    if (now >= loop->refresh_at)
+        refresh_now(loop);
+    if (*ui->status && now >= ui->status_until) {
+        *ui->status = '\0';
+        loop->dirty = true;
+    }
+    if (!loop->dirty && !(loop->details_at && now >= loop->details_at))
+        return;
+    load_views(loop);
+    if (awaits_names(loop, now))
+        return;
+    if (now >= loop->details_at)
+        loop->dirty |= load_details(loop);
+    if (loop->dirty)
+        ui_draw(ui);
+    loop->dirty = false;
+}
+
+static uint64_t next_deadline(const struct loop *loop)
+{
+    uint64_t deadline = loop->refresh_at;
+    if (loop->details_at)
+        deadline = MIN(deadline, loop->details_at);
+    if (*loop->ui->status)
+        deadline = MIN(deadline, loop->ui->status_until);
+    if (loop->dirty)
+        deadline = MIN(deadline, loop->first_samples + NAMES_PATIENCE_NS);
+    return deadline;
+}
+
+static void run_once(struct loop *loop)
+{
+    struct ui *ui = loop->ui;
+    /* While the terminal is behind, more pictures would only queue up. */
+    bool keeps_up = terminal_flush();
+    if (keeps_up)
+        update(loop);
+    uint64_t deadline = keeps_up ? next_deadline(loop) : TIME_NEVER;
+    bool listens = clock_now() >= loop->listen_at;
+    unsigned events = terminal_wait(listens ? engine_news_fd(ui->engine) : -1,
+                                    listens ? deadline : MIN(deadline, loop->listen_at));
+    ui->quitting |= (events & TERMINAL_CLOSED) != 0;
+    loop->dirty |= (events & TERMINAL_CHANGED) != 0;
+    if (events & TERMINAL_OTHER_FD)
+        take_news(loop);
+    if (events & TERMINAL_INPUT)
+        take_input(loop);
+}
+
+int ui_run(struct ui *ui, struct engine *engine, struct error *error)
+{
+    int result = terminal_open(ui->config->mouse, error);
+    if (result < 0)
+        return result;
+    ui->engine = engine;
+    ui->profile = engine_profile(engine);
+    canvas_set_look(&ui->theme, ui->ascii);
+    ui->body = canvas_begin();
+    struct loop loop = {.ui = ui};
+    take_news(&loop);
+    while (!ui->quitting)
+        run_once(&loop);
+    terminal_close();
+    return 0;
+}
