@@ -2,12 +2,10 @@
  * written in place. */
 #include "destination.h"
 
-#include <symtop/clock.h>
 #include <symtop/formats.h>
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -67,6 +65,10 @@ static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
 static int sink_seek(void *cookie, off64_t *offset, int whence)
 {
     const struct sink *sink = cookie;
+    if (fcntl(sink->fd, F_GETFL) & O_APPEND) {
+        errno = ESPIPE;
+        return -1;
+    }
     *offset = lseek64(sink->fd, *offset, whence);
     return *offset < 0 ? -1 : 0;
 }
@@ -89,47 +91,18 @@ static int write_and_close(int fd, const struct format *format, const struct rep
     return close(fd) != 0 && result == 0 ? write_failure(path, errno, error) : result;
 }
 
-static int create_beside(const struct destination *destination, bool private_file,
-                         char name[NAME_MAX])
-{
-    /* Replacing one's own file does not open it to more readers. */
-    const struct stat *old = &destination->status;
-    mode_t mode = old->st_mode && old->st_uid == geteuid() ? old->st_mode & 0666 : 0666;
-    int fd;
-    do {
-        snprintf(name, NAME_MAX, ".symtop-%d-%" PRIx64 ".tmp", getpid(), clock_now());
-        fd = openat(destination->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                    private_file ? 0600 : mode);
-    } while (fd < 0 && errno == EEXIST);
-    return fd;
-}
-
-static int keep_old(const struct destination *destination)
-{
-    char *old = mem_printf("%s.old", destination->name);
-    int failed = renameat(destination->folder, destination->name, destination->folder, old);
-    int code = failed && errno != ENOENT ? errno : 0;
-    free(old);
-    return code;
-}
-
 static int replace_file(const struct destination *destination, const struct format *format,
                         const struct report *report, struct error *error)
 {
-    char temporary[NAME_MAX];
-    int fd = create_beside(destination, format->private_file, temporary);
+    char draft[NAME_MAX];
+    int fd = destination_create_draft(destination, format->private_file, draft);
     if (fd < 0)
         return write_failure(destination->path, errno, error);
     int result = write_and_close(fd, format, report, destination->path, error);
-    if (result == 0) {
-        int code = format->private_file ? keep_old(destination) : 0;
-        if (!code &&
-            renameat(destination->folder, temporary, destination->folder, destination->name))
-            code = errno;
-        result = code ? write_failure(destination->path, code, error) : 0;
-    }
+    if (result == 0)
+        result = destination_replace(destination, draft, format->private_file, error);
     if (result < 0)
-        unlinkat(destination->folder, temporary, 0);
+        unlinkat(destination->folder, draft, 0);
     return result;
 }
 
