@@ -10,7 +10,7 @@ struct mapping {
     uint64_t start, end;
     uint64_t bias; /* runtime address minus frame address */
     uint64_t since, until;
-    struct object *object;
+    struct object *object; /* NULL for anonymous code */
 };
 
 struct address_space;
@@ -31,5 +31,10 @@ bool address_space_is_empty(const struct address_space *space);
 /* The result is valid until the space next changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
                                          uint64_t time);
+/* The object of its anonymous code, made when first asked for. Readers may ask at the same time. */
+struct object *address_space_jit(const struct address_space *space);
+/* The frame of a runtime address; in the unknown object where nothing is mapped. */
+struct frame address_space_frame(const struct address_space *space, uint64_t address,
+                                 uint64_t time);
 
 #endif

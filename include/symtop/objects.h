@@ -148,10 +148,10 @@ struct object_segment {
 /* The executable segment of an ELF object that holds a frame's address. */
 bool object_segment_at(struct object *object, uint64_t address, struct object_segment *segment);
 
-/* Whether anonymous code is really this object's text, copied in place onto huge pages. `neighbour`
- * is a mapping of the object's file that the code replaces or adjoins. Sets `*bias` if so. */
-bool object_is_remapped_at(struct object *object, const struct object_source *neighbour,
-                           const struct object_source *anonymous, uint64_t *bias);
+/* Whether anonymous code is really this object's text, copied in place onto huge pages. `bias` is
+ * that of a mapping of the object which the code replaces or adjoins. */
+bool object_is_remapped_at(struct object *object, uint64_t bias,
+                           const struct object_source *anonymous);
 
 struct symbol {
     /* `start` identifies the function within its object. size is 0 where the extent is unknown. */

@@ -12,9 +12,10 @@
 #define CHECKED_TAIL_SIZE 65536
 #define MAX_SEGMENTS 256
 #define MAX_HELD_DESCRIPTORS 256
+#define MAX_HELD_MAPPINGS 30000 /* of the 65,530 that a process may have */
 #define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 
-static atomic_uint held_descriptors;
+static atomic_uint held_descriptors, held_mappings;
 
 /* The kernel copies, so a page beyond a truncated file's end is an error, not a SIGBUS. */
 static ssize_t read_mapping(const struct elf_file *file, uint64_t offset, void *into, size_t size)
@@ -144,20 +145,29 @@ static struct elf_file *read_headers(struct elf_file *file)
     return file;
 }
 
-/* Most descriptors are left to the counters. */
-static void spare_descriptor(struct elf_file *file)
+/* Most descriptors are left to the counters. Returns whether the file can be held at all. */
+static bool spare_descriptor(struct elf_file *file)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     if (held_descriptors <= MIN(limit.rlim_cur / 8, MAX_HELD_DESCRIPTORS))
-        return;
-    void *mapping = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+        return true;
+    void *mapping = elf_files_are_exhausted()
+                        ? MAP_FAILED
+                        : mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd, 0);
     if (mapping == MAP_FAILED)
-        return;
+        return false;
     file->mapping = mapping;
+    held_mappings++;
     close(file->fd);
     file->fd = -1;
     held_descriptors--;
+    return true;
+}
+
+bool elf_files_are_exhausted(void)
+{
+    return held_mappings >= MAX_HELD_MAPPINGS;
 }
 
 struct elf_file *elf_file_from_descriptor(int fd)
@@ -170,9 +180,10 @@ struct elf_file *elf_file_from_descriptor(int fd)
     if (fstat(fd, &file->status) == 0)
         file->size = (uint64_t)file->status.st_size;
     file = read_headers(file);
-    if (file)
-        spare_descriptor(file);
-    return file;
+    if (!file || spare_descriptor(file))
+        return file;
+    elf_file_free(file);
+    return NULL;
 }
 
 struct elf_file *elf_file_from_memory(uint8_t *bytes, size_t size)
@@ -192,8 +203,10 @@ void elf_file_free(struct elf_file *file)
         close(file->fd);
         held_descriptors--;
     }
-    if (file->mapping)
+    if (file->mapping) {
         munmap(file->mapping, file->size);
+        held_mappings--;
+    }
     free(file->memory);
     vec_free(&file->segments);
     free(file);

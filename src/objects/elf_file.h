@@ -31,6 +31,8 @@ struct elf_file {
 struct elf_file *elf_file_from_descriptor(int fd);
 struct elf_file *elf_file_from_memory(uint8_t *bytes, size_t size);
 void elf_file_free(struct elf_file *file);
+/* Whether so many files are held that no more can be. */
+bool elf_files_are_exhausted(void);
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *into, size_t size);
 /* Whether it still is what was opened. Ask after reading, before trusting what was read. */
@@ -59,6 +61,8 @@ void elf_image_close(struct elf_image *image);
 const uint8_t *elf_image_load(struct elf_image *image, uint64_t offset, uint64_t size);
 /* Returns the section as it is stored, or NULL. Accepts NULL. */
 Elf_Data *elf_image_load_section(struct elf_image *image, Elf_Scn *section);
+/* Loads a section for libdw, unless it would be too large once libdw has decompressed it. */
+bool elf_image_load_dwarf(struct elf_image *image, Elf_Scn *section);
 /* Walks the sections that have contents; start with NULL. */
 Elf_Scn *elf_image_next(const struct elf_image *image, Elf_Scn *section, GElf_Shdr *header,
                         const char **name);

@@ -62,6 +62,17 @@ Elf_Data *elf_image_load_section(struct elf_image *image, Elf_Scn *section)
     return data && data->d_buf ? data : NULL;
 }
 
+bool elf_image_load_dwarf(struct elf_image *image, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    GElf_Chdr compression;
+    if (!gelf_getshdr(section, &header) || !elf_image_load(image, header.sh_offset, header.sh_size))
+        return false;
+    if (!(header.sh_flags & SHF_COMPRESSED))
+        return true;
+    return gelf_getchdr(section, &compression) && compression.ch_size <= MAX_SECTION_SIZE;
+}
+
 Elf_Scn *elf_image_next(const struct elf_image *image, Elf_Scn *section, GElf_Shdr *header,
                         const char **name)
 {

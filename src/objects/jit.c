@@ -201,18 +201,8 @@ static struct object *jit_object_new(struct object_store *store, int32_t pid, in
     return object;
 }
 
-struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by)
+static struct object *followed_jit_new(struct object_store *store, int32_t pid, int32_t mapped_by)
 {
-    if (store->recorded) {
-        pthread_mutex_lock(&store->files_lock);
-        struct object *object = map_get_pointer(&store->jits_by_pid, (uint32_t)pid);
-        if (!object) {
-            object = jit_object_new(store, pid, mapped_by);
-            map_put_pointer(&store->jits_by_pid, (uint32_t)pid, object);
-        }
-        pthread_mutex_unlock(&store->files_lock);
-        return object;
-    }
     struct object *object = jit_object_new(store, pid, mapped_by);
     pthread_mutex_lock(&store->list_lock);
     vec_push(&store->followed_jits, object);
@@ -223,4 +213,23 @@ struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t
         jit_objects_poll(store);
     request_read(object);
     return object;
+}
+
+struct object *jit_object_of_pid(struct object_store *store, int32_t pid, int32_t mapped_by)
+{
+    pthread_mutex_lock(&store->files_lock);
+    struct object *object = map_get_pointer(&store->jits_by_pid, (uint32_t)pid);
+    if (!object) {
+        object = store->recorded ? jit_object_new(store, pid, mapped_by)
+                                 : followed_jit_new(store, pid, mapped_by);
+        map_put_pointer(&store->jits_by_pid, (uint32_t)pid, object);
+    }
+    pthread_mutex_unlock(&store->files_lock);
+    return object;
+}
+
+struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by)
+{
+    return store->recorded ? jit_object_of_pid(store, pid, mapped_by)
+                           : followed_jit_new(store, pid, mapped_by);
 }

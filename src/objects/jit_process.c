@@ -2,6 +2,8 @@
 
 #include "safe_open.h"
 
+#include <symtop/small_file.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -15,21 +17,11 @@
 #define START_SLACK_S 2
 #define UNSEEN_LIFE_S 60
 
-static bool read_procfs(int32_t pid, const char *name, char *text, size_t size)
-{
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-    close_if_open(fd);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0;
-}
-
 static bool read_start_ticks(int32_t pid, uint64_t *ticks)
 {
     char text[1024];
-    const char *at = read_procfs(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    const char *at =
+        small_file_read(text, sizeof text, "/proc/%d/stat", pid) > 0 ? strrchr(text, ')') : NULL;
     for (int field = 2; at && field < 22; field++)
         at = strchr(at + 1, ' ');
     *ticks = at ? strtoull(at, NULL, 10) : 0;
@@ -80,7 +72,7 @@ struct jit_process jit_process_inspect(int32_t pid)
     char status[8192];
     process.not_before = time(NULL) - UNSEEN_LIFE_S;
     if (!read_start_ticks(pid, &process.start_ticks) ||
-        !read_procfs(pid, "status", status, sizeof status))
+        small_file_read(status, sizeof status, "/proc/%d/status", pid) <= 0)
         return process;
     struct timespec uptime;
     clock_gettime(CLOCK_BOOTTIME, &uptime);

@@ -59,6 +59,13 @@ void kernel_identity_of_host(struct kernel_identity *identity)
     memcpy(identity->build_id, id.bytes, identity->build_id_size);
 }
 
+bool kernel_object_is_host(struct object *object)
+{
+    struct build_id host = {0};
+    read_host_build_id(&host);
+    return build_id_equals(&host, object->build_id.bytes, object->build_id.size);
+}
+
 void object_store_get_kernel(struct object_store *store, struct kernel_identity *identity)
 {
     if (!store->recorded) {
@@ -73,15 +80,13 @@ void object_store_get_kernel(struct object_store *store, struct kernel_identity 
 void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity)
 {
     struct object *object = store->kernel;
-    struct build_id host = {0};
-    read_host_build_id(&host);
     size_t size = MIN(identity->build_id_size, sizeof identity->build_id);
     pthread_mutex_lock(&object->lock);
     object->kernel->recorded = *identity;
-    object->kernel->is_other_kernel = identity->names_follow || !identity->address ||
-                                      !build_id_equals(&host, identity->build_id, size);
     memcpy(object->build_id.bytes, identity->build_id, size);
     object->build_id.size = size;
+    object->kernel->is_other_kernel =
+        identity->names_follow || !identity->address || !kernel_object_is_host(object);
     pthread_mutex_unlock(&object->lock);
     object->generation++;
     store->generation++;

@@ -1,6 +1,6 @@
 /* What the files of this folder share. Locks are taken in this order: the store's files, an
- * object's, the store's list, the loader's. None but an object's CFI and DWARF locks is held while
- * a table loads. */
+ * object's own, its CFI, its debug file, the store's list, the loader's. An object's own lock is
+ * never held while a table loads. */
 #ifndef OBJECTS_OBJECT_INTERNAL_H
 #define OBJECTS_OBJECT_INTERNAL_H
 
@@ -12,6 +12,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #define MAX_BUILD_ID_SIZE 64
 
@@ -79,18 +80,21 @@ const char *object_keep_string(struct object *object, const char *text);
 void object_spell(struct object *object, const char *raw, const char **full, const char **brief);
 
 struct object *kernel_object_new(struct object_store *store);
+/* Whether the store's kernel is the one that runs here. */
+bool kernel_object_is_host(struct object *object);
 /* Reads the kernel's symbols again if an address calls for it; unless `now`, only so often. */
 void kernel_object_poll(struct object *object, bool now);
 
+/* The same object for the same pid, whatever has become of the process. */
+struct object *jit_object_of_pid(struct object_store *store, int32_t pid, int32_t mapped_by);
 void jit_objects_poll(struct object_store *store);
 struct advice jit_frame_advice(const struct object *object);
 
 static inline bool build_id_equals(const struct build_id *id, const void *bytes, size_t size)
 {
     /* The kernel's records and perf's files hold 20 bytes: they cut longer ids and may pad
-     * shorter ones with zeros. */
-    return id->size && (size == id->size || size == 20) &&
-           __builtin_memcmp(id->bytes, bytes, size) == 0;
+     * shorter ones with zeros, as `id` is. */
+    return id->size && (size == id->size || size == 20) && memcmp(id->bytes, bytes, size) == 0;
 }
 
 #endif

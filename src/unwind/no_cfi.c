@@ -1,0 +1,170 @@
+/* Steps out of code that has no CFI. JIT output and V8's built-ins keep a frame pointer.
+ * Hand-written assembly often does not, and following the pointer of some outer function would
+ * skip callers in silence. So where the code can be read, a return address is checked against the
+ * call that precedes it. */
+#include "walk.h"
+
+#include <symtop/memory.h>
+
+#define MAX_WORDS_SEARCHED 64
+#define MAX_FRAMELESS_SIZE 65536
+/* Less, where the frame pointer is a good answer too. */
+#define MAX_SMALL_FRAMELESS_SIZE 1024
+#define MAX_CACHED_CALL_SITES 65536
+#define MAX_FRAME_SIZE (UINT64_C(1) << 20)
+
+enum call_kind {
+    CALL_NONE = 1,
+    CALL_UNKNOWN, /* indirect, through the PLT, or in code that cannot be read */
+    CALL_TO_DESCRIBED,
+    CALL_TO_FRAMED,
+    CALL_TO_FRAMELESS,
+};
+
+struct call_site {
+    enum call_kind kind;
+    struct frame target;
+};
+
+static enum call_kind decode_call(const struct arch *arch, struct frame site, uint64_t *target)
+{
+    struct code code;
+    struct cfi_row row;
+    int64_t distance = 0;
+    if (!code_read(&code, site.object, site.address))
+        return CALL_UNKNOWN;
+    enum call_form form = arch->call_before(&code, &distance);
+    *target = site.address + (uint64_t)distance;
+    if (form != DIRECT_CALL)
+        return form == NO_CALL ? CALL_NONE : CALL_UNKNOWN;
+    if (!code_read(&code, site.object, *target) || arch->opening(&code) == OPENS_WITH_JUMP)
+        return CALL_UNKNOWN;
+    if (object_cfi_row(site.object, *target, &row))
+        return CALL_TO_DESCRIBED;
+    return arch->opening(&code) == OPENS_WITH_FRAME ? CALL_TO_FRAMED : CALL_TO_FRAMELESS;
+}
+
+static struct call_site call_site_at(const struct walk *walk, uint64_t address, struct map *cache)
+{
+    const struct mapping *mapping = address_space_find(walk->space, address, walk->time);
+    if (!mapping || !mapping->object)
+        return (struct call_site){.kind = mapping ? CALL_UNKNOWN : CALL_NONE};
+    struct frame site = {mapping->object, address - mapping->bias};
+    uint64_t key = (uint64_t)object_id(site.object) << 40 ^ site.address,
+             packed = map_get(cache, key);
+    if (!packed) {
+        uint64_t target = 0;
+        enum call_kind kind = decode_call(walk->arch, site, &target);
+        packed = target << 3 | kind;
+        if (cache->count == MAX_CACHED_CALL_SITES)
+            map_clear(cache);
+        map_put(cache, key, packed);
+    }
+    return (struct call_site){(enum call_kind)(packed & 7), {site.object, packed >> 3}};
+}
+
+/* How far the frame lies behind the call's target; no function starts inside another, so of two
+ * calls the nearer one is to this function. */
+static uint64_t distance_from(struct call_site call, struct frame frame)
+{
+    bool is_direct = call.kind == CALL_TO_FRAMED || call.kind == CALL_TO_FRAMELESS;
+    if (!is_direct || call.target.object != frame.object || call.target.address > frame.address)
+        return UINT64_MAX;
+    return frame.address - call.target.address;
+}
+
+struct caller {
+    uint64_t pc, sp;
+};
+
+/* The return address as it would be if the function had pushed `words`. With a link register, it
+ * is taken to be there still. */
+static bool frameless_caller(const struct walk *walk, uint64_t words, struct caller *caller)
+{
+    const struct arch *arch = walk->arch;
+    const struct registers *registers = &walk->registers;
+    caller->sp = registers->values[arch->sp];
+    if (arch_has_link_register(arch)) {
+        caller->pc = walk_strip(walk, registers->values[arch->link]);
+        return words == 0 && registers_have(registers, arch->link);
+    }
+    caller->sp += (words + 1) * arch->word_size;
+    return walk_read(walk, caller->sp - arch->word_size, &caller->pc);
+}
+
+static bool find_direct_caller(const struct walk *walk, struct frame frame, uint64_t nearest,
+                               uint64_t below, struct map *cache, struct caller *best)
+{
+    bool found = false;
+    struct caller caller;
+    for (uint64_t words = 0;
+         words < MAX_WORDS_SEARCHED && frameless_caller(walk, words, &caller) && caller.sp <= below;
+         words++) {
+        struct call_site call = call_site_at(walk, caller.pc, cache);
+        if (call.kind == CALL_TO_FRAMELESS && distance_from(call, frame) < nearest) {
+            nearest = distance_from(call, frame);
+            *best = caller;
+            found = true;
+        }
+    }
+    return found;
+}
+
+static bool enter(struct walk *walk, struct caller caller)
+{
+    const struct arch *arch = walk->arch;
+    walk->registers.known &= register_bit(arch->fp);
+    registers_set(&walk->registers, arch->sp, caller.sp);
+    registers_set(&walk->registers, arch->pc, caller.pc);
+    walk->is_exact = false;
+    return true;
+}
+
+static bool end_without_caller(struct walk *walk, uint64_t fp, bool is_plausible)
+{
+    if (!registers_have(&walk->registers, walk->arch->fp))
+        return walk_end(walk, CUT_NO_REGISTER);
+    bool is_beyond_copy =
+        fp + 2 * (uint64_t)walk->arch->word_size - walk->stack_start > walk->stack_size;
+    if (is_plausible && is_beyond_copy)
+        return walk_end_unreadable(walk, fp);
+    return walk_end(walk, walk->stack_size ? CUT_NO_RULE : CUT_COPY_SHORT);
+}
+
+bool step_without_cfi(struct walk *walk, struct frame frame, struct map *call_sites)
+{
+    const struct arch *arch = walk->arch;
+    struct registers *registers = &walk->registers;
+    uint64_t fp = registers->values[arch->fp], word = arch->word_size, outer_fp = 0;
+    struct caller by_fp = {.sp = fp + 2 * word}, other;
+    bool is_plausible = registers_have(registers, arch->fp) && fp % word == 0 &&
+                        fp - registers->values[arch->sp] < MAX_FRAME_SIZE;
+    struct call_site call = {.kind = CALL_NONE};
+    if (is_plausible && walk_read(walk, fp, &outer_fp) && walk_read(walk, fp + word, &by_fp.pc)) {
+        by_fp.pc = walk_strip(walk, by_fp.pc);
+        call = call_site_at(walk, by_fp.pc, call_sites);
+    }
+    bool is_credible = call.kind != CALL_NONE && call.kind != CALL_TO_DESCRIBED;
+    bool is_file = object_kind(frame.object) == OBJECT_ELF;
+    if (is_file && (walk->is_exact || !is_credible)) {
+        uint64_t nearest = is_credible ? MIN(distance_from(call, frame), MAX_SMALL_FRAMELESS_SIZE)
+                                       : MAX_FRAMELESS_SIZE;
+        if (find_direct_caller(walk, frame, nearest, is_credible ? fp : UINT64_MAX, call_sites,
+                               &other))
+            return enter(walk, other);
+    }
+    if (!is_credible && walk->is_exact && frameless_caller(walk, 0, &other)) {
+        enum call_kind kind = call_site_at(walk, other.pc, call_sites).kind;
+        if (kind == CALL_UNKNOWN || (is_file && kind == CALL_TO_DESCRIBED))
+            return enter(walk, other);
+    }
+    /* No call precedes the address that a signal handler, or some of V8's code, returns to. */
+    if (call.kind == CALL_TO_DESCRIBED || !address_space_find(walk->space, by_fp.pc, walk->time))
+        return end_without_caller(walk, fp, is_plausible);
+    enter(walk, by_fp);
+    registers->values[arch->fp] = outer_fp;
+    /* Where a frame's record may lie anywhere in it, this is only a bound. */
+    if (arch_has_link_register(arch))
+        registers->known &= ~register_bit(arch->sp);
+    return true;
+}

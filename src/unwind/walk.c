@@ -1,0 +1,137 @@
+#include "unwinder.h"
+
+/* A rule follows only the stack pointer, the frame pointer and the return address. */
+static inline bool step_by_rule(struct walk *walk, const struct rule *rule)
+{
+    const struct arch *arch = walk->arch;
+    struct registers *registers = &walk->registers;
+    uint64_t sp = registers->values[arch->sp], fp = registers->values[arch->fp], pc, cfa;
+    bool has_fp = registers_have(registers, arch->fp);
+    if (rule->kind == RULE_FROM_SP && registers_have(registers, arch->sp))
+        cfa = sp + (uint64_t)rule->cfa_offset;
+    else if (rule->kind == RULE_FROM_FP && has_fp)
+        cfa = fp + (uint64_t)rule->cfa_offset;
+    else if (rule->kind == RULE_FROM_SP && has_fp && rule->fp_offset)
+        cfa = fp - (uint64_t)rule->fp_offset; /* the frame pointer points at its own slot */
+    else
+        return walk_end(walk, CUT_NO_REGISTER);
+    if (cfa < sp + !walk->is_exact)
+        return walk_end(walk, rule->kind == RULE_FROM_FP ? CUT_OTHER_STACK : CUT_NO_RULE);
+
+    /* An epilogue leaves the slots of what it has restored below the stack pointer. */
+    uint64_t return_slot = cfa + (uint64_t)rule->return_offset,
+             fp_slot = cfa + (uint64_t)rule->fp_offset;
+    if (rule->return_offset && return_slot >= walk->stack_start) {
+        if (!walk_read(walk, return_slot, &pc))
+            return walk_end_unreadable(walk, return_slot);
+    } else if (arch_has_link_register(arch) && registers_have(registers, arch->link)) {
+        pc = registers->values[arch->link];
+    } else {
+        return walk_end(walk, CUT_NO_REGISTER);
+    }
+    if (rule->fp_offset && fp_slot >= walk->stack_start)
+        has_fp = walk_read(walk, fp_slot, &fp);
+
+    registers->values[arch->pc] = walk_strip(walk, pc);
+    registers->values[arch->sp] = cfa;
+    registers->values[arch->fp] = fp;
+    registers->known =
+        register_bit(arch->pc) | register_bit(arch->sp) | (uint64_t)has_fp << arch->fp;
+    walk->is_exact = false;
+    return true;
+}
+
+static bool step_generally(struct unwinder *unwinder, struct walk *walk, struct frame frame,
+                           struct rule rule)
+{
+    uint64_t sp = walk->registers.values[walk->arch->sp];
+    bool was_exact = walk->is_exact;
+    if (!unwinder->libunwind)
+        unwinder->libunwind = libunwind_new();
+    if (!rule.is_from_eh_frame ||
+        !step_by_libunwind(unwinder->libunwind, walk, frame, rule.is_signal_frame)) {
+        /* Where libunwind failed for a reason, this finds which. */
+        const struct cfi_row *row = rule_cache_row(&unwinder->rules, walk->arch, frame, was_exact);
+        if (!row)
+            return walk_end(walk, CUT_NO_RULE);
+        if (!step_by_row(walk, row))
+            return false;
+    }
+    if (walk->registers.values[walk->arch->sp] < sp + !was_exact && !rule.is_signal_frame)
+        return walk_end(walk, CUT_OTHER_STACK);
+    return true;
+}
+
+struct pass {
+    bool is_general;    /* every frame takes the general path */
+    bool wants_general; /* a frame needs a register that the rules before it did not follow */
+};
+
+static bool step_rarely(struct unwinder *unwinder, struct walk *walk, struct frame frame,
+                        const struct rule *rule, struct pass *pass)
+{
+    switch (rule->kind) {
+    case RULE_ROOT:
+        return walk_end(walk, STACK_WHOLE);
+    case RULE_OTHER_STACK:
+        return walk_end(walk, CUT_OTHER_STACK);
+    case RULE_NO_CFI:
+        return step_without_cfi(walk, frame, &unwinder->call_sites);
+    default:
+        if (rule->kind != RULE_GENERAL && !registers_have(&walk->registers, walk->arch->sp))
+            return step_by_rule(walk, rule);
+        bool goes_on = step_generally(unwinder, walk, frame, *rule);
+        pass->wants_general = !goes_on && walk->cut == CUT_NO_REGISTER && !pass->is_general;
+        return goes_on;
+    }
+}
+
+static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass *pass)
+{
+    static const struct rule anonymous = {.kind = RULE_NO_CFI};
+    const struct arch *arch = walk->arch;
+    struct mapping mapping = {0};
+    struct frame *next = unwinder->frames + unwinder->depth, *first = next;
+    for (bool goes_on = true; goes_on;) {
+        uint64_t pc = walk->registers.values[arch->pc], address = pc - !walk->is_exact;
+        if (address - mapping.start >= mapping.end - mapping.start) {
+            const struct mapping *found = address_space_find(walk->space, address, walk->time);
+            if (!found) {
+                /* Coroutine libraries end a stack with a return address of 0. */
+                walk->cut = pc || next == first ? CUT_NO_MAPPING : STACK_WHOLE;
+                if (next == first)
+                    *next++ = (struct frame){unwinder->unknown, pc};
+                break;
+            }
+            mapping = *found;
+        }
+        if (next == unwinder->frames + MAX_STACK_DEPTH) {
+            walk->cut = CUT_TOO_DEEP;
+            break;
+        }
+        struct frame frame = {mapping.object ? mapping.object : address_space_jit(walk->space),
+                              address - mapping.bias};
+        *next++ = frame;
+        const struct rule *rule =
+            mapping.object ? rule_cache_get(&unwinder->rules, arch, frame, walk->is_exact)
+                           : &anonymous;
+        if (rule->kind <= RULE_FROM_FP && !pass->is_general)
+            goes_on = step_by_rule(walk, rule);
+        else
+            goes_on = step_rarely(unwinder, walk, frame, rule, pass);
+    }
+    unwinder->depth = (size_t)(next - unwinder->frames);
+}
+
+enum stack_cut walk_stack(struct unwinder *unwinder, struct walk *walk)
+{
+    struct walk again = *walk;
+    size_t depth = unwinder->depth;
+    struct pass pass = {.is_general = unwinder->method == UNWIND_LIBUNWIND};
+    walk_once(unwinder, walk, &pass);
+    if (!pass.wants_general)
+        return walk->cut;
+    unwinder->depth = depth;
+    walk_once(unwinder, &again, &(struct pass){.is_general = true});
+    return again.cut;
+}
