@@ -50,6 +50,13 @@ static int check_version(struct perf_reader *reader, struct cursor fields, struc
     return 0;
 }
 
+static int refuse_empty(const struct perf_reader *reader, struct error *error)
+{
+    return error_set(error, ENODATA, "%s %s; record again", reader->recording->name,
+                     reader->header.event_count ? "is cut or damaged before its first sample"
+                                                : "holds no event that can be sampled");
+}
+
 /* Reads a pipe's attributes, and sees whose file it is. */
 static int read_opening(struct perf_reader *reader, struct error *error)
 {
@@ -63,9 +70,11 @@ static int read_opening(struct perf_reader *reader, struct error *error)
             return result;
         input_skip(input, head.size);
     }
+    if (!bytes)
+        return refuse_empty(reader, error);
     enum note_kind kind;
     struct cursor fields;
-    if (bytes && note_open(bytes, head.size, &kind, &fields) && kind == NOTE_VERSION)
+    if (note_open(bytes, head.size, &kind, &fields) && kind == NOTE_VERSION)
         return check_version(reader, fields, error);
     reader->raw = raw_reader_new(reader->recording, &reader->header);
     return 0;
@@ -182,10 +191,7 @@ int perf_reader_load(struct perf_reader *reader, struct error *error)
         reader->unwound ? unwound_reader_finish(reader->unwound) : raw_reader_finish(reader->raw);
     uint64_t offset = recording->input.offset;
     if (!begun)
-        return error_set(error, ENODATA, "%s %s; record again", recording->name,
-                         result == DAMAGED || is_cut_short(reader)
-                             ? "is cut or damaged before its first sample"
-                             : "holds no event that can be sampled");
+        return refuse_empty(reader, error);
     if (result == DAMAGED)
         recording_warn(recording, "copy or record it again to see the rest",
                        "is damaged at byte %" PRIu64 ", and only what comes before is shown",

@@ -3,14 +3,10 @@
 #include "destination.h"
 #include "perf_envelope.h"
 
-#include <symtop/clock.h>
-
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* While the file takes nothing, samples past this many frames are counted as lost. */
@@ -59,9 +55,7 @@ static int open_destination(struct recorder *recorder, struct error *error)
     if (destination_is_stream(destination))
         return destination_open_stream(destination, error);
     recorder->seekable = true;
-    snprintf(recorder->draft, NAME_MAX, ".symtop-%d-%" PRIx64 ".tmp", getpid(), clock_now());
-    int fd =
-        openat(destination->folder, recorder->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = destination_create_draft(destination, true, recorder->draft);
     return fd < 0 ? write_failure(recorder->path, errno, error) : fd;
 }
 
@@ -145,14 +139,10 @@ static void write_records(struct recorder *recorder)
 
 static void take_final_name(struct recorder *recorder)
 {
-    const struct destination *place = &recorder->destination;
-    char *old = mem_printf("%s.old", place->name);
-    if ((renameat(place->folder, place->name, place->folder, old) < 0 && errno != ENOENT) ||
-        renameat(place->folder, recorder->draft, place->folder, place->name) < 0)
-        fail_to_write(recorder);
-    else
+    recorder->failure =
+        destination_replace(&recorder->destination, recorder->draft, true, &recorder->error);
+    if (!recorder->failure)
         *recorder->draft = '\0';
-    free(old);
 }
 
 void recorder_begin(struct recorder *recorder, struct object_store *store, uint64_t origin,
