@@ -7,8 +7,6 @@
 #include <string.h>
 
 #define GAP 2
-/* Smaller changes are mostly the noise of sampling. */
-#define NOTABLE_POINTS 1.0
 
 static const struct column known_columns[COLUMN_COUNT] = {
     [COLUMN_CHANGE] = {.title = "CHANGE", .width = 7, .priority = 19},
@@ -165,7 +163,11 @@ static double value_of(const struct view *view, enum column_id id, const struct 
 
 struct rank grid_rank(const struct grid *grid, const struct measures *measures, size_t item)
 {
-    return (struct rank){.number = value_of(&grid->view, grid->sort, measures),
+    double number = value_of(&grid->view, grid->sort, measures);
+    /* The risers, then the fallers, then the many that hardly changed. */
+    if (grid->sort == COLUMN_CHANGE || grid->sort == COLUMN_TOTAL_CHANGE)
+        number = number >= NOTABLE_POINTS ? number + 100 : fabs(number);
+    return (struct rank){.number = number,
                          .weight = measures->lead.weight,
                          .tie = item,
                          .item = item};
@@ -190,12 +192,12 @@ void ranks_sort(struct rank *ranks, size_t count)
         qsort(ranks, count, sizeof *ranks, compare_ranks);
 }
 
-void draw_change(struct pen *pen, double points)
+static void draw_change(struct pen *pen, double points)
 {
     char text[48];
     double size = fabs(points);
     if (size >= NOTABLE_POINTS)
-        snprintf(text, sizeof text, "%s%6.1f", points > 0 ? "▲" : "▼", size);
+        snprintf(text, sizeof text, "%s%5.1f", points > 0 ? "▲" : "▼", size);
     else
         snprintf(text, sizeof text, size < 0.05 ? "%.1f" : "%+.1f", size < 0.05 ? 0 : points);
     pen_right(pen, size < NOTABLE_POINTS ? ROLE_FAINT : points > 0 ? ROLE_RISE : ROLE_FALL, text);

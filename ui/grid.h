@@ -94,7 +94,4 @@ void grid_draw(struct view *view, struct area area);
 void grid_act(struct view *view, enum action action);
 bool grid_click(struct view *view, int x, int y);
 
-/* Points of share gained since the baseline, as "▲ 12.0". */
-void draw_change(struct pen *pen, double points);
-
 #endif

@@ -105,7 +105,7 @@ void outline_draw_prefix(const struct outline *outline, size_t row, struct pen *
     if (line->has_children)
         pen_text(pen, line->open ? ROLE_FAINT : ROLE_KEY, line->open ? "▾ " : "▸ ");
     else
-        pen_text(pen, ROLE_BORDER, line->branches ? "─ " : "  ");
+        pen_text(pen, ROLE_BORDER, line->branches ? "─ " : "· ");
 }
 
 static void fold_all(struct outline *outline, enum fold fold)

@@ -238,9 +238,9 @@ static void draw_axis(struct ui *ui, struct pen axis)
         struct stretch baseline = stretch_of(&ui->timeline, period->baseline);
         pen = pen_over(baseline, axis.y);
         pen_paint(&pen, ROLE_BASELINE, "═");
-        pen = pen_over(place_label(baseline, "baseline", taken, axis.end), axis.y);
+        pen = pen_over(place_label(baseline, " baseline ", taken, axis.end), axis.y);
         taken = joined(taken, joined(baseline, (struct stretch){pen.x, pen.end}));
-        pen_text(&pen, ROLE_BASELINE, "baseline");
+        pen_text(&pen, ROLE_BASELINE, " baseline ");
     }
     name_scale(ui, scale, sizeof scale);
     uint64_t reach = ui_is_live(ui) ? (unsigned)axis.end * ui->timeline.column_ns : 0;

@@ -8,6 +8,8 @@
 #include <symtop/query.h>
 
 #define MAX_HINTS 14
+/* Smaller changes of a share are mostly the noise of sampling. */
+#define NOTABLE_POINTS 1.0
 
 /* What the cursor is on, for the actions that work in every view. */
 struct subject {

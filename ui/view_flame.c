@@ -11,7 +11,6 @@
 
 #define NO_BOX SIZE_MAX
 #define STRONG_POINTS 5
-#define NOTABLE_POINTS 1
 
 struct box {
     uint32_t node;

@@ -1,0 +1,1 @@
+"""Tests of the screen, and the picture of it in the README."""
