@@ -45,8 +45,6 @@ struct perf_event_attr capture_dummy_attr(void);
  * place. `cgroup_fd` is for the lanes that are in_cgroup. */
 struct capture *capture_new(struct lane *lanes, size_t lane_count, int cgroup_fd, bool lost_counts,
                             struct error *error);
-/* Closes every counter, without counting them as closed; the rings can still be read. */
-void capture_stop(struct capture *capture);
 void capture_free(struct capture *capture);
 
 bool capture_has_reach(const struct capture *capture, enum reach reach);

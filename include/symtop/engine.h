@@ -21,6 +21,9 @@ enum engine_news {
     NEWS_QUIT = 1 << 5,    /* a signal, --duration, `stop` or a failure ends the run */
 };
 
+/* Raises NEWS_QUIT. Safe in a signal handler. */
+void engine_request_quit(struct engine *engine);
+
 /* Readable while there is news. */
 int engine_news_fd(struct engine *engine);
 /* Returns and clears the news; NEWS_QUIT stays. */

@@ -26,6 +26,8 @@ void procfs_processes(struct id_list *pids);
 void procfs_threads(int32_t pid, struct id_list *tids);
 
 bool procfs_status(int32_t pid, int32_t tid, struct task_status *status);
+/* Gives the status of its main thread. */
+bool procfs_process_lives(int32_t pid, struct task_status *status);
 /* The process that a thread belongs to, or 0 where there is no such thread. */
 int32_t procfs_process_of(int32_t tid);
 /* The effective user, or (uid_t)-1. */

@@ -2,6 +2,7 @@
 #include <symtop/memory.h>
 #include <symtop/text.h>
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -36,13 +37,36 @@ void fatal_add_hook(void (*hook)(void))
         hooks[index] = hook;
 }
 
-void fatal(const char *cause)
+static void run_hooks(void)
 {
     for (size_t i = 0; i < COUNT_OF(hooks); i++) {
         void (*hook)(void) = atomic_exchange(&hooks[i], NULL);
         if (hook)
             hook();
     }
+}
+
+void fatal(const char *cause)
+{
+    run_hooks();
     message("%s", cause);
     _exit(1);
+}
+
+static void *run_hooks_on_thread(void *unused)
+{
+    run_hooks();
+    return unused;
+}
+
+void exit_abruptly(int status)
+{
+    /* The hooks may block on the same terminal, so they get a thread and a second. */
+    pthread_t thread;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_create(&thread, NULL, run_hooks_on_thread, NULL) == 0)
+        pthread_timedjoin_np(thread, NULL, &deadline);
+    _exit(status);
 }

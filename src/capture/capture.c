@@ -250,18 +250,13 @@ struct capture *capture_new(struct lane *lanes, size_t lane_count, int cgroup_fd
     return NULL;
 }
 
-void capture_stop(struct capture *capture)
-{
-    vec_each (group, &capture->groups)
-        free_group(*group);
-    vec_free(&capture->groups);
-}
-
 void capture_free(struct capture *capture)
 {
     if (!capture)
         return;
-    capture_stop(capture);
+    vec_each (group, &capture->groups)
+        free_group(*group);
+    vec_free(&capture->groups);
     close_rings(capture);
     free(capture);
 }

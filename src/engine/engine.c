@@ -51,6 +51,11 @@ void engine_announce(struct engine *engine, unsigned news)
         eventfd_write(engine->news_fd, 1);
 }
 
+void engine_request_quit(struct engine *engine)
+{
+    engine_announce(engine, NEWS_QUIT);
+}
+
 int engine_news_fd(struct engine *engine)
 {
     return engine->news_fd;

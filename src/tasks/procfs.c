@@ -82,6 +82,12 @@ bool procfs_status(int32_t pid, int32_t tid, struct task_status *status)
     return true;
 }
 
+bool procfs_process_lives(int32_t pid, struct task_status *status)
+{
+    /* A main thread that has exited stays as a zombie while the others run. */
+    return procfs_status(pid, pid, status) && (!status->exiting || status->threads > 1);
+}
+
 /* The number in a column of a line of the status file. Newlines in the name come escaped. */
 static long status_number(int32_t tid, const char *label, int column, long otherwise)
 {

@@ -1,0 +1,327 @@
+#include "readers.h"
+
+#include "round.h"
+#include "wall.h"
+
+#include <symtop/thread_start.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define FIRST_TICK_NS (4 * NS_PER_MS)
+#define TICK_NS (100 * NS_PER_MS)
+#define OVERWRITE_TICK_NS (500 * NS_PER_MS)
+/* On a busy machine a reader must get its turn before a ring fills. It needs very little time. */
+#define READER_NICENESS (-10)
+
+enum message {
+    MESSAGE_ROUND = 'r',
+    MESSAGE_COPY = 'c',
+    MESSAGE_UNWIND = 'u',
+};
+
+enum {
+    READ_END,
+    WRITE_END,
+};
+
+struct reader {
+    struct readers *all;
+    struct reader_place place;
+    struct round round;
+    VEC(struct pollfd) poll_set; /* the message pipe, then the rings */
+    int messages[2], acks[2];
+    pthread_t thread;
+    bool is_running;
+    atomic_int failure; /* an errno */
+};
+
+struct readers {
+    struct live *live;
+    struct reader *readers;
+    size_t count;
+    pthread_mutex_t conversation; /* one request at a time */
+    _Atomic uint64_t unwind_from;
+    _Atomic uint64_t last_copy;
+};
+
+static void acknowledge(struct reader *reader)
+{
+    if (write(reader->acks[WRITE_END], "", 1) != 1)
+        reader->failure = errno;
+}
+
+static uint64_t next_tick(const struct reader *reader, uint64_t now)
+{
+    const struct live *live = reader->all->live;
+    if (live->options->sampling.overwrite)
+        return now + OVERWRITE_TICK_NS;
+    if (live->wall && reader == reader->all->readers)
+        return now + wall_poll_interval(now);
+    /* Quick at first, for the first picture. */
+    uint64_t age = now - live->origin;
+    return now + MIN(FIRST_TICK_NS + age / 4, TICK_NS);
+}
+
+/* Returns false when the pipe is closed. */
+static bool obey(struct reader *reader)
+{
+    char message;
+    bool is_open = read(reader->messages[READ_END], &message, 1) == 1;
+    if (is_open && message == MESSAGE_COPY)
+        round_copy_rings(&reader->round);
+    else if (is_open && message == MESSAGE_UNWIND)
+        round_unwind_copies(&reader->round, reader->all->unwind_from);
+    else
+        round_run(&reader->round);
+    acknowledge(reader);
+    return is_open;
+}
+
+static void serve(struct reader *reader)
+{
+    while (!reader->failure) {
+        int timeout = clock_ms_until(next_tick(reader, clock_now()));
+        if (poll(reader->poll_set.items, reader->poll_set.count, timeout) < 0 && errno != EINTR) {
+            reader->failure = errno;
+            return;
+        }
+        count_add(&reader->round.counts.wakeups, 1);
+        if (!reader->poll_set.items[0].revents)
+            round_run(&reader->round);
+        else if (!obey(reader))
+            return;
+    }
+}
+
+static void *run_reader(void *argument)
+{
+    struct reader *reader = argument;
+    const struct cpus *affinity = &reader->place.affinity;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICENESS);
+    if (cpus_count(affinity) &&
+        sched_setaffinity(0, sizeof *affinity, (const cpu_set_t *)affinity) < 0 &&
+        reader->place.insists) {
+        reader->failure = errno;
+    } else {
+        acknowledge(reader);
+        serve(reader);
+    }
+    /* Whoever waits for an acknowledgement finds the pipe closed instead. */
+    close(reader->acks[WRITE_END]);
+    if (reader->failure)
+        supervisor_wake(reader->all->live);
+    return NULL;
+}
+
+static bool await_acknowledgement(const struct reader *reader)
+{
+    char ack;
+    return TEMP_FAILURE_RETRY(read(reader->acks[READ_END], &ack, 1)) == 1;
+}
+
+static void watch(struct reader *reader, int fd)
+{
+    vec_push(&reader->poll_set, (struct pollfd){.fd = fd, .events = POLLIN});
+}
+
+static void watch_rings(struct reader *reader)
+{
+    const struct plan *plan = &reader->all->live->plan;
+    bool is_first = reader == reader->all->readers;
+    for (size_t i = 0; i < plan->lane_count; i++) {
+        const struct lane *lane = &plan->lanes[i];
+        if (lane->ring.backward || lane == plan->wait_stacks)
+            continue;
+        vec_each (ring, &lane->rings)
+            if (cpus_has(&reader->place.cpus, ring->cpu) ||
+                (is_first && !cpus_has(&plan->sampled, ring->cpu)))
+                watch(reader, ring->fd);
+    }
+}
+
+static int start_reader(struct reader *reader, struct error *error)
+{
+    if (pipe2(reader->messages, O_CLOEXEC) < 0 || pipe2(reader->acks, O_CLOEXEC) < 0)
+        return error_set(error, errno, "cannot make a reader's pipes: %m; raise ulimit -Hn");
+    watch(reader, reader->messages[READ_END]);
+    watch_rings(reader);
+    int result = thread_start(&reader->thread, "symtop-reader", run_reader, reader);
+    if (result < 0)
+        return error_set(
+            error, -result,
+            "cannot start a reader thread: %s; use fewer --threads, or raise ulimit -u",
+            strerror(-result));
+    reader->is_running = true;
+    char list[64];
+    if (!await_acknowledgement(reader))
+        return error_set(error, EIO,
+                         "a reader cannot run on CPU %s: %s; give --threads an affinity within the "
+                         "CPUs that symtop may use",
+                         cpus_format(&reader->place.affinity, list, sizeof list),
+                         strerror(reader->failure));
+    return 0;
+}
+
+struct readers *readers_new(struct live *live, const struct reader_layout *layout)
+{
+    struct readers *readers = mem_zalloc(1, sizeof *readers);
+    readers->live = live;
+    readers->count = layout->places.count;
+    readers->readers = mem_zalloc(readers->count, sizeof *readers->readers);
+    pthread_mutex_init(&readers->conversation, NULL);
+    for (size_t i = 0; i < readers->count; i++) {
+        struct reader *reader = &readers->readers[i];
+        *reader = (struct reader){.all = readers,
+                                  .place = layout->places.items[i],
+                                  .messages = {-1, -1},
+                                  .acks = {-1, -1}};
+        round_init(&reader->round, live, &reader->place.cpus);
+    }
+    return readers;
+}
+
+int readers_start(struct readers *readers, struct error *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < readers->count && result == 0; i++)
+        result = start_reader(&readers->readers[i], error);
+    return result;
+}
+
+static void ask_all(struct readers *readers, enum message message)
+{
+    pthread_mutex_lock(&readers->conversation);
+    for (size_t i = 0; i < readers->count; i++) {
+        struct reader *reader = &readers->readers[i];
+        if (reader->is_running && !reader->failure &&
+            write(reader->messages[WRITE_END], &(char){(char)message}, 1) != 1)
+            reader->failure = errno;
+    }
+    for (size_t i = 0; i < readers->count; i++)
+        if (readers->readers[i].is_running && !readers->readers[i].failure)
+            await_acknowledgement(&readers->readers[i]);
+    pthread_mutex_unlock(&readers->conversation);
+}
+
+void readers_stop(struct readers *readers)
+{
+    if (!readers)
+        return;
+    pthread_mutex_lock(&readers->conversation);
+    for (size_t i = 0; i < readers->count; i++) {
+        int *fd = &readers->readers[i].messages[WRITE_END];
+        if (*fd >= 0)
+            close(*fd);
+        *fd = -1;
+    }
+    for (size_t i = 0; i < readers->count; i++) {
+        struct reader *reader = &readers->readers[i];
+        if (!reader->is_running)
+            continue;
+        await_acknowledgement(reader);
+        pthread_join(reader->thread, NULL);
+        reader->acks[WRITE_END] = -1;
+        reader->is_running = false;
+    }
+    pthread_mutex_unlock(&readers->conversation);
+}
+
+void readers_free(struct readers *readers)
+{
+    if (!readers)
+        return;
+    readers_stop(readers);
+    for (size_t i = 0; i < readers->count; i++) {
+        struct reader *reader = &readers->readers[i];
+        const int fds[] = {reader->messages[READ_END], reader->acks[READ_END],
+                           reader->acks[WRITE_END]};
+        for (size_t k = 0; k < COUNT_OF(fds); k++)
+            if (fds[k] >= 0)
+                close(fds[k]);
+        vec_free(&reader->poll_set);
+        round_release(&reader->round);
+    }
+    pthread_mutex_destroy(&readers->conversation);
+    free(readers->readers);
+    free(readers);
+}
+
+int readers_check(const struct readers *readers, struct error *error)
+{
+    for (size_t i = 0; i < readers->count; i++) {
+        const struct reader *reader = &readers->readers[i];
+        char list[64];
+        if (reader->failure)
+            return error_set(
+                error, reader->failure, "the reader of CPU %s died: %s; the profile ends there",
+                cpus_format(&reader->place.cpus, list, sizeof list), strerror(reader->failure));
+    }
+    return 0;
+}
+
+void readers_catch_up(struct readers *readers)
+{
+    ask_all(readers, MESSAGE_ROUND);
+}
+
+uint64_t readers_copy_rings(struct readers *readers)
+{
+    ask_all(readers, MESSAGE_COPY);
+    uint64_t from = readers_done_until(readers);
+    for (size_t i = 0; i < readers->count; i++)
+        from = MAX(from, readers->readers[i].round.copies_cover_from);
+    return from;
+}
+
+void readers_unwind_copies(struct readers *readers, uint64_t from, uint64_t copied_at)
+{
+    readers->unwind_from = from;
+    ask_all(readers, MESSAGE_UNWIND);
+    readers->last_copy = copied_at;
+}
+
+uint64_t readers_done_until(const struct readers *readers)
+{
+    uint64_t earliest = TIME_NEVER, latest = readers->last_copy;
+    for (size_t i = 0; i < readers->count; i++) {
+        uint64_t done = readers->readers[i].round.counts.done_until;
+        earliest = MIN(earliest, done);
+        latest = MAX(latest, done);
+    }
+    /* A dump keeps only the time that every ring still covers. */
+    return readers->live->options->sampling.overwrite ? latest : earliest;
+}
+
+struct reader_sums readers_sum(const struct readers *readers)
+{
+    struct reader_sums sums = {0};
+    for (size_t i = 0; i < readers->count; i++) {
+        const struct round_counts *counts = &readers->readers[i].round.counts;
+        sums.samples += counts->samples;
+        sums.throttles += counts->throttles;
+        sums.delivered_weight += counts->delivered_weight;
+        for (size_t event = 0; event < MAX_EVENTS; event++)
+            sums.lost[event] += counts->lost[event];
+        for (size_t cut = 0; cut < STACK_CUT_COUNT; cut++)
+            sums.cuts[cut] += counts->cuts[cut];
+    }
+    return sums;
+}
+
+void readers_describe(const struct readers *readers, struct run_facts *facts)
+{
+    facts->reader_count = readers->count;
+    for (size_t i = 0; i < readers->count; i++) {
+        const struct round_counts *counts = &readers->readers[i].round.counts;
+        struct reader_counts *into = &facts->readers[i];
+        *into = (struct reader_counts){
+            .samples = counts->samples, .wakeups = counts->wakeups, .bytes = counts->bytes};
+        cpus_format(&readers->readers[i].place.cpus, into->cpus, sizeof into->cpus);
+        facts->throttles += counts->throttles;
+    }
+}
