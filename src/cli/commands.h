@@ -1,0 +1,19 @@
+/* The subcommands. Each prints its own messages and returns the exit status. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "options.h"
+
+/* `ui` is NULL unless the consumer is the screen. */
+int run_live(const struct options *options, struct ui *ui);
+int run_report(const struct options *options, struct ui *ui);
+int run_list(const struct options *options);
+
+/* --- text_view.c: an engine without the screen --- */
+
+void print_messages(struct engine *engine);
+int print_table(struct engine *engine, const struct ui_options *view, struct error *error);
+/* Until NEWS_QUIT, prints the messages and, given a view, the table at each refresh. */
+int follow_as_text(struct engine *engine, const struct ui_options *view, struct error *error);
+
+#endif

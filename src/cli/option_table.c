@@ -1,0 +1,472 @@
+#include "options.h"
+
+#include <symtop/clock.h>
+#include <symtop/text.h>
+#include <symtop/units.h>
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define MAX_STACK_BYTES 65528 /* the kernel's limit */
+#define MAX_RING_BYTES (UINT64_C(1) << 30)
+#define MIN_MEMORY (UINT64_C(1) << 20)
+#define MIN_INTERVAL_NS (10 * NS_PER_MS)
+
+#define HANDLER(name)                                                                              \
+    static int name(struct options *options, char *value __attribute__((unused)),                  \
+                    struct error *error __attribute__((unused)))
+
+/* A handler that stores `what` and cannot fail. */
+#define SETTER(name, field, what)                                                                  \
+    HANDLER(name)                                                                                  \
+    {                                                                                              \
+        options->field = (what);                                                                   \
+        return 0;                                                                                  \
+    }
+
+static int expected(struct error *error, const char *what, const char *value)
+{
+    return error_set(error, EINVAL, "expected %s, not '%s'", what, value);
+}
+
+/* The next item of a list with commas, skipping empty ones. */
+static char *next_item(char **list)
+{
+    while (*list) {
+        char *item = text_trim(strsep(list, ","));
+        if (*item)
+            return item;
+    }
+    return NULL;
+}
+
+static int each_item(struct options *options, char *list,
+                     int (*apply)(struct options *, char *, struct error *), struct error *error)
+{
+    int result = error_set(error, EINVAL, "the list is empty");
+    for (char *item; (item = next_item(&list));)
+        if ((result = apply(options, item, error)) < 0)
+            break;
+    return result;
+}
+
+/* The index of the word, or -1. */
+static int choose(char *value, const char *const *words, size_t count)
+{
+    const char *word = text_trim(value);
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(word, words[i]) == 0)
+            return (int)i;
+    return -1;
+}
+
+static int take_time(const char *value, uint64_t least, uint64_t *ns, struct error *error)
+{
+    if (!parse_time(value, ns) || !*ns)
+        return expected(error, "a time above zero, such as 2.5, 500ms, 10s, 5m or 1h", value);
+    return *ns < least ? error_set(error, EINVAL, "the least is %g s", clock_seconds(least)) : 0;
+}
+
+static int take_positive(const char *value, uint64_t most, uint64_t *count, struct error *error)
+{
+    return parse_count(value, most, count) && *count
+               ? 0
+               : expected(error, "a whole number above zero", value);
+}
+
+static int take_descriptor(const char *value, int *fd, struct error *error)
+{
+    uint64_t number;
+    if (!parse_count(value, INT_MAX, &number))
+        return expected(error, "a descriptor number", value);
+    *fd = (int)number;
+    return 0;
+}
+
+HANDLER(add_process)
+{
+    vec_push(&options->live.target.processes, value);
+    return 0;
+}
+
+HANDLER(add_processes)
+{
+    /* `-p "$(pgrep nginx)"` has newlines between its pids, and pidof has spaces. */
+    if (!value[strspn(value, "0123456789, \t\r\n")])
+        for (char *space; (space = strpbrk(value, " \t\r\n"));)
+            *space = ',';
+    return each_item(options, value, add_process, error);
+}
+
+HANDLER(add_thread)
+{
+    uint64_t tid;
+    int result = take_positive(value, INT32_MAX, &tid, error);
+    if (result == 0)
+        vec_push(&options->live.target.threads, (int32_t)tid);
+    return result;
+}
+
+HANDLER(add_threads)
+{
+    return each_item(options, value, add_thread, error);
+}
+
+HANDLER(set_cpus)
+{
+    return cpus_parse(value, &options->live.target.cpus)
+               ? 0
+               : expected(error, "a list of CPUs such as 0,2-3", value);
+}
+
+HANDLER(set_scope)
+{
+    static const char *const words[] = {"auto", "task", "thread", "cpu"};
+    int scope = choose(value, words, COUNT_OF(words));
+    if (scope < 0)
+        return expected(error, "auto, task, thread or cpu", value);
+    options->live.sampling.scope = (enum scope)scope;
+    return 0;
+}
+
+HANDLER(add_event)
+{
+    struct event event;
+    int result = event_parse(value, &event, error);
+    if (result < 0)
+        return result;
+    vec_each (other, &options->live.sampling.events)
+        if (strcmp(other->name, event.name) == 0)
+            return 0;
+    if (options->live.sampling.events.count == MAX_EVENTS)
+        return error_set(error, EINVAL, "%d events are the most", MAX_EVENTS);
+    vec_push(&options->live.sampling.events, event);
+    return 0;
+}
+
+HANDLER(add_events)
+{
+    return each_item(options, value, add_event, error);
+}
+
+HANDLER(set_frequency)
+{
+    uint64_t frequency;
+    int result = take_positive(value, NS_PER_S, &frequency, error);
+    if (result == 0)
+        options->live.sampling.frequency = frequency;
+    options->has_frequency = true;
+    return result;
+}
+
+HANDLER(set_period)
+{
+    options->has_period = true;
+    return take_positive(value, INT64_MAX, &options->live.sampling.period, error);
+}
+
+HANDLER(set_call_graph)
+{
+    static const char *const words[] = {"dwarf", "fp", "none"};
+    char *size = value;
+    int method = choose(strsep(&size, ","), words, COUNT_OF(words));
+    if (method < 0)
+        return expected(error, "dwarf[,BYTES], fp or none", value);
+    uint64_t bytes = options->live.sampling.stack_bytes;
+    if (size && method != CALL_GRAPH_DWARF)
+        return error_set(error, EINVAL, "only dwarf takes a size");
+    if (size && (!parse_size(size, &bytes) || !bytes || bytes > MAX_STACK_BYTES + 8))
+        return expected(error, "a stack size from 8 to 65528 bytes", size);
+    options->live.sampling.call_graph = (enum call_graph)method;
+    options->live.sampling.stack_bytes = (uint32_t)MIN((bytes + 7) / 8 * 8, MAX_STACK_BYTES);
+    options->has_call_graph = true;
+    return 0;
+}
+
+HANDLER(set_unwinder)
+{
+    static const char *const words[] = {"auto", "libunwind"};
+    int method = choose(value, words, COUNT_OF(words));
+    if (method < 0)
+        return expected(error, "auto or libunwind", value);
+    options->live.sampling.unwinder = (enum unwind_method)method;
+    return 0;
+}
+
+HANDLER(set_ring_size)
+{
+    uint64_t size = 0;
+    if (parse_count(value, MAX_RING_BYTES, &size))
+        size *= (uint64_t)getpagesize();
+    else if (!parse_size(value, &size))
+        size = 0;
+    if (!size || size > MAX_RING_BYTES)
+        return expected(error, "a number of pages or a size such as 8M, up to 1G", value);
+    options->live.sampling.ring_size = size;
+    return 0;
+}
+
+HANDLER(set_duration)
+{
+    return take_time(value, 0, &options->live.control.duration_ns, error);
+}
+
+HANDLER(set_start_delay)
+{
+    uint64_t *delay = &options->live.control.delay_ns, ms;
+    if (strcmp(text_trim(value), "-1") == 0)
+        *delay = TIME_NEVER;
+    else if (parse_count(value, UINT32_MAX, &ms))
+        *delay = ms * NS_PER_MS;
+    else if (!strpbrk(value, "smhSMH") || !parse_time(value, delay))
+        return expected(error, "whole milliseconds, or -1 to start paused", value);
+    return 0;
+}
+
+HANDLER(set_byte_fd)
+{
+    return take_descriptor(value, &options->live.control.byte_fd, error);
+}
+
+HANDLER(set_byte_ack_fd)
+{
+    return take_descriptor(value, &options->live.control.byte_ack_fd, error);
+}
+
+HANDLER(add_switch_trigger)
+{
+    struct output_options *output = &options->live.output;
+    uint64_t amount;
+    if (strcasecmp(value, "signal") == 0)
+        return 0;
+    if (value[strlen(value) - 1] != 'M' && parse_time(value, &amount))
+        return take_time(value, MIN_INTERVAL_NS, &output->switch_ns, error);
+    if (!parse_size(value, &amount) || !amount)
+        return expected(error, "signal, a time such as 10s or 5m, or a size such as 100M", value);
+    output->switch_bytes = amount;
+    return 0;
+}
+
+HANDLER(set_switch_output)
+{
+    options->live.output.switches = true;
+    return value ? each_item(options, value, add_switch_trigger, error) : 0;
+}
+
+HANDLER(set_max_files)
+{
+    return take_positive(value, INT32_MAX, &options->live.output.max_files, error);
+}
+
+HANDLER(set_last)
+{
+    return take_time(value, BUCKET_NS, &options->live.output.last_ns, error);
+}
+
+HANDLER(set_refresh)
+{
+    uint64_t interval;
+    int result = take_time(value, MIN_INTERVAL_NS, &interval, error);
+    if (result == 0)
+        options->view.refresh_ns = interval;
+    return result;
+}
+
+HANDLER(set_window)
+{
+    uint64_t window = UINT64_MAX;
+    int result =
+        strcasecmp(text_trim(value), "all") == 0 ? 0 : take_time(value, BUCKET_NS, &window, error);
+    if (result == 0)
+        options->view.window_ns = window;
+    return result;
+}
+
+HANDLER(set_sort)
+{
+    /* In the order of enum row_key. */
+    static const char *const words[] = {"symbol", "dso", "comm", "pid", "tid", "cpu", "srcline"};
+    unsigned keys = 0;
+    for (char *item; (item = next_item(&value));) {
+        int key = strcasecmp(item, "sym") == 0 ? 0 : choose(item, words, COUNT_OF(words));
+        if (key < 0)
+            return expected(error, "symbol, dso, comm, pid, tid, cpu or srcline", item);
+        keys |= 1U << key;
+    }
+    if (!keys)
+        return error_set(error, EINVAL, "the list is empty");
+    options->view.style.keys = keys;
+    return 0;
+}
+
+HANDLER(set_percent_limit)
+{
+    double limit;
+    char *sign = strchr(value, '%');
+    if (sign && !*text_trim(sign + 1))
+        *sign = '\0';
+    if (!parse_decimal(value, &limit) || limit > 100)
+        return expected(error, "a percentage from 0 to 100, such as 0.5", value);
+    options->view.style.percent_limit = limit;
+    return 0;
+}
+
+HANDLER(set_entries)
+{
+    uint64_t rows;
+    int result = take_positive(value, INT32_MAX, &rows, error);
+    if (result == 0)
+        options->view.style.max_rows = rows;
+    return result;
+}
+
+HANDLER(set_max_memory)
+{
+    uint64_t bytes;
+    if (!parse_size(value, &bytes) || bytes < MIN_MEMORY)
+        return expected(error, "a size of at least 1M, such as 64M or 1G", value);
+    options->live.max_memory = bytes;
+    return 0;
+}
+
+HANDLER(set_symfs)
+{
+    char *folder = mem_printf("%s/.", value);
+    int result = access(folder, X_OK) == 0 ? 0 : error_set(error, EINVAL, "%s: %m", value);
+    free(folder);
+    if (result == 0)
+        options->live.symfs = value;
+    return result;
+}
+
+HANDLER(add_output)
+{
+    vec_push(&options->live.output.files, (struct output){.path = value});
+    return 0;
+}
+
+SETTER(set_user, live.target.user, text_trim(value))
+SETTER(set_cgroup, live.target.cgroup, text_trim(value))
+SETTER(set_all, live.target.all, true)
+SETTER(set_no_inherit, live.target.no_inherit, true)
+SETTER(keep_call_graph, live.sampling.call_graph, options->live.sampling.call_graph)
+SETTER(set_wall, live.sampling.wall, true)
+SETTER(set_readers, live.sampling.readers, value ? value : "cpu")
+SETTER(set_overwrite, live.sampling.overwrite, true)
+SETTER(set_channel, live.control.channel, value)
+SETTER(set_zero, zero, true)
+SETTER(hide_kernel, view.query.hide_kernel, true)
+SETTER(hide_user, view.query.hide_user, true)
+SETTER(set_comms, view.query.comms, value)
+SETTER(set_dsos, view.query.dsos, value)
+SETTER(set_symbols, view.query.symbols, value)
+SETTER(set_filter, view.query.filter, value)
+SETTER(set_inline, view.query.inline_frames, true)
+SETTER(show_samples, view.style.show_samples, true)
+SETTER(hide_total, view.style.hide_total, true)
+SETTER(show_total, view.style.hide_total, false)
+SETTER(set_stdio, stdio, true)
+SETTER(set_theme, view.theme, text_trim(value))
+SETTER(set_ascii, view.ascii, true)
+SETTER(set_input, input, value)
+SETTER(set_format, format, text_trim(value))
+SETTER(ask_help, wants_help, true)
+SETTER(ask_version, wants_version, true)
+
+#define LIVE (TOP | RECORD)
+#define SHOWN (TOP | REPORT)
+#define PROFILED (TOP | RECORD | REPORT)
+#define ANY (PROFILED | LIST)
+
+/* clang-format off */
+const struct option_entry option_table[] = {
+    {"Target", 'p', "pid", "PID|NAME[,...]", LIVE, false, add_processes,
+     "these processes, with their present and future descendants"},
+    {NULL, 't', "tid", "TID[,...]", LIVE, false, add_threads, "just these threads"},
+    {NULL, 'u', "uid", "USER", LIVE, false, set_user, "a user's processes"},
+    {NULL, 'a', "all-cpus", NULL, LIVE, false, set_all, "the whole machine"},
+    {NULL, 'C', "cpu", "LIST", LIVE, false, set_cpus, "only on these CPUs, as in 0,2-3"},
+    {NULL, 'G', "cgroup", "CGROUP", LIVE, false, set_cgroup, "a cgroup and those below it"},
+    {NULL, 0, "no-inherit", NULL, LIVE, false, set_no_inherit,
+     "only the threads that exist at the start"},
+    {NULL, 0, "scope", "auto|task|thread|cpu", LIVE, true, set_scope, "how counters are attached"},
+
+    {"Sampling", 'e', "event", "EVENT[,...]", LIVE, false, add_events,
+     "what to sample (default: cycles, else cpu-clock)"},
+    {NULL, 'F', "freq", "HZ", LIVE, true, set_frequency, "samples a second (default: 999)"},
+    {NULL, 'c', "count", "PERIOD", LIVE, false, set_period, "one sample in so many events"},
+    {NULL, 0, "call-graph", "dwarf[,BYTES]|fp|none", LIVE, true, set_call_graph,
+     "how stacks are taken (default: dwarf,32768)"},
+    {NULL, 'g', NULL, NULL, LIVE, false, keep_call_graph, "take stacks, as is the default"},
+    {NULL, 0, "unwinder", "auto|libunwind", PROFILED, true, set_unwinder,
+     "libunwind sends every frame down the general path"},
+    {NULL, 0, "wall", NULL, LIVE, false, set_wall, "count waiting time as well as running time"},
+    {NULL, 'm', "mmap-pages", "PAGES|SIZE", LIVE, true, set_ring_size,
+     "ring size for each CPU and event"},
+    {NULL, 0, "threads", "[=N|cpu|core|package|numa|CPUS/AFFINITY:...]", LIVE, true, set_readers,
+     "reader threads (default: as few as keep up)"},
+    {NULL, 0, "duration", "TIME", LIVE, false, set_duration, "stop after TIME"},
+    {NULL, 'D', "start-delay", "MS", TOP, false, set_start_delay,
+     "start sampling after MS milliseconds; -1 starts paused"},
+    {NULL, 'D', "delay", "MS", RECORD, false, set_start_delay,
+     "start sampling after MS milliseconds; -1 starts paused"},
+
+    {"Control", 0, "control", "fd:CTL[,ACK]|fifo:CTL[,ACK]", LIVE, false, set_channel,
+     "take enable, disable, snapshot, stop, ping and evlist"},
+    {NULL, 0, "ctl-fd", "N", LIVE, false, set_byte_fd, "take r (resume) and p (pause) from N"},
+    {NULL, 0, "ctl-fd-ack", "M", LIVE, false, set_byte_ack_fd, "answer each with an a on M"},
+    {NULL, 0, "switch-output", "[=signal|TIME|SIZE]", LIVE, false, set_switch_output,
+     "write a file on SIGUSR2, by time or by size, and go on"},
+    {NULL, 0, "switch-max-files", "N", LIVE, false, set_max_files, "keep only the newest N dumps"},
+    {NULL, 0, "last", "TIME", LIVE, false, set_last, "a written file holds only the last TIME"},
+    {NULL, 0, "overwrite", NULL, RECORD, false, set_overwrite,
+     "leave samples in the kernel's rings until a dump"},
+
+    {"Showing", 'd', "delay", "SECONDS", TOP, true, set_refresh, "refresh interval (default: 1)"},
+    {NULL, 0, "window", "TIME|all", SHOWN, true, set_window,
+     "the time that the table covers (default: 10s; all in report)"},
+    {NULL, 'z', "zero", NULL, TOP, true, set_zero, "the window is one refresh interval"},
+    {NULL, 's', "sort", "KEY[,...]", PROFILED, true, set_sort,
+     "what a row is: symbol, dso, comm, pid, tid, cpu, srcline"},
+    {NULL, 'K', "hide_kernel_symbols", NULL, PROFILED, true, hide_kernel,
+     "leave out samples in the kernel"},
+    {NULL, 'U', "hide_user_symbols", NULL, PROFILED, true, hide_user,
+     "leave out samples in user code"},
+    {NULL, 0, "comms", "NAME[,...]", PROFILED, false, set_comms, "only threads of these names"},
+    {NULL, 0, "dsos", "NAME[,...]", PROFILED, false, set_dsos, "only samples in these libraries"},
+    {NULL, 0, "symbols", "NAME[,...]", PROFILED, false, set_symbols,
+     "only samples in these functions"},
+    {NULL, 0, "filter-re", "REGEX", PROFILED, false, set_filter, "start with this filter"},
+    {NULL, 0, "percent-limit", "PERCENT", PROFILED, true, set_percent_limit,
+     "leave out rows below this share"},
+    {NULL, 'E', "entries", "N", PROFILED, true, set_entries, "at most N rows"},
+    {NULL, 'n', "show-nr-samples", NULL, PROFILED, true, show_samples, "show sample counts"},
+    {NULL, 0, "no-children", NULL, PROFILED, true, hide_total, "show self shares only"},
+    {NULL, 0, "children", NULL, PROFILED, true, show_total,
+     "show total shares too, as is the default"},
+    {NULL, 0, "inline", NULL, PROFILED, true, set_inline,
+     "inlined functions are frames and rows of their own"},
+    {NULL, 0, "stdio", NULL, SHOWN, false, set_stdio, "print the table as plain text"},
+    {NULL, 0, "theme", "NAME|FILE", SHOWN, true, set_theme, "the screen's colours"},
+    {NULL, 0, "ascii", NULL, SHOWN, true, set_ascii, "draw with ASCII characters only"},
+
+    {"Files", 'o', "output", "FILE", PROFILED, false, add_output,
+     "write the whole run; repeatable; - is stdout"},
+    {NULL, 0, "format", "NAME", PROFILED, false, set_format,
+     "txt, folded, json, svg, pprof or data (default: by ending)"},
+    {NULL, 'i', "input", "FILE", REPORT, false, set_input,
+     "the recording to read (default: symtop.data); - is stdin"},
+    {NULL, 0, "symfs", "DIR", PROFILED, true, set_symfs,
+     "also look for binaries and debug files under DIR"},
+    {NULL, 0, "max-memory", "SIZE", PROFILED, true, set_max_memory,
+     "bound on the history (default: 256M)"},
+
+    {"About", 'h', "help", NULL, ANY, false, ask_help, "print this help"},
+    {NULL, 'V', "version", NULL, ANY, false, ask_version, "print the version"},
+};
+/* clang-format on */
+
+const size_t option_count = COUNT_OF(option_table);

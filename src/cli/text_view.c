@@ -1,0 +1,54 @@
+#include "commands.h"
+
+#include <symtop/clock.h>
+
+#include <errno.h>
+#include <poll.h>
+
+/* Unlike a screen's, the first table stays, so it waits for enough samples to mean something. */
+#define FIRST_TABLE_NS (200 * NS_PER_MS)
+
+void print_messages(struct engine *engine)
+{
+    for (char *text; (text = engine_take_message(engine)); free(text))
+        message("%s", text);
+}
+
+int print_table(struct engine *engine, const struct ui_options *view, struct error *error)
+{
+    struct profile *profile = engine_profile(engine);
+    struct run_facts facts;
+    engine_facts(engine, &facts);
+    struct query query = view->query;
+    uint64_t length = profile_length(profile);
+    query.window = (struct window){length - MIN(length, view->window_ns), UINT64_MAX};
+    query_settle(profile, &query, view->style.keys);
+    int result =
+        format_text.write(&(struct report){profile, &query, &view->style, &facts}, stdout, error);
+    if (result == 0 && (putchar('\n') == EOF || fflush(stdout) == EOF))
+        result = error_set(error, errno, "cannot write to stdout: %m");
+    return result;
+}
+
+int follow_as_text(struct engine *engine, const struct ui_options *view, struct error *error)
+{
+    uint64_t refresh_at = view ? clock_now() + view->refresh_ns : TIME_NEVER;
+    for (;;) {
+        poll(&(struct pollfd){.fd = engine_news_fd(engine), .events = POLLIN}, 1,
+             clock_ms_until(refresh_at));
+        unsigned news = engine_take_news(engine);
+        print_messages(engine);
+        if (news & NEWS_QUIT)
+            return 0;
+        uint64_t now = clock_now();
+        if (view && (news & NEWS_FIRST_SAMPLES))
+            refresh_at = MIN(refresh_at, now + FIRST_TABLE_NS);
+        if (!view || now < refresh_at)
+            continue;
+        engine_catch_up(engine);
+        int result = print_table(engine, view, error);
+        if (result < 0)
+            return result;
+        refresh_at = MAX(refresh_at + view->refresh_ns, clock_now());
+    }
+}
