@@ -1,6 +1,7 @@
 /* Gathers an ELF object's function symbols from wherever it keeps them. No DWARF is read. */
 #include "elf_object.h"
 #include "go_table.h"
+#include "machine.h"
 
 #include <lzma.h>
 
@@ -113,10 +114,29 @@ static struct elf_file *open_mini_debug_file(struct elf_image *image)
     return elf_file_from_memory(bytes.items, result == LZMA_STREAM_END ? bytes.count : 0);
 }
 
+/* Some kernels' vDSO exports only jumps to the hidden functions that do the work. */
+static void name_jump_targets(struct object *object, struct symbol_table *table)
+{
+    const struct machine *machine = machine_of(object_machine(object));
+    for (size_t i = 0, count = table->symbols.count; machine && i < count; i++) {
+        struct table_symbol symbol = table->symbols.items[i];
+        uint8_t code[16];
+        size_t size = object_read_code(object, symbol.start, code, sizeof code);
+        uint64_t target = machine->jump_target(cursor_over(code, size), symbol.start), end;
+        if (!target || !cfi_function_at(object, target, &symbol.start, &end) || symbol.start != target)
+            continue;
+        symbol.size = (end - target) & MAX_SYMBOL_SIZE;
+        symbol.is_label = true; /* so that a name of its own wins */
+        vec_push(&table->symbols, symbol);
+    }
+}
+
 static bool add_stripped(struct object *object, struct elf_image *image, struct symbol_table *table)
 {
     add_section(&(struct symbol_source){object, image, false}, ".dynsym", table);
-    struct elf_file *mini = open_mini_debug_file(image);
+    if (strcmp(object->path, "[vdso]") == 0)
+name_jump_targets(object, table);
+struct elf_file *mini = open_mini_debug_file(image);
     add_file(object, mini, table);
     elf_file_free(mini);
     const struct go_table *go = cfi_go_table(object);

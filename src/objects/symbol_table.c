@@ -26,6 +26,14 @@ void symbol_table_add(struct symbol_table *table, struct table_symbol symbol, co
     vec_push(&table->symbols, symbol);
 }
 
+static size_t obscurity(const char *name)
+{
+    /* The vDSO's own names tell its functions from the C library's that call them. */
+    if (strncmp(name, "__vdso_", 7) == 0)
+        return 0;
+    return strncmp(name, "__GI_", 5) == 0 ? SIZE_MAX : 1 + strspn(name, "_");
+}
+
 /* The name that a programmer would have written: `malloc`, not `__GI___libc_malloc`. */
 static int compare_aliases(const struct symbol_table *table, const struct table_symbol *a,
                            const struct table_symbol *b)
@@ -33,7 +41,7 @@ static int compare_aliases(const struct symbol_table *table, const struct table_
     const char *first = symbol_table_name(table, a), *second = symbol_table_name(table, b);
     int order = ORDER(a->is_label, b->is_label);
     if (!order)
-        order = ORDER(strspn(first, "_"), strspn(second, "_"));
+        order = ORDER(obscurity(first), obscurity(second));
     if (!order)
         order = ORDER(a->is_local, b->is_local);
     if (!order)

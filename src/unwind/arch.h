@@ -28,7 +28,6 @@ struct arch {
     /* DWARF numbers. `link` is the register that a call leaves its return address in, or else the
      * same as `pc`. */
     uint8_t sp, fp, pc, link;
-    uint64_t callee_saved; /* a bit for each DWARF number */
     /* For each DWARF number up to `pc`, the register's bit in perf_event's mask. */
     const uint8_t *sample_bits;
     /* Removes any signature from a return address. May be NULL. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    X19 = 19,
+    
     FP = 29,
     LR = 30,
     SP = 31,
@@ -86,7 +86,6 @@ const struct arch arch_arm64 = {
     .fp = FP,
     .pc = PC,
     .link = LR,
-    .callee_saved = UINT64_C(0x7ff) << X19,
     .sample_bits =
         (const uint8_t[]){0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                           17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},

@@ -7,15 +7,11 @@ enum {
     RBX = 3,
     RBP = 6,
     RSP = 7,
-    R12 = 12,
+    
     RIP = 16
 };
 enum {
-    EBX = 3,
-    ESP = 4,
-    EBP = 5,
-    ESI = 6,
-    EDI = 7,
+    ESP = 4, EBP = 5,
     EIP = 8
 };
 
@@ -41,16 +37,35 @@ static enum function_opening opening(const struct code *code)
     return BEGINS(at, "\xff\x25") || BEGINS(at, "\xff\xa3") ? OPENS_WITH_JUMP : OPENS_PLAINLY;
 }
 
+/* The words above the return address in a PLT's way to the dynamic linker, for which lld and mold
+ * write no CFI; -1 elsewhere. */
+static int words_in_lazy_stub(const struct code *code)
+{
+    const uint8_t *at = after_landing_pad(code->at);
+    if ((at[0] == 0x68 && at[5] == 0xe9) || BEGINS(at, "\x41\x53\xff\x35")) /* push index */
+        return 0;
+    if ((at[0] == 0xe9 && code->before[3] == 0x68) || (BEGINS(at, "\xff\x35") && BEGINS(at + 6, "\xff\x25")))
+        return 1;
+    return BEGINS(at, "\xff\x25") && BEGINS(code->before + 2, "\xff\x35") ? 2 : -1;
+}
+
+static int words_pushed(const struct code *code)
+{
+    int words = words_in_lazy_stub(code);
+    if (words >= 0)
+        return words;
+    if (code->before[sizeof code->before - 1] == 0x55 && sets_frame_pointer(code->at))
+        return 1;
+    bool returns = code->at[0] == 0xc3 || code->at[0] == 0xc2 || BEGINS(code->at, "\xf3\xc3");
+    return returns || opening(code) != OPENS_PLAINLY ? 0 : -1;
+}
+
 static bool describe_edge(const struct arch *arch, const struct code *code, struct cfi_row *row)
 {
-    int32_t word = arch->word_size;
-    bool has_pushed = code->before[sizeof code->before - 1] == 0x55 && sets_frame_pointer(code->at);
-    bool returns = code->at[0] == 0xc3 || code->at[0] == 0xc2 || BEGINS(code->at, "\xf3\xc3");
-    if (!has_pushed && !returns && opening(code) == OPENS_PLAINLY)
-        return false;
-    cfi_row_begin(row, arch->sp, has_pushed ? 2 * word : word, arch->pc);
-    cfi_row_save(row, arch->pc, -word);
-    return true;
+    int words = words_pushed(code);
+    cfi_row_begin(row, arch->sp, (words + 1) * arch->word_size, arch->pc);
+    cfi_row_save(row, arch->pc, -arch->word_size);
+    return words >= 0;
 }
 
 static bool describe_64(const struct code *code, bool is_exact, struct cfi_row *row)
@@ -116,7 +131,6 @@ const struct arch arch_x86_64 = {
     .fp = RBP,
     .pc = RIP,
     .link = RIP,
-    .callee_saved = 1 << RBX | 1 << RBP | 0xf << R12,
     .sample_bits = (const uint8_t[]){0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8},
     .describe = describe_64,
     .call_before = call_before,
@@ -131,7 +145,6 @@ const struct arch arch_i386 = {
     .fp = EBP,
     .pc = EIP,
     .link = EIP,
-    .callee_saved = 1 << EBX | 1 << EBP | 1 << ESI | 1 << EDI,
     .sample_bits = (const uint8_t[]){0, 2, 3, 1, 7, 6, 4, 5, 8},
     .describe = describe_32,
     .call_before = call_before,

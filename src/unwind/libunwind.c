@@ -133,12 +133,11 @@ void libunwind_free(struct libunwind *libunwind)
 static void take_registers(unw_cursor_t *cursor, struct walk *walk, bool is_signal_frame)
 {
     const struct arch *arch = walk->arch;
-    uint64_t wanted = arch->callee_saved | register_bit(arch->sp);
     struct registers caller = {0};
     for (unsigned number = 0; number < arch->pc; number++) {
         unw_word_t value;
         unw_save_loc_t place;
-        if (!is_signal_frame && !(wanted >> number & 1))
+        if (number == arch->link && !is_signal_frame)
             continue;
         if (unw_get_reg(cursor, (int)number, &value) == 0)
             registers_set(&caller, number, value);
