@@ -142,8 +142,8 @@ struct pen pen_take(struct pen *pen, int width)
 
 static wchar_t plain_character(wchar_t c)
 {
-    static const wchar_t symbols[] = L"…·›‹–×─━═│├└┬▸▾▲▼▁▂▃▄▅▆▇█▏▎▍▌▋▊▉░▒↑↓←→";
-    static const char plain[] = "~.><-x-=~||`+>v^v_..::||#|||####.:^v<>";
+    static const wchar_t symbols[] = L"…·›‹–×─━═│├└┬▸▾▲▼▁▂▃▄▅▆▇█▏╸▒↓→";
+    static const char plain[] = "~.><-x-=~||`+>v^v_..::||#|-%v>";
     const wchar_t *symbol = wcschr(symbols, c);
     return symbol ? plain[symbol - symbols] : '?';
 }
@@ -333,10 +333,16 @@ void pen_stacked_level(struct pen *pen, enum role role, int eighths, enum role a
     put_symbol(pen, level_symbol(eighths));
 }
 
+void pen_shade(struct pen *pen, enum role role)
+{
+    use_role(pen, role);
+    put_symbol(pen, canvas.inks[role].foreground >= 0 && !canvas.ascii ? L'█' : L'▒');
+}
+
 void pen_bar(struct pen *pen, enum role role, double fraction)
 {
-    long eighths = lround(MIN(fraction, 1) * pen_room(pen) * 8);
+    long halves = lround(MIN(fraction, 1) * pen_room(pen) * 2);
     use_role(pen, role);
-    for (; eighths > 0; eighths -= 8)
-        put_symbol(pen, L" ▏▎▍▌▋▊▉█"[MIN(eighths, 8)]);
+    for (; halves > 0; halves -= 2)
+        put_symbol(pen, halves > 1 ? L'━' : L'╸');
 }

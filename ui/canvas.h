@@ -55,6 +55,8 @@ void pen_recolour(const struct pen *pen, enum role role);
 void pen_level(struct pen *pen, enum role role, int eighths);
 /* The same, with the rest of the cell in the colour of `above`. */
 void pen_stacked_level(struct pen *pen, enum role role, int eighths, enum role above);
+/* A full cell that differs from a full level even without colours. */
+void pen_shade(struct pen *pen, enum role role);
 /* A bar over `fraction` of the pen's room. */
 void pen_bar(struct pen *pen, enum role role, double fraction);
 

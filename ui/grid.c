@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define GAP 2
+/* On a narrower screen, names have more use for the room. */
+#define BAR_FROM_WIDTH 120
 
 static const struct column known_columns[COLUMN_COUNT] = {
     [COLUMN_CHANGE] = {.title = "CHANGE", .width = 7, .priority = 19},
@@ -55,6 +57,7 @@ void grid_add(struct grid *grid, enum column_id id, const char *title)
     bool compares = id == COLUMN_CHANGE || id == COLUMN_TOTAL_CHANGE || id == COLUMN_BASELINE;
     if ((compares && !ui->period.has_baseline) ||
         (id == COLUMN_SAMPLES && !ui->style.show_samples) ||
+        (id == COLUMN_BAR && ui->body.width < BAR_FROM_WIDTH) ||
         (id == COLUMN_STATES && !ui_event(ui)->wall))
         return;
     struct column column = known_columns[id];
@@ -167,10 +170,8 @@ struct rank grid_rank(const struct grid *grid, const struct measures *measures, 
     /* The risers, then the fallers, then the many that hardly changed. */
     if (grid->sort == COLUMN_CHANGE || grid->sort == COLUMN_TOTAL_CHANGE)
         number = number >= NOTABLE_POINTS ? number + 100 : fabs(number);
-    return (struct rank){.number = number,
-                         .weight = measures->lead.weight,
-                         .tie = item,
-                         .item = item};
+    return (struct rank){
+        .number = number, .weight = measures->lead.weight, .tie = item, .item = item};
 }
 
 static int compare_ranks(const void *first, const void *second)
@@ -234,11 +235,13 @@ static void draw_measure(const struct grid *grid, enum column_id id,
     else if (id == COLUMN_LOAD)
         pen_right(pen, plain, load_figure(view, measures->lead).text);
     else if (id == COLUMN_BAR)
-        pen_bar(pen, share_role(value), value / 100);
+        pen_bar(pen, ROLE_GRAPH, value / 100);
     else if (id == COLUMN_TREND)
         draw_trend(grid, measures->trend, pen);
+    else if (id == COLUMN_SELF)
+        pen_right(pen, share_role(value), figure_percent(value).text);
     else
-        pen_right(pen, id == COLUMN_BASELINE ? ROLE_BASELINE : share_role(value),
+        pen_right(pen, id == COLUMN_BASELINE ? ROLE_BASELINE : ROLE_TEXT,
                   figure_percent(value).text);
 }
 

@@ -91,7 +91,7 @@ static void draw_state(struct ui *ui, struct pen *pen)
                                         [RUN_PAUSED] = " PAUSED ",
                                         [RUN_ENDED] = " ENDED ",
                                         [RUN_LOADING] = " LOADING ",
-                                        [RUN_RECORDED] = " RECORDING "};
+                                        [RUN_RECORDED] = " RECORDED "};
     enum run_state state = ui->facts.state;
     bool frozen = state == RUN_SAMPLING && ui->period.frozen;
     char text[32];

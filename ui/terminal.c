@@ -3,6 +3,7 @@
 #include <symtop/clock.h>
 #include <symtop/memory.h>
 
+#include <ctype.h>
 #include <curses.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -312,6 +313,37 @@ static struct pointer read_pointer(void)
     return (struct pointer){kind, event.x, event.y};
 }
 
+/* After an Esc: reads a key sequence that terminfo lacks, which would otherwise act as several
+ * keys. Returns its key, 0 for an unknown one, or the Esc where no whole sequence follows. */
+static int read_sequence(void)
+{
+    static const struct {
+        const char *bytes;
+        int key;
+    } known[] = {{"A", KEY_UP},   {"B", KEY_DOWN}, {"C", KEY_RIGHT}, {"D", KEY_LEFT},
+                 {"H", KEY_HOME}, {"F", KEY_END},  {"1~", KEY_HOME}, {"4~", KEY_END}};
+    char bytes[32] = "";
+    size_t count = 0;
+    int key = getch();
+    for (bool more = key == '[' || key == 'O'; more && count + 2 < sizeof bytes;) {
+        bytes[count++] = (char)key;
+        key = getch();
+        more = key >= '0' && key <= '?';
+    }
+    if (count && key > 0 && key < 0x80 && (isalpha(key) || key == '~')) {
+        bytes[count] = (char)key;
+        for (size_t i = 0; i < COUNT_OF(known); i++)
+            if (strcmp(bytes + 1, known[i].bytes) == 0)
+                return known[i].key;
+        return 0;
+    }
+    if (key != ERR)
+        ungetch(key);
+    while (count)
+        ungetch(bytes[--count]);
+    return '\033';
+}
+
 bool terminal_read(struct input *input)
 {
     errno = 0;
@@ -325,6 +357,6 @@ bool terminal_read(struct input *input)
     if (key == KEY_MOUSE)
         input->pointer = read_pointer();
     else
-        input->key = key;
+        input->key = key == '\033' ? read_sequence() : key;
     return true;
 }

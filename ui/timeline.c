@@ -103,7 +103,7 @@ static void draw_states_cell(struct pen *pen, const int tops[THREAD_STATE_COUNT]
     while (high < STATE_BLOCKED && tops[high] < 8)
         high++;
     if (low == STATE_BLOCKED && tops[low] >= 8)
-        pen_text(pen, ROLE_BLOCKED, "▒");
+        pen_shade(pen, ROLE_BLOCKED);
     else if (low < high && tops[high] >= 8)
         pen_stacked_level(pen, roles[low], tops[low], roles[high]);
     else

@@ -253,7 +253,11 @@ static void run_once(struct loop *loop)
     unsigned events = terminal_wait(listens ? engine_news_fd(ui->engine) : -1,
                                     listens ? deadline : MIN(deadline, loop->listen_at));
     ui->quitting |= (events & TERMINAL_CLOSED) != 0;
-    loop->dirty |= (events & TERMINAL_CHANGED) != 0;
+    if (events & TERMINAL_CHANGED) {
+        ui->body = canvas_begin();
+        ui_question_changed(ui);
+        loop->dirty = true;
+    }
     if (events & TERMINAL_OTHER_FD)
         take_news(loop);
     if (events & TERMINAL_INPUT)

@@ -86,10 +86,7 @@ static void load(struct view *base, const struct query *query)
     if (!base->ui->bottom_up)
         grid_add(grid, COLUMN_SELF, NULL);
     grid_add(grid, COLUMN_SAMPLES, NULL);
-    if (base->ui->body.width >= 100) {
-        grid_add(grid, COLUMN_LOAD, NULL);
-        grid_add(grid, COLUMN_BAR, NULL);
-    }
+    grid_add(grid, COLUMN_BAR, NULL);
     grid_add(grid, COLUMN_NAME, base->ui->bottom_up ? "FUNCTION, THEN ITS CALLERS" : NULL);
     grid_add(grid, COLUMN_MODULE, NULL);
     grid_finish(grid, COLUMN_TOTAL);

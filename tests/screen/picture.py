@@ -17,7 +17,8 @@ BASIC = (
 # Drawn as rectangles (x, y, width, height, in cells), since fonts leave gaps between them.
 SHAPES = {
     **{c: [(0.0, 1 - n / 8, 1.0, n / 8)] for n, c in enumerate("▁▂▃▄▅▆▇█", 1)},
-    **{c: [(0.0, 0.0, n / 8, 1.0)] for n, c in enumerate("▏▎▍▌▋▊▉", 1)},
+    "▏": [(0, 0, 0.125, 1)],
+    "╸": [(0, 0.44, 0.5, 0.17)],
     "─": [(0, 0.5, 1, 0.06)],
     "━": [(0, 0.44, 1, 0.17)],
     "═": [(0, 0.39, 1, 0.06), (0, 0.61, 1, 0.06)],
