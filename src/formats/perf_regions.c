@@ -16,13 +16,13 @@ static const enum region_source window_sources[] = {
 
 struct object_source region_identity(const struct regions *regions, const struct region *region)
 {
-    struct object_source identity = {.start = region->address + region->bias,
-                                     .end = region->address + region->bias + region->size,
-                                     .file_offset = region->file_offset,
-                                     .path = object_name(region->object)};
-    if (region->source == REGION_FILE) {
+    struct object_source identity = {.path = object_name(region->object)};
+    if (region->source == REGION_FILE)
         object_identity(region->object, &identity);
-    } else if (region->source == REGION_JIT) {
+    identity.start = region->address + region->bias;
+    identity.end = identity.start + region->size;
+    identity.file_offset = region->file_offset;
+    if (region->source == REGION_JIT) {
         identity.path = "//anon";
     } else if (region->source == REGION_KERNEL) {
         /* perf tells how far the kernel has moved by one symbol's address, given as the offset. */
