@@ -123,7 +123,8 @@ static void name_jump_targets(struct object *object, struct symbol_table *table)
         uint8_t code[16];
         size_t size = object_read_code(object, symbol.start, code, sizeof code);
         uint64_t target = machine->jump_target(cursor_over(code, size), symbol.start), end;
-        if (!target || !cfi_function_at(object, target, &symbol.start, &end) || symbol.start != target)
+        if (!target || !cfi_function_at(object, target, &symbol.start, &end) ||
+            symbol.start != target)
             continue;
         symbol.size = (end - target) & MAX_SYMBOL_SIZE;
         symbol.is_label = true; /* so that a name of its own wins */
@@ -135,8 +136,8 @@ static bool add_stripped(struct object *object, struct elf_image *image, struct 
 {
     add_section(&(struct symbol_source){object, image, false}, ".dynsym", table);
     if (strcmp(object->path, "[vdso]") == 0)
-name_jump_targets(object, table);
-struct elf_file *mini = open_mini_debug_file(image);
+        name_jump_targets(object, table);
+    struct elf_file *mini = open_mini_debug_file(image);
     add_file(object, mini, table);
     elf_file_free(mini);
     const struct go_table *go = cfi_go_table(object);

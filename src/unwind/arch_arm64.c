@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    
+
     FP = 29,
     LR = 30,
     SP = 31,

@@ -7,11 +7,12 @@ enum {
     RBX = 3,
     RBP = 6,
     RSP = 7,
-    
+
     RIP = 16
 };
 enum {
-    ESP = 4, EBP = 5,
+    ESP = 4,
+    EBP = 5,
     EIP = 8
 };
 
@@ -28,13 +29,24 @@ static bool sets_frame_pointer(const uint8_t *at)
     return BEGINS(at, "\x89\xe5") || BEGINS(at, "\x8b\xec"); /* mov %rsp, %rbp */
 }
 
+/* jmp *slot and push slot, relative to %rip or %ebx, or absolute */
+static bool jumps_through_slot(const uint8_t *at)
+{
+    return BEGINS(at, "\xff\x25") || BEGINS(at, "\xff\xa3");
+}
+
+static bool pushes_slot(const uint8_t *at)
+{
+    return BEGINS(at, "\xff\x35") || BEGINS(at, "\xff\xb3");
+}
+
 static enum function_opening opening(const struct code *code)
 {
     const uint8_t *at = after_landing_pad(code->at);
     if (*at == 0x55 && sets_frame_pointer(at + 1)) /* push %rbp */
         return OPENS_WITH_FRAME;
     at += BEGINS(at, "\x41\xbb") ? 6 : *at == 0xf2; /* mold's mov $index, %r11d; bnd */
-    return BEGINS(at, "\xff\x25") || BEGINS(at, "\xff\xa3") ? OPENS_WITH_JUMP : OPENS_PLAINLY;
+    return jumps_through_slot(at) ? OPENS_WITH_JUMP : OPENS_PLAINLY;
 }
 
 /* The words above the return address in a PLT's way to the dynamic linker, for which lld and mold
@@ -44,9 +56,10 @@ static int words_in_lazy_stub(const struct code *code)
     const uint8_t *at = after_landing_pad(code->at);
     if ((at[0] == 0x68 && at[5] == 0xe9) || BEGINS(at, "\x41\x53\xff\x35")) /* push index */
         return 0;
-    if ((at[0] == 0xe9 && code->before[3] == 0x68) || (BEGINS(at, "\xff\x35") && BEGINS(at + 6, "\xff\x25")))
+    if ((at[0] == 0xe9 && code->before[3] == 0x68) ||
+        (pushes_slot(at) && jumps_through_slot(at + 6)))
         return 1;
-    return BEGINS(at, "\xff\x25") && BEGINS(code->before + 2, "\xff\x35") ? 2 : -1;
+    return jumps_through_slot(at) && pushes_slot(code->before + 2) ? 2 : -1;
 }
 
 static int words_pushed(const struct code *code)
@@ -57,7 +70,8 @@ static int words_pushed(const struct code *code)
     if (code->before[sizeof code->before - 1] == 0x55 && sets_frame_pointer(code->at))
         return 1;
     bool returns = code->at[0] == 0xc3 || code->at[0] == 0xc2 || BEGINS(code->at, "\xf3\xc3");
-    return returns || opening(code) != OPENS_PLAINLY ? 0 : -1;
+    bool is_pc_thunk = code->at[0] == 0x8b && BEGINS(code->at + 2, "\x24\xc3"); /* mov (%esp), r */
+    return returns || is_pc_thunk || opening(code) != OPENS_PLAINLY ? 0 : -1;
 }
 
 static bool describe_edge(const struct arch *arch, const struct code *code, struct cfi_row *row)

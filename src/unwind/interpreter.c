@@ -144,9 +144,10 @@ bool step_by_row(struct walk *walk, const struct cfi_row *row)
     struct registers caller = {0};
     registers_set(&caller, arch->sp, cfa);
     for (unsigned number = 0; number < arch->pc; number++) {
-/* Other registers may have changed too, but then no caller's CFI relies on them. */
-        bool is_replaced = number == arch->sp ? row->registers[number].kind == CFI_UNCHANGED : number == arch->link && !row->is_signal_frame;
-if (!is_replaced && recover(walk, row, cfa, number, &value))
+        /* Other registers may have changed too, but then no caller's CFI relies on them. */
+        bool is_replaced = number == arch->sp ? row->registers[number].kind == CFI_UNCHANGED
+                                              : number == arch->link && !row->is_signal_frame;
+        if (!is_replaced && recover(walk, row, cfa, number, &value))
             registers_set(&caller, number, value);
     }
     if (!recover(walk, row, cfa, row->return_register, &value))

@@ -26,8 +26,9 @@ static bool find_row(const struct arch *arch, struct frame frame, bool is_exact,
     if (object_machine(frame.object) != arch->machine)
         return false;
     /* A handler returns to the very start of a signal trampoline. */
-return object_cfi_row(frame.object, frame.address, row) ||
-(!is_exact && object_cfi_row(frame.object, frame.address + 1, row) && row->is_signal_frame) ||
+    return object_cfi_row(frame.object, frame.address, row) ||
+           (!is_exact && object_cfi_row(frame.object, frame.address + 1, row) &&
+            row->is_signal_frame) ||
            (code_read(&code, frame.object, frame.address + !is_exact) &&
             arch->describe(&code, is_exact, row));
 }

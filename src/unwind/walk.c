@@ -116,13 +116,12 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
             mapping.object ? rule_cache_get(&unwinder->rules, arch, frame, walk->is_exact)
                            : &anonymous;
         if (rule->kind <= RULE_FROM_FP && !pass->is_general) {
-goes_on = step_by_rule(walk, rule);
-}
-        else {
-/* No call precedes a signal trampoline: one byte back lies another function. */
-next[-1].address += rule->is_signal_frame && !walk->is_exact;
-goes_on = step_rarely(unwinder, walk, frame, rule, pass);
-}
+            goes_on = step_by_rule(walk, rule);
+        } else {
+            /* No call precedes a signal trampoline: one byte back lies another function. */
+            next[-1].address += rule->is_signal_frame && !walk->is_exact;
+            goes_on = step_rarely(unwinder, walk, frame, rule, pass);
+        }
     }
     unwinder->depth = (size_t)(next - unwinder->frames);
 }
