@@ -111,6 +111,8 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct sampling_o
     if (options->call_graph == CALL_GRAPH_NONE)
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    /* Newer kernels refuse an ordinary user who leaves this open. */
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
     if (options->call_graph == CALL_GRAPH_FP)
         return;
     attr->exclude_callchain_user = 1;
