@@ -15,6 +15,8 @@
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 #define BATCH_ENTRIES 8192
 #define LISTED_STALE_OBJECTS 3
+#define STALE_REMEDY                                                                               \
+    "point --symfs at a folder with the recorded files, or open the recording where it was made"
 
 struct replay {
     struct engine engine;
@@ -114,7 +116,9 @@ static void describe(void *context, const struct run_facts *facts)
 
 static void warn(void *context, const char *cause, const char *remedy)
 {
-    engine_notice(&((struct replay *)context)->engine, remedy, "%s", cause);
+    /* A converted recording tells which files were missing then, which is judged anew. */
+    if (strcmp(remedy, STALE_REMEDY) != 0)
+        engine_notice(&((struct replay *)context)->engine, remedy, "%s", cause);
 }
 
 static void side_band(void *context, const struct record *record)
@@ -148,9 +152,7 @@ static void report_stale_objects(struct replay *replay)
     char more[32] = "";
     if (count > LISTED_STALE_OBJECTS)
         snprintf(more, sizeof more, " and %zu more", count - LISTED_STALE_OBJECTS);
-    engine_notice(&replay->engine,
-                  "point --symfs at a folder with the recorded files, or open the recording where "
-                  "it was made",
+    engine_notice(&replay->engine, STALE_REMEDY,
                   "changed or gone since the recording, and so without names: %s%s", names, more);
 }
 

@@ -315,8 +315,7 @@ int perf_header_read(struct perf_header *header, struct recording *recording, st
         return refuse_counts(header, error);
     if (has_feature(&file, FEATURE_DIR_FORMAT))
         return error_set(error, ENOTSUP,
-                         "%s is one part of a `perf record --threads`; join the parts with "
-                         "`perf inject -i FOLDER -o FILE`",
+                         "%s is one part of a `perf record --threads`; use " JOIN_COMMAND,
                          header->name);
     int result = read_attrs(header, recording, &file, error);
     if (result < 0)

@@ -22,6 +22,7 @@ struct raw_reader {
     uint64_t latest, latest_of_last_round, delivered, forced;
 
     size_t event_count; /* 0 until the sink has begun */
+    bool knows_kernel;
     struct run_facts facts;
     struct map counts; /* each counter's last value, plus one */
     struct batch losses;
@@ -38,12 +39,13 @@ struct raw_reader *raw_reader_new(struct recording *recording, struct perf_heade
     return reader;
 }
 
-static void begin(struct raw_reader *reader, uint64_t origin)
+/* perf describes the kernel before any process. The vDSO, too, is known by its kernel. */
+static void identify_kernel(struct raw_reader *reader)
 {
-    const struct recording_sink *sink = reader->recording->sink;
-    const struct perf_header *header = reader->header;
-    if (reader->event_count || !header->event_count)
+    if (reader->knows_kernel)
         return;
+    reader->knows_kernel = true;
+    const struct perf_header *header = reader->header;
     struct kernel_identity kernel = header->kernel;
     /* The pipe layout has no build ids, which leaves only the release to go by. */
     if (!kernel.build_id_size && header->same_release) {
@@ -52,8 +54,16 @@ static void begin(struct raw_reader *reader, uint64_t origin)
         memcpy(kernel.build_id, host.build_id, sizeof kernel.build_id);
         kernel.build_id_size = host.build_id_size;
     }
-    object_store_set_kernel(sink->store, &kernel);
+    object_store_set_kernel(reader->recording->sink->store, &kernel);
+}
 
+static void begin(struct raw_reader *reader, uint64_t origin)
+{
+    const struct recording_sink *sink = reader->recording->sink;
+    const struct perf_header *header = reader->header;
+    if (reader->event_count || !header->event_count)
+        return;
+    identify_kernel(reader);
     reader->event_count = header->event_count;
     reader->facts.has_stacks = header->has_stacks;
     reader->facts.stack_bytes = header->stack_bytes;
@@ -140,6 +150,8 @@ static void deliver(struct raw_reader *reader, const struct recorded_attr *attr,
     } else {
         if (record->type == PERF_RECORD_MMAP2)
             perf_header_identify(reader->header, record);
+        if (record->type == PERF_RECORD_MMAP2 && record->pid >= 0)
+            identify_kernel(reader);
         sink->side_band(sink->context, record);
     }
 }

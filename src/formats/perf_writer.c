@@ -40,6 +40,12 @@ void perf_writer_begin(struct perf_writer *writer, struct object_store *store, u
     }
     note_write(&writer->out, NOTE_BEGIN, &origin);
     write_facts(writer, facts);
+
+    /* Without the kernel's place, perf warns that it was hidden, even if no sample needs it. */
+    struct frame in_kernel = {object_store_kernel(store), 0};
+    sideband_tell_region(&writer->sideband, &(struct record_stamp){.time = writer->time}, 0,
+                         &writer->regions, regions_find(&writer->regions, &in_kernel, &writer->out),
+                         &writer->out);
 }
 
 static void write_thread(struct perf_writer *writer, const struct thread_news *news)

@@ -66,8 +66,7 @@ static int open_file(struct recording *recording, const char *path, struct error
                                          : "name a recording with -i, or run `symtop record`");
     if (S_ISDIR(status.st_mode))
         return error_set(error, EISDIR,
-                         "%s is a folder; if `perf record --threads` made it, join it with "
-                         "`perf inject -i FOLDER -o FILE`",
+                         "%s is a folder; if `perf record --threads` made it, use " JOIN_COMMAND,
                          recording->name);
     if (isatty(recording->fd))
         return error_set(error, EINVAL, "%s is a terminal; name a recording with -i",

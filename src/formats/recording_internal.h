@@ -8,6 +8,8 @@
 
 #include <stdatomic.h>
 
+#define JOIN_COMMAND "`perf inject -i FOLDER -o - | symtop report -i -`"
+
 struct perf_reader;
 
 struct recording {
