@@ -100,6 +100,5 @@ void code_hits_find(struct profile *profile, const struct query *query,
     hits->loading = profile->naming.loading;
     selection_end(&finder.selection, NULL);
     vec_sort(&hits->all, compare_hits);
-    outline_free(&outline);
     free(finder.hit_of_location);
 }

@@ -7,6 +7,8 @@
 /* A function's bookkeeping besides its struct and name. */
 #define FUNCTION_OVERHEAD (sizeof(struct known_function) + ID_INDEX_BYTES + 32)
 
+#define FUNCTION_ID_MASK ((1U << 30) - 1)
+
 static const char *const mark_names[MARK_COUNT] = {
     [MARK_ROOT] = "",
     [MARK_TRUNCATED] = "[truncated]",
@@ -54,6 +56,7 @@ void naming_init(struct naming *naming, const struct stack_trie *trie, struct ob
 void naming_forget_locations(struct naming *naming)
 {
     vec_free(&naming->names);
+    vec_free(&naming->name_generations);
     vec_free(&naming->lines);
     vec_free(&naming->sites);
     naming->epoch++;
@@ -72,12 +75,17 @@ void naming_free(struct naming *naming)
 void naming_refresh(struct naming *naming)
 {
     uint64_t generation = object_store_generation(naming->store);
-    if (generation != naming->store_generation || naming->loading)
+    if (generation != naming->store_generation || naming->loading) {
         naming->epoch++;
+        vec_each (name, &naming->names)
+            name->checked = false;
+    }
     naming->store_generation = generation;
     naming->loading = false;
-    while (naming->names.count < naming->trie->locations.count)
+    while (naming->names.count < naming->trie->locations.count) {
         vec_push(&naming->names, (struct location_name){0});
+        vec_push(&naming->name_generations, 0);
+    }
 }
 
 /* Code that is inlined or compiled anew lies in many places, and is one function by its name. */
@@ -141,16 +149,16 @@ static uint32_t intern_function(struct naming *naming, struct function function)
 }
 
 /* Whether the answer still holds. If not, it counts as renewed. */
-static bool revalidate(const struct naming *naming, struct freshness *fresh, struct object *object)
+static bool revalidate(uint32_t *generation, struct object *object)
 {
-    uint32_t before = fresh->generation;
-    *fresh = (struct freshness){naming->epoch, (uint32_t)object_generation(object) + 1};
-    return fresh->generation == before;
+    uint32_t before = *generation;
+    *generation = (uint32_t)object_generation(object) + 1;
+    return *generation == before;
 }
 
-static void note_provisional(struct naming *naming, struct freshness *fresh)
+static void note_provisional(struct naming *naming, uint32_t *generation)
 {
-    fresh->generation = 0;
+    *generation = 0;
     naming->loading = true;
 }
 
@@ -158,23 +166,25 @@ void naming_look_up(struct naming *naming, uint32_t location)
 {
     struct location_name *name = &naming->names.items[location];
     struct frame frame = naming->trie->locations.items[location];
+    uint32_t *generation = &naming->name_generations.items[location];
+    name->checked = true;
     if (!frame.object) {
-        *name = (struct location_name){{naming->epoch, 0}, .function = location, .named = true};
+        name->function = location & FUNCTION_ID_MASK;
+        name->named = true;
         return;
     }
-    if (revalidate(naming, &name->fresh, frame.object))
+    if (revalidate(generation, frame.object))
         return;
     struct symbol symbol;
     object_symbol(frame.object, frame.address, &symbol);
     if (symbol.loading)
-        note_provisional(naming, &name->fresh);
+        note_provisional(naming, generation);
     enum object_kind kind = object_kind(frame.object);
-    name->kernel = kind == OBJECT_KERNEL;
     name->named = symbol.name != NULL;
     struct function function = {
-        .kind = name->kernel         ? FUNCTION_KERNEL
-                : kind == OBJECT_JIT ? FUNCTION_JIT
-                                     : FUNCTION_USER,
+        .kind = kind == OBJECT_KERNEL ? FUNCTION_KERNEL
+                : kind == OBJECT_JIT  ? FUNCTION_JIT
+                                      : FUNCTION_USER,
         .name = symbol.name,
         .short_name = symbol.short_name,
         .module = symbol.module ? symbol.module : object_name(frame.object),
@@ -183,7 +193,7 @@ void naming_look_up(struct naming *naming, uint32_t location)
         .start = symbol.start,
         .size = symbol.size,
     };
-    name->function = intern_function(naming, function);
+    name->function = intern_function(naming, function) & FUNCTION_ID_MASK;
 }
 
 static struct site site_of(struct naming *naming, uint32_t holder, const struct source_place *place)
@@ -209,14 +219,15 @@ static void look_up_lines(struct naming *naming, uint32_t location, struct locat
     struct frame frame = naming->trie->locations.items[location];
     struct source_place places[MAX_INLINE_DEPTH];
     int found = 0;
+    lines->epoch = naming->epoch;
     if (frame.object) {
-        if (revalidate(naming, &lines->fresh, frame.object))
+        if (revalidate(&lines->generation, frame.object))
             return;
         found = object_source_places(frame.object, frame.address, places);
     }
-    uint32_t holder = naming_of(naming, location)->function;
-    if (frame.object && (found == -EAGAIN || !naming->names.items[location].fresh.generation))
-        note_provisional(naming, &lines->fresh);
+    uint32_t holder = naming_of(naming, location).function;
+    if (frame.object && (found == -EAGAIN || !naming->name_generations.items[location]))
+        note_provisional(naming, &lines->generation);
     if (found <= 0)
         places[0] = (struct source_place){0};
     uint32_t count = (uint32_t)MAX(found, 1);
@@ -236,7 +247,7 @@ size_t naming_sites(struct naming *naming, uint32_t location, const struct site 
     while (naming->lines.count <= location)
         vec_push(&naming->lines, (struct location_lines){0});
     struct location_lines *lines = &naming->lines.items[location];
-    if (lines->fresh.epoch != naming->epoch)
+    if (lines->epoch != naming->epoch)
         look_up_lines(naming, location, lines);
     *sites = naming->sites.items + lines->first_site;
     return lines->site_count;

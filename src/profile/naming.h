@@ -15,20 +15,15 @@ struct site {
     uint32_t line;
 };
 
-/* When an answer was last checked, and against what. */
-struct freshness {
-    uint32_t epoch;
-    uint32_t generation; /* the object's, plus one; 0 for an answer that is provisional */
-};
-
+/* Small, since a query reads one for every frame. */
 struct location_name {
-    struct freshness fresh;
-    uint32_t function;
-    bool kernel, named;
+    uint32_t function : 30, named : 1;
+    uint32_t checked : 1; /* in this epoch */
 };
 
 struct location_lines {
-    struct freshness fresh;
+    uint32_t epoch;      /* of the last check */
+    uint32_t generation; /* the object's, plus one; 0 for an answer that is provisional */
     uint32_t first_site, site_count;
 };
 
@@ -44,6 +39,7 @@ struct naming {
     struct id_index function_index;
     struct string_pool strings; /* modules and files; 0 is "" */
     VEC(struct location_name) names;
+    VEC(uint32_t) name_generations; /* as for lines */
     VEC(struct location_lines) lines;
     VEC(struct site) sites;
     uint64_t store_generation;
@@ -63,11 +59,11 @@ void naming_refresh(struct naming *naming);
 
 void naming_look_up(struct naming *naming, uint32_t location);
 
-static inline const struct location_name *naming_of(struct naming *naming, uint32_t location)
+static inline struct location_name naming_of(struct naming *naming, uint32_t location)
 {
-    if (naming->names.items[location].fresh.epoch != naming->epoch)
+    if (!naming->names.items[location].checked)
         naming_look_up(naming, location);
-    return &naming->names.items[location];
+    return naming->names.items[location];
 }
 
 static inline const struct function *naming_function(const struct naming *naming, uint32_t id)

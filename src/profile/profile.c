@@ -37,6 +37,8 @@ void profile_free(struct profile *profile)
     if (profile->keeper_started)
         pthread_join(profile->keeper, NULL);
     free_inbox(&profile->inbox);
+    scratch_release(&profile->scratch, 0);
+    kept_stack_tests_free(&profile->kept_tests);
     name_filter_free(&profile->filter);
     naming_free(&profile->naming);
     vec_free(&profile->pauses.points);

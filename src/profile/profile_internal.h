@@ -8,6 +8,8 @@
 #include "naming.h"
 #include "pauses.h"
 #include "roster.h"
+#include "scratch.h"
+#include "stack_test.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -47,6 +49,8 @@ struct profile {
     struct pause_log pauses;
     struct naming naming;
     struct name_filter filter;
+    struct kept_stack_tests kept_tests;
+    struct scratch scratch;
     uint64_t reach;
     uint64_t coarsened_second, counted_second; /* when upkeep last looked at buckets and threads */
     uint64_t memory_floor;                     /* what the last upkeep could not get below */

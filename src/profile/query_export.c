@@ -197,7 +197,6 @@ static bool ask_for_names(struct profile *profile, const struct query *query, un
     outline_build(&outline, selection.picks.items, selection.picks.count);
     struct totals totals;
     selection_end(&selection, &totals);
-    outline_free(&outline);
     row_keys_free(&row_keys);
     return totals.loading;
 }

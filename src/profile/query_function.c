@@ -30,7 +30,8 @@ struct examiner {
 static struct relation *relate(const struct outline *outline, uint32_t function)
 {
     const struct step *steps = outline->steps.items;
-    struct relation *relations = mem_resize(NULL, outline->steps.count, sizeof *relations);
+    struct relation *relations =
+        scratch_take(outline->selection->scratch, outline->steps.count, sizeof *relations);
     relations[0] = (struct relation){0};
     for (uint32_t at = 1; at < outline->steps.count; at++) {
         struct relation relation = relations[steps[at].parent];
@@ -104,7 +105,6 @@ static void count_picks(struct examiner *examiner)
                        amount);
         }
     }
-    free(relations);
 }
 
 static int compare_neighbours(const void *left, const void *right)
@@ -179,7 +179,6 @@ void query_function(struct profile *profile, const struct query *query,
     vec_sort(&details->callees, compare_neighbours);
     vec_sort(&details->lines, compare_lines);
     read_line_texts(details, function->object);
-    outline_free(&examiner.outline);
     free(examiner.sums);
     map_free(&examiner.caller_pairs);
     map_free(&examiner.line_indexes);

@@ -8,8 +8,12 @@
 /* A label's share of the group at hand. */
 struct cell {
     struct amount total;
-    uint32_t draft; /* its index plus one */
-    uint32_t open;  /* how often it lies on the path to the step being visited */
+    uint32_t draft;   /* its index plus one */
+    uint32_t covered; /* in depth-first order, where the subtrees of its steps so far end */
+};
+
+struct subtree {
+    uint32_t step, label, end;
 };
 
 struct leader {
@@ -32,6 +36,9 @@ struct counter {
     struct outline outline;
     struct trend_bucket *trend_plan;
     VEC(struct cell) cells;
+    VEC(uint32_t) places;
+    VEC(struct subtree) subtrees;
+    VEC(bool) recurs;        /* by step */
     VEC(struct amount) sums; /* by step */
     VEC(struct draft) drafts;
     const struct tally *example; /* of the group at hand */
@@ -41,7 +48,9 @@ static void open_cell(struct counter *counter, uint32_t label)
 {
     while (counter->cells.count <= label)
         vec_push(&counter->cells, (struct cell){0});
-    vec_push(&counter->drafts, (struct draft){.label = label, .example = counter->example});
+    scratch_reserve(counter->selection.scratch, &counter->drafts, counter->drafts.count + 1);
+    counter->drafts.items[counter->drafts.count++] =
+        (struct draft){.label = label, .example = counter->example};
     counter->cells.items[label].draft = (uint32_t)counter->drafts.count;
 }
 
@@ -62,7 +71,9 @@ static struct draft *draft_of(struct counter *counter, uint32_t label)
 static void count_self(struct counter *counter, const struct pick *pick)
 {
     uint32_t labels[MAX_INLINE_DEPTH], label = 0;
-    if (counter->keys.keys & FRAME_KEYS)
+    if (row_labels_are_functions(counter->keys.keys))
+        label = selection_leaf_function(&counter->selection, pick->leaf);
+    else if (counter->keys.keys & FRAME_KEYS)
         label = labels[row_keys_label(&counter->keys, pick->leaf, labels) - 1];
     struct draft *draft = draft_of(counter, label);
     if (pick->in_baseline) {
@@ -80,26 +91,41 @@ static void count_self(struct counter *counter, const struct pick *pick)
         draft->hottest_thread = draft->latest_thread;
 }
 
-/* Adds to each cell the sums below its label's outermost steps. */
-static void walk_outline(struct counter *counter)
+/* Lays the steps out depth first, where each one's descendants follow it without a gap. */
+static const struct subtree *lay_out(struct counter *counter)
 {
     const struct step *steps = counter->outline.steps.items;
-    struct amount *sums = counter->sums.items;
-    for (uint32_t at = steps[0].first_child; at;) {
-        cell_of(counter, steps[at].label)->open++;
-        if (steps[at].first_child) {
-            at = steps[at].first_child;
-            continue;
-        }
-        for (; at; at = steps[at].parent) {
-            struct cell *cell = &counter->cells.items[steps[at].label];
-            if (!--cell->open)
-                amount_add(&cell->total, sums[at]);
-            amount_add(&sums[steps[at].parent], sums[at]);
-            if (steps[at].next_sibling)
-                break;
-        }
-        at = steps[at].next_sibling;
+    uint32_t count = (uint32_t)counter->outline.steps.count;
+    struct subtree *subtrees =
+        scratch_reserve(counter->selection.scratch, &counter->subtrees, count);
+    /* First a step's number of descendants; once it is placed, the place for its next child. */
+    uint32_t *next = scratch_reserve(counter->selection.scratch, &counter->places, count);
+    memset(next, 0, count * sizeof *next);
+    for (uint32_t at = count; --at;)
+        next[steps[at].parent] += next[at] + 1;
+    next[0] = 1;
+    for (uint32_t at = 1; at < count; at++) {
+        uint32_t place = next[steps[at].parent], end = place + next[at] + 1;
+        subtrees[place] = (struct subtree){at, steps[at].label, end};
+        next[steps[at].parent] = end;
+        next[at] = place + 1;
+    }
+    return subtrees;
+}
+
+/* Finds the steps that lie below another of their label, and opens each label's cell. */
+static void find_recursion(struct counter *counter)
+{
+    const struct subtree *subtrees = lay_out(counter);
+    size_t count = counter->outline.steps.count;
+    bool *recurs = scratch_reserve(counter->selection.scratch, &counter->recurs, count);
+    memset(recurs, 0, count);
+    for (uint32_t place = 1; place < count; place++) {
+        struct cell *cell = cell_of(counter, subtrees[place].label);
+        if (place < cell->covered)
+            recurs[subtrees[place].step] = true;
+        else
+            cell->covered = subtrees[place].end;
     }
 }
 
@@ -107,12 +133,18 @@ static void count_totals(struct counter *counter, const struct pick *picks, size
                          bool of_baseline)
 {
     const struct outline *outline = &counter->outline;
-    struct amount *sums = vec_reserve(&counter->sums, outline->steps.count);
+    struct amount *sums =
+        scratch_reserve(counter->selection.scratch, &counter->sums, outline->steps.count);
     memset(sums, 0, outline->steps.count * sizeof *sums);
     for (size_t i = 0; i < outline->ends.count; i++)
         if (picks[i].in_baseline == of_baseline)
             amount_add(&sums[outline->ends.items[i]], tally_amount(picks[i].tally));
-    walk_outline(counter);
+    for (size_t at = outline->steps.count; --at;) {
+        struct step step = outline->steps.items[at];
+        amount_add(&sums[step.parent], sums[at]);
+        if (!counter->recurs.items[at])
+            amount_add(&counter->cells.items[step.label].total, sums[at]);
+    }
     for (size_t i = first_draft; i < counter->drafts.count; i++) {
         struct draft *draft = &counter->drafts.items[i];
         struct cell *cell = &counter->cells.items[draft->label];
@@ -146,6 +178,7 @@ static void count_group(struct counter *counter, const struct pick *picks, size_
         count_self(counter, &picks[i]);
     if (counter->keys.keys & FRAME_KEYS) {
         outline_build(&counter->outline, picks, count);
+        find_recursion(counter);
         count_totals(counter, picks, first_draft, false);
         if (counter->selection.query->has_baseline)
             count_totals(counter, picks, first_draft, true);
@@ -157,7 +190,7 @@ static void count_group(struct counter *counter, const struct pick *picks, size_
         only->baseline_total = only->baseline_self;
     }
     for (size_t i = first_draft; i < counter->drafts.count; i++)
-        counter->cells.items[counter->drafts.items[i].label].draft = 0;
+        counter->cells.items[counter->drafts.items[i].label] = (struct cell){0};
 }
 
 struct rank {
@@ -252,11 +285,8 @@ void query_table(struct profile *profile, const struct query *query, unsigned ke
 
     selection_end(&counter.selection, &table->totals);
     row_keys_free(&counter.keys);
-    outline_free(&counter.outline);
     free(counter.trend_plan);
     vec_free(&counter.cells);
-    vec_free(&counter.sums);
-    vec_free(&counter.drafts);
 }
 
 void table_free(struct table *table)

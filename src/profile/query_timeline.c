@@ -1,51 +1,5 @@
+#include "digest.h"
 #include "selection.h"
-
-#include <string.h>
-
-static uint64_t digest_word(uint64_t digest, uint64_t word)
-{
-    return hash_mix(hash_step(digest, word));
-}
-
-static uint64_t digest_text(uint64_t digest, const char *text)
-{
-    return digest_word(digest, text ? hash_bytes(text, strlen(text)) + 1 : 0);
-}
-
-static uint64_t digest_zoom(uint64_t digest, const struct zoom *zoom)
-{
-    digest = digest_word(digest, zoom->kind);
-    switch (zoom->kind) {
-    case ZOOM_FUNCTION:
-        return digest_word(digest, (uintptr_t)zoom->function);
-    case ZOOM_PATH:
-        for (size_t i = 0; i < zoom->path_length; i++)
-            digest = digest_word(digest, (uintptr_t)zoom->path[i]);
-        return digest_word(digest, zoom->bottom_up);
-    case ZOOM_THREAD_NAME:
-    case ZOOM_MODULE:
-        return digest_text(digest, zoom->name);
-    default:
-        return digest_word(digest, zoom->id);
-    }
-}
-
-/* Covers all that a verdict depends on. Never 0. */
-static uint64_t digest_selection(const struct selection *selection)
-{
-    const struct query *query = selection->query;
-    const uint64_t words[] = {selection->naming->epoch, query->event,     query->states,
-                              query->hide_kernel,       query->hide_user, query->inline_frames};
-    const char *const texts[] = {query->filter, query->comms, query->dsos, query->symbols};
-    uint64_t digest = 1;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        digest = digest_word(digest, words[i]);
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        digest = digest_text(digest, texts[i]);
-    for (size_t i = 0; i < query->zoom_count; i++)
-        digest = digest_zoom(digest, &query->zooms[i]);
-    return digest | 1;
-}
 
 static struct amount shown_in(struct selection *selection, struct bucket *bucket, uint64_t digest)
 {
@@ -118,7 +72,7 @@ void query_timeline(struct profile *profile, const struct query *query, uint64_t
         return;
     struct selection selection;
     selection_begin(&selection, profile, query);
-    uint64_t digest = digest_selection(&selection);
+    uint64_t digest = digest_selection(query, profile->naming.epoch);
     struct window run = {0, profile->length};
     for (size_t i = 0; i < count && from < run.to; i++) {
         struct window column = {from, from + MIN(column_ns, run.to - from)};

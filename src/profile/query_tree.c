@@ -1,11 +1,14 @@
-/* A tree node stands for some steps of the outline, each carried by a walker. Giving the node its
+/* A tree node stands for some steps of the outline, each held by a walker. Giving the node its
  * children means moving its walkers on, down or up, and sorting them by function. The heaviest node
  * goes first, so that the work ends when the tree is as large as asked. */
 #include "outline.h"
 
-struct weights {
-    struct amount amount;
+struct extra_weights {
     uint64_t baseline, waiting;
+};
+
+struct fork {
+    uint32_t first_child, next_sibling;
 };
 
 struct walker {
@@ -26,21 +29,16 @@ struct grower {
     struct selection selection;
     struct outline outline;
     struct tree *tree;
-    bool bottom_up;
-    struct weights *weights; /* by step; top-down, with all that lies below */
-    struct amount *selves;   /* by step, top-down */
+    /* By step. Top-down, the weights include all that lies below. */
+    struct amount *amounts;
+    struct extra_weights *extras; /* NULL where there are none */
+    struct fork *forks;           /* NULL bottom-up */
+
     uint32_t *node_of_function;
     VEC(struct walker) walkers, moved;
     VEC(struct walker_range) ranges; /* by node */
     VEC(struct candidate) heap;
 };
-
-static void add_weights(struct weights *sum, const struct weights *more)
-{
-    amount_add(&sum->amount, more->amount);
-    sum->baseline += more->baseline;
-    sum->waiting += more->waiting;
-}
 
 static void heap_push(struct grower *grower, struct candidate candidate)
 {
@@ -69,11 +67,12 @@ static uint32_t heap_pop(struct grower *grower)
 static void move_walkers(struct grower *grower, struct walker_range range)
 {
     const struct step *steps = grower->outline.steps.items;
+    const struct fork *forks = grower->forks;
     grower->moved.count = 0;
     for (size_t i = 0; i < range.count; i++) {
         struct walker walker = grower->walkers.items[range.first + i];
-        if (!grower->bottom_up) {
-            for (uint32_t at = steps[walker.step].first_child; at; at = steps[at].next_sibling)
+        if (forks) {
+            for (uint32_t at = forks[walker.step].first_child; at; at = forks[at].next_sibling)
                 vec_push(&grower->moved, (struct walker){at, at});
         } else if (steps[walker.step].parent) {
             vec_push(&grower->moved, (struct walker){steps[walker.step].parent, walker.origin});
@@ -98,17 +97,25 @@ static uint32_t add_child(struct grower *grower, uint32_t parent, uint32_t funct
 
 static void count_walker(struct grower *grower, uint32_t id, struct walker walker)
 {
-    const struct weights *weights = &grower->weights[walker.origin];
     struct tree_node *node = &grower->tree->nodes.items[id];
-    const struct step *step = &grower->outline.steps.items[walker.step];
-    amount_add(&node->total, weights->amount);
-    node->baseline_weight += weights->baseline;
-    node->waiting_weight += weights->waiting;
-    node->pruned |= (grower->bottom_up ? step->parent : step->first_child) != 0;
-    if (!grower->bottom_up)
-        amount_add(&node->self, grower->selves[walker.step]);
-    else if (!step->parent)
-        amount_add(&node->self, weights->amount);
+    struct amount self = grower->amounts[walker.origin];
+    amount_add(&node->total, self);
+    if (grower->extras) {
+        node->baseline_weight += grower->extras[walker.origin].baseline;
+        node->waiting_weight += grower->extras[walker.origin].waiting;
+    }
+    const struct fork *forks = grower->forks;
+    if (forks) {
+        for (uint32_t at = forks[walker.step].first_child; at; at = forks[at].next_sibling) {
+            self.samples -= grower->amounts[at].samples;
+            self.weight -= grower->amounts[at].weight;
+            node->pruned = true;
+        }
+    } else if (grower->outline.steps.items[walker.step].parent) {
+        self = (struct amount){0};
+        node->pruned = true;
+    }
+    amount_add(&node->self, self);
     grower->ranges.items[id].count++;
 }
 
@@ -127,7 +134,7 @@ static void branch(struct grower *grower, uint32_t parent)
     if (grower->moved.count > grower->ranges.items[parent].count) {
         place = grower->walkers.count;
         grower->walkers.count += grower->moved.count;
-        vec_reserve(&grower->walkers, grower->walkers.count);
+        scratch_reserve(grower->selection.scratch, &grower->walkers, grower->walkers.count);
     }
     for (uint32_t id = first_child; id < grower->tree->nodes.count; id++) {
         const struct tree_node *node = &grower->tree->nodes.items[id];
@@ -152,65 +159,90 @@ static const struct function *zoomed_function(const struct query *query)
     return NULL;
 }
 
+static void *zeroed_by_step(const struct grower *grower, size_t size)
+{
+    return scratch_zeroed(grower->selection.scratch, grower->outline.steps.count, size);
+}
+
 /* For each step, where a stack that ends in it enters the tree. */
 static uint32_t *find_entrances(const struct grower *grower)
 {
     const struct function *zoomed = zoomed_function(grower->selection.query);
     const struct step *steps = grower->outline.steps.items;
-    uint32_t *entrances = mem_zalloc(grower->outline.steps.count, sizeof *entrances);
+    uint32_t *entrances = zeroed_by_step(grower, sizeof *entrances);
     for (uint32_t at = 1; at < grower->outline.steps.count; at++) {
         uint32_t above = entrances[steps[at].parent];
         bool fits = !zoomed || steps[at].label == zoomed->id;
-        entrances[at] = fits && (grower->bottom_up || !above) ? at : above;
+        entrances[at] = fits && (!grower->forks || !above) ? at : above;
     }
     return entrances;
+}
+
+static void count_pick(struct grower *grower, uint32_t step, const struct pick *pick)
+{
+    struct tree_node *root = &grower->tree->nodes.items[0];
+    uint64_t weight = pick->tally->weight;
+    if (!grower->extras && (pick->in_baseline || pick->tally->key.state != STATE_RUNNING))
+        grower->extras = zeroed_by_step(grower, sizeof *grower->extras);
+    if (pick->in_baseline) {
+        grower->extras[step].baseline += weight;
+        root->baseline_weight += weight;
+        return;
+    }
+    amount_add(&grower->amounts[step], tally_amount(pick->tally));
+    amount_add(&root->total, tally_amount(pick->tally));
+    if (pick->tally->key.state != STATE_RUNNING) {
+        grower->extras[step].waiting += weight;
+        root->waiting_weight += weight;
+    }
 }
 
 static void place_walkers(struct grower *grower)
 {
     const struct outline *outline = &grower->outline;
-    struct tree_node *root = &grower->tree->nodes.items[0];
     uint32_t *entrances = find_entrances(grower);
-    bool *placed = mem_zalloc(outline->steps.count, sizeof *placed);
+    bool *placed = zeroed_by_step(grower, sizeof *placed);
     for (size_t i = 0; i < outline->ends.count; i++) {
-        const struct pick *pick = &grower->selection.picks.items[i];
         uint32_t end = outline->ends.items[i], entrance = entrances[end];
-        struct weights weights = {.baseline = pick->tally->weight};
-        if (!pick->in_baseline)
-            weights = (struct weights){tally_amount(pick->tally), 0,
-                                       pick->tally->key.state ? pick->tally->weight : 0};
-        add_weights(&grower->weights[grower->bottom_up ? entrance : end], &weights);
-        if (!grower->bottom_up)
-            amount_add(&grower->selves[end], weights.amount);
-        amount_add(&root->total, weights.amount);
-        root->baseline_weight += weights.baseline;
-        root->waiting_weight += weights.waiting;
+        count_pick(grower, grower->forks ? end : entrance, &grower->selection.picks.items[i]);
         if (!placed[entrance])
             vec_push(&grower->moved, (struct walker){entrance, entrance});
         placed[entrance] = true;
     }
-    for (size_t at = outline->steps.count; !grower->bottom_up && --at;)
-        add_weights(&grower->weights[outline->steps.items[at].parent], &grower->weights[at]);
-    free(entrances);
-    free(placed);
+}
+
+static void prepare_descent(struct grower *grower)
+{
+    for (uint32_t at = (uint32_t)grower->outline.steps.count; --at;) {
+        uint32_t parent = grower->outline.steps.items[at].parent;
+        amount_add(&grower->amounts[parent], grower->amounts[at]);
+        if (grower->extras) {
+            grower->extras[parent].baseline += grower->extras[at].baseline;
+            grower->extras[parent].waiting += grower->extras[at].waiting;
+        }
+        grower->forks[at].next_sibling = grower->forks[parent].first_child;
+        grower->forks[parent].first_child = at;
+    }
 }
 
 void query_tree(struct profile *profile, const struct query *query, bool bottom_up,
                 struct tree *tree)
 {
     *tree = (struct tree){0};
-    struct grower grower = {
-        .outline.selection = &grower.selection, .tree = tree, .bottom_up = bottom_up};
+    struct grower grower = {.outline.selection = &grower.selection, .tree = tree};
     selection_begin(&grower.selection, profile, query);
     selection_pick(&grower.selection);
     outline_build(&grower.outline, grower.selection.picks.items, grower.selection.picks.count);
-    grower.weights = mem_zalloc(grower.outline.steps.count, sizeof *grower.weights);
-    grower.selves = mem_zalloc(bottom_up ? 0 : grower.outline.steps.count, sizeof *grower.selves);
-    grower.node_of_function = mem_zalloc(profile->naming.functions.count, sizeof(uint32_t));
+    grower.amounts = zeroed_by_step(&grower, sizeof *grower.amounts);
+    grower.forks = bottom_up ? NULL : zeroed_by_step(&grower, sizeof *grower.forks);
+    grower.node_of_function =
+        scratch_zeroed(&profile->scratch, profile->naming.functions.count, sizeof(uint32_t));
     vec_push(&tree->nodes, (struct tree_node){0});
     vec_push(&grower.ranges, (struct walker_range){0});
 
     place_walkers(&grower);
+    if (!bottom_up)
+        prepare_descent(&grower);
     branch(&grower, 0);
     /* The root's children are always there, however many. */
     size_t most = tree->nodes.count + (query->max_tree_nodes ? query->max_tree_nodes : TREE_NODES);
@@ -221,11 +253,6 @@ void query_tree(struct profile *profile, const struct query *query, bool bottom_
     }
 
     selection_end(&grower.selection, &tree->totals);
-    outline_free(&grower.outline);
-    free(grower.weights);
-    free(grower.selves);
-    free(grower.node_of_function);
-    vec_free(&grower.walkers);
     vec_free(&grower.moved);
     vec_free(&grower.ranges);
     vec_free(&grower.heap);

@@ -50,20 +50,32 @@ static uint32_t intern_label(struct row_keys *keys, struct site site)
     return id;
 }
 
+static uint32_t label_of_function(struct row_keys *keys, uint32_t function)
+{
+    while (keys->function_labels.count <= function)
+        vec_push(&keys->function_labels, 0);
+    if (!keys->function_labels.items[function])
+        keys->function_labels.items[function] =
+            intern_label(keys, (struct site){.function = function});
+    return keys->function_labels.items[function];
+}
+
 size_t row_keys_label(void *row_keys, uint32_t location, uint32_t labels[MAX_INLINE_DEPTH])
 {
     struct row_keys *keys = row_keys;
     size_t count = selection_functions(keys->selection, location, labels);
     if (!count || row_labels_are_functions(keys->keys))
         return count;
-    const struct site *sites = NULL;
-    /* A function that stands for its inlined code too is at the innermost line. */
-    if (keys->keys & KEY_SRCLINE) {
-        size_t site_count = naming_sites(keys->selection->naming, location, &sites);
-        sites += site_count - count;
+    if (!(keys->keys & KEY_SRCLINE)) {
+        for (size_t i = 0; i < count; i++)
+            labels[i] = label_of_function(keys, labels[i]);
+        return count;
     }
+    /* A function that stands for its inlined code too is at the innermost line. */
+    const struct site *sites;
+    size_t skipped = naming_sites(keys->selection->naming, location, &sites) - count;
     for (size_t i = 0; i < count; i++) {
-        struct site site = sites ? sites[i] : (struct site){0};
+        struct site site = sites[skipped + i];
         site.function = labels[i];
         labels[i] = intern_label(keys, site);
     }
@@ -138,7 +150,7 @@ void row_keys_group(const struct row_keys *keys)
         pick->group = id - 1;
         previous = pick;
     }
-    picks_group(picks, groups.count);
+    selection_group(keys->selection, groups.count);
     vec_free(&groups);
     id_index_free(&index);
 }
@@ -182,5 +194,6 @@ void row_keys_describe(const struct row_keys *keys, uint32_t label, const struct
 void row_keys_free(struct row_keys *keys)
 {
     vec_free(&keys->labels);
+    vec_free(&keys->function_labels);
     id_index_free(&keys->label_index);
 }

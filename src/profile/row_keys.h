@@ -17,6 +17,7 @@ struct row_keys {
     unsigned keys;
     VEC(struct row_label) labels;
     struct id_index label_index;
+    VEC(uint32_t) function_labels; /* where lines do not matter; 0 until asked */
 };
 
 /* Then a label is a function's id, and needs no labeller. */

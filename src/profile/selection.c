@@ -1,7 +1,5 @@
 #include "selection.h"
 
-#include "stack_test.h"
-
 #include <string.h>
 
 enum actor_verdict {
@@ -29,6 +27,7 @@ void selection_begin(struct selection *selection, struct profile *profile,
         .profile = profile,
         .query = query,
         .naming = &profile->naming,
+        .scratch = &profile->scratch,
         .nodes = profile->trie.nodes.items,
         .tests = mem_zalloc(query->zoom_count + 1, sizeof(struct stack_test)),
         .spares_kernel = query->hide_kernel,
@@ -57,14 +56,14 @@ void selection_end(struct selection *selection, struct totals *totals)
         *totals = selection->totals;
         totals->loading = selection->naming->loading;
     }
-    profile_unlock(selection->profile);
+    scratch_release(selection->scratch, selection->profile->max_memory / 4);
     for (size_t i = 0; i <= selection->test_count; i++)
-        stack_test_free(&selection->tests[i]);
+        stack_test_end(&selection->profile->kept_tests, &selection->tests[i]);
+    profile_unlock(selection->profile);
     free(selection->tests);
     free(selection->actor_verdicts);
     free(selection->leaf_verdicts);
     vec_free(&selection->trail);
-    vec_free(&selection->picks);
 }
 
 struct bucket_span selection_span(const struct selection *selection, struct window window)
@@ -192,8 +191,6 @@ static bool is_hidden(const struct query *query, const struct tally *tally)
 enum verdict selection_judge(struct selection *selection, const struct tally *tally)
 {
     const struct query *query = selection->query;
-    if (!selection->narrows)
-        return VERDICT_SHOWN;
     if (is_hidden(query, tally))
         return VERDICT_OUT;
     for (size_t i = 0; i < query->zoom_count; i++)
@@ -213,16 +210,13 @@ enum verdict selection_judge(struct selection *selection, const struct tally *ta
 }
 
 static void count_in_totals(struct selection *selection, const struct pick *pick,
-                            enum verdict verdict)
+                            enum verdict verdict, struct totals *totals)
 {
-    struct totals *totals = &selection->totals;
     const struct tally *tally = pick->tally;
     struct amount amount = tally_amount(tally);
-    amount_add(pick->in_baseline ? &totals->baseline_all : &totals->all, amount);
+    amount_add(&totals->all, amount);
     if (verdict != VERDICT_OUT)
-        amount_add(pick->in_baseline ? &totals->baseline_zoomed : &totals->zoomed, amount);
-    if (pick->in_baseline)
-        return;
+        amount_add(&totals->zoomed, amount);
     if (verdict == VERDICT_SHOWN)
         amount_add(&totals->shown, amount);
     if (tally->key.kernel && tally->key.state == STATE_RUNNING)
@@ -233,29 +227,30 @@ static void count_in_totals(struct selection *selection, const struct pick *pick
         amount_add(&totals->unnamed, amount);
 }
 
-static void pick_span(struct selection *selection, struct bucket_span span, bool in_baseline)
+static void pick_span(struct selection *selection, struct bucket_span span, bool in_baseline,
+                      struct totals *totals)
 {
     const struct bucket *buckets = selection->profile->buckets.all.items;
     size_t most = selection->picks.count;
     for (size_t i = span.first; i < span.end; i++)
         most += buckets[i].tallies.count;
-    vec_reserve(&selection->picks, most);
+    struct pick *pick =
+        scratch_reserve(selection->scratch, &selection->picks, most) + selection->picks.count;
     for (size_t i = span.first; i < span.end; i++) {
         vec_each (tally, &buckets[i].tallies) {
             if (!query_takes(selection->query, tally))
                 continue;
-            struct pick pick = {
-                .tally = tally,
-                .leaf = selection_leaf(selection, tally),
-                .bucket = (uint32_t)(i - span.first),
-                .in_baseline = in_baseline,
-            };
-            enum verdict verdict = selection_judge(selection, tally);
-            count_in_totals(selection, &pick, verdict);
-            if (verdict == VERDICT_SHOWN)
-                selection->picks.items[selection->picks.count++] = pick;
+            enum verdict verdict =
+                selection->narrows ? selection_judge(selection, tally) : VERDICT_SHOWN;
+            pick->tally = tally;
+            pick->leaf = selection_leaf(selection, tally);
+            pick->bucket = (uint32_t)(i - span.first);
+            pick->in_baseline = in_baseline;
+            count_in_totals(selection, pick, verdict, totals);
+            pick += verdict == VERDICT_SHOWN;
         }
     }
+    selection->picks.count = (size_t)(pick - selection->picks.items);
 }
 
 void selection_pick(struct selection *selection)
@@ -273,26 +268,29 @@ void selection_pick(struct selection *selection)
             for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
                 amount_add(&totals->states[state], bucket->sums[query->event].states[state]);
     }
-    pick_span(selection, selection->span, false);
+    pick_span(selection, selection->span, false, totals);
     if (query->has_baseline) {
         struct bucket_span baseline = selection_span(selection, query->baseline);
         totals->baseline_sampled_ns = pause_log_sampled_ns(&profile->pauses, baseline.window);
-        pick_span(selection, baseline, true);
+        struct totals before = {0};
+        pick_span(selection, baseline, true, &before);
+        totals->baseline_all = before.all;
+        totals->baseline_zoomed = before.zoomed;
     }
 }
 
-void picks_group(struct pick_list *picks, size_t group_count)
+void selection_group(struct selection *selection, size_t group_count)
 {
+    struct pick_list *picks = &selection->picks;
     size_t *places = mem_zalloc(group_count + 1, sizeof *places);
     vec_each (pick, picks)
         places[pick->group + 1]++;
     if (picks->count && places[picks->items[0].group + 1] < picks->count) {
         for (size_t group = 0; group < group_count; group++)
             places[group + 1] += places[group];
-        struct pick *sorted = mem_resize(NULL, picks->count, sizeof *sorted);
+        struct pick *sorted = scratch_take(selection->scratch, picks->count, sizeof *sorted);
         vec_each (pick, picks)
             sorted[places[pick->group]++] = *pick;
-        free(picks->items);
         picks->items = sorted;
         picks->capacity = picks->count;
     }
@@ -304,7 +302,7 @@ void selection_group_by_thread(struct selection *selection)
     const struct roster *roster = &selection->profile->roster;
     vec_each (pick, &selection->picks)
         pick->group = roster->actors.items[pick->tally->key.actor].member;
-    picks_group(&selection->picks, roster->members.count);
+    selection_group(selection, roster->members.count);
 }
 
 size_t picks_group_end(const struct pick_list *picks, size_t first)

@@ -8,7 +8,7 @@ struct pick {
     const struct tally *tally;
     uint32_t leaf;   /* the location whose self it is */
     uint32_t bucket; /* counted from the window's first */
-    uint32_t group;  /* see picks_group() */
+    uint32_t group;  /* see selection_group() */
     bool in_baseline;
 };
 
@@ -23,12 +23,11 @@ struct bucket_span {
     struct window window;
 };
 
-struct stack_test;
-
 struct selection {
     struct profile *profile;
     const struct query *query;
     struct naming *naming;
+    struct scratch *scratch;
     const struct stack_node *nodes;
     struct name_filter *filter; /* NULL without one */
     bool spares_kernel;         /* its names are costly, and not loaded just to count the unnamed */
@@ -82,7 +81,7 @@ static inline bool query_takes(const struct query *query, const struct tally *ta
 static inline bool selection_is_unnamed(struct selection *selection, const struct pick *pick)
 {
     return !(pick->tally->key.kernel && selection->spares_kernel) &&
-           !naming_of(selection->naming, pick->leaf)->named;
+           !naming_of(selection->naming, pick->leaf).named;
 }
 
 static inline bool selection_hides(struct selection *selection, uint32_t location)
@@ -103,7 +102,7 @@ static inline size_t selection_functions(struct selection *selection, uint32_t l
     if (selection_hides(selection, location))
         return 0;
     if (!selection->query->inline_frames) {
-        functions[0] = naming_of(selection->naming, location)->function;
+        functions[0] = naming_of(selection->naming, location).function;
         return 1;
     }
     const struct site *sites;
@@ -123,7 +122,7 @@ static inline uint32_t selection_leaf_function(struct selection *selection, uint
 
 /* Sorts the picks by their groups, which lie below `group_count`, and keeps their order otherwise.
  */
-void picks_group(struct pick_list *picks, size_t group_count);
+void selection_group(struct selection *selection, size_t group_count);
 /* Groups the picks by their roster members. */
 void selection_group_by_thread(struct selection *selection);
 /* Where the group that starts at `first` ends. */

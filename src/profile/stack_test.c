@@ -1,5 +1,10 @@
 #include "stack_test.h"
 
+#include "digest.h"
+#include "selection.h"
+
+#include <string.h>
+
 /* Progress at a node. Above UNDER_WAY it tells how much of a path has matched. */
 enum {
     UNVISITED,
@@ -8,10 +13,51 @@ enum {
     UNDER_WAY,
 };
 
-void stack_test_free(struct stack_test *test)
+static void free_test(struct stack_test *test)
 {
     free(test->progress);
     free(test->matches);
+    *test = (struct stack_test){0};
+}
+
+void kept_stack_tests_free(struct kept_stack_tests *kept)
+{
+    for (size_t i = 0; i < KEPT_STACK_TESTS; i++)
+        free_test(&kept->all[i]);
+}
+
+void stack_test_end(struct kept_stack_tests *kept, const struct stack_test *test)
+{
+    if (!test->progress)
+        return;
+    size_t last = 0;
+    while (last + 1 < KEPT_STACK_TESTS && kept->all[last].progress)
+        last++;
+    free_test(&kept->all[last]);
+    memmove(kept->all + 1, kept->all, last * sizeof *test);
+    kept->all[0] = *test;
+}
+
+static void start(struct selection *selection, struct stack_test *test)
+{
+    const struct stack_trie *trie = &selection->profile->trie;
+    uint64_t digest = digest_condition(selection->query, selection->naming->epoch, test->zoom);
+    for (size_t i = 0; i < KEPT_STACK_TESTS; i++) {
+        struct stack_test *kept = &selection->profile->kept_tests.all[i];
+        if (kept->digest == digest && kept->node_room >= trie->nodes.count &&
+            kept->location_room >= trie->locations.count) {
+            kept->zoom = test->zoom;
+            *test = *kept;
+            *kept = (struct stack_test){0};
+            return;
+        }
+    }
+    test->digest = digest;
+    test->node_room = trie->nodes.count + trie->nodes.count / 4;
+    test->location_room = trie->locations.count + trie->locations.count / 4;
+    test->progress = mem_zalloc(test->node_room, sizeof *test->progress);
+    test->matches = mem_zalloc(test->location_room, sizeof *test->matches);
+    test->progress[MARK_ROOT] = UNDER_WAY;
 }
 
 static bool location_matches(struct selection *selection, const struct zoom *zoom,
@@ -76,12 +122,8 @@ static uint16_t walk_from_root(struct selection *selection, struct stack_test *t
 
 bool stack_test_passes(struct selection *selection, struct stack_test *test, uint32_t stack)
 {
-    if (!test->progress) {
-        const struct stack_trie *trie = &selection->profile->trie;
-        test->progress = mem_zalloc(trie->nodes.count, sizeof *test->progress);
-        test->matches = mem_zalloc(trie->locations.count, sizeof *test->matches);
-        test->progress[MARK_ROOT] = UNDER_WAY;
-    }
+    if (!test->progress)
+        start(selection, test);
     const struct zoom *zoom = test->zoom;
     if (test->progress[stack] == UNVISITED)
         test->progress[stack] = zoom && zoom->kind == ZOOM_PATH && zoom->bottom_up

@@ -19,7 +19,7 @@ static uint64_t stack_memory(const struct profile *profile)
 {
     /* A location is charged for its name and lines, whether or not a query has asked for them. */
     size_t location = sizeof(struct frame) + ID_INDEX_BYTES + sizeof(struct location_name) +
-                      sizeof(struct location_lines) + 2 * sizeof(struct site);
+                      sizeof(uint32_t) + sizeof(struct location_lines) + 2 * sizeof(struct site);
     return profile->trie.nodes.count * (sizeof(struct stack_node) + ID_INDEX_BYTES) +
            profile->trie.locations.count * location;
 }
@@ -139,10 +139,12 @@ static void choose_victims(struct stack_trie *trie)
 
 static void evict_stacks(struct profile *profile)
 {
+    naming_forget_locations(&profile->naming);
+    kept_stack_tests_free(&profile->kept_tests);
+    scratch_release(&profile->scratch, 0);
     measure_heat(profile);
     choose_victims(&profile->trie);
     /* A victim that is the caller of a stack that stays costs nothing more, and stays too. */
-    naming_forget_locations(&profile->naming);
     uint32_t *stacks = stack_trie_compact(&profile->trie), evicted[THREAD_STATE_COUNT];
     for (unsigned state = 0; state < THREAD_STATE_COUNT; state++)
         evicted[state] = stack_trie_add(&profile->trie, MARK_EVICTED, NULL, 0, state);

@@ -103,7 +103,8 @@ static void ask_functions(struct bench *bench)
 
 static void ask_filter(struct bench *bench)
 {
-    static const char *const keystrokes[] = {"step_1", "step_1[0-9]"};
+    static const char *const keystrokes[REPEATS] = {"step_1", "step_1[0-9]", "step_2",
+                                                    "step_2.*int", "step_3"};
     static size_t typed;
     bench->query.filter = keystrokes[typed++ % COUNT_OF(keystrokes)];
     ask_functions(bench);

@@ -1,0 +1,13 @@
+/* Keys under which answers are kept from one query to the next. `epoch` is the naming's. A digest
+ * is never 0. */
+#ifndef PROFILE_DIGEST_H
+#define PROFILE_DIGEST_H
+
+#include <symtop/query.h>
+
+/* Of all that decides whether a stack meets one zoom or, for NULL, the filter. */
+uint64_t digest_condition(const struct query *query, uint32_t epoch, const struct zoom *zoom);
+/* Of all that decides whether a sample is shown, but for its time. */
+uint64_t digest_selection(const struct query *query, uint32_t epoch);
+
+#endif
