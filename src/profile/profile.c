@@ -118,6 +118,7 @@ static void merge_inbox(struct profile *profile)
     if (!profile->event_count)
         return;
     pthread_mutex_lock(&profile->inbox_lock);
+    profile->merged_length = profile->length;
     struct inbox inbox = profile->inbox;
     profile->inbox = (struct inbox){0};
     pthread_mutex_unlock(&profile->inbox_lock);

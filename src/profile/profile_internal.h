@@ -51,6 +51,7 @@ struct profile {
     struct name_filter filter;
     struct kept_stack_tests kept_tests;
     struct scratch scratch;
+    uint64_t merged_length; /* upkeep's present; `length` runs ahead while the inbox fills */
     uint64_t reach;
     uint64_t coarsened_second, counted_second; /* when upkeep last looked at buckets and threads */
     uint64_t memory_floor;                     /* what the last upkeep could not get below */

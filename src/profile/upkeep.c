@@ -40,13 +40,13 @@ static bool is_full(const struct profile *profile)
 
 static uint64_t now_tick(const struct profile *profile)
 {
-    return profile->length / BUCKET_NS;
+    return profile->merged_length / BUCKET_NS;
 }
 
 /* On the records' clock. */
 static uint64_t seconds_ago(const struct profile *profile, uint64_t seconds)
 {
-    uint64_t length = profile->length;
+    uint64_t length = profile->merged_length;
     return profile->origin + length - MIN(length, seconds * NS_PER_S);
 }
 
@@ -58,7 +58,7 @@ static bool has_many_stale_threads(const struct profile *profile)
 
 bool upkeep_quick(struct profile *profile)
 {
-    uint64_t second = profile->length / NS_PER_S;
+    uint64_t second = profile->merged_length / NS_PER_S;
     if (profile->exports)
         return false;
     if (second != profile->coarsened_second) {
