@@ -236,9 +236,10 @@ void function_details_free(struct function_details *details);
 struct thread_row {
     uint32_t thread, process, parent_process;
     int32_t pid, tid;
-    char name[THREAD_NAME_SIZE]; /* its latest */
-    int64_t born;                /* negative before the origin; INT64_MIN where unknown */
-    uint64_t ended;              /* UINT64_MAX while it lives */
+    char name[THREAD_NAME_SIZE];         /* its latest */
+    char process_name[THREAD_NAME_SIZE]; /* the main thread's, else the same */
+    int64_t born;                        /* negative before the origin; INT64_MIN where unknown */
+    uint64_t ended;                      /* UINT64_MAX while it lives */
     bool newborn;
     uint64_t merged;
     struct amount amount, baseline, states[THREAD_STATE_COUNT];

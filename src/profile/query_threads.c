@@ -26,6 +26,7 @@ static struct thread_row describe(const struct profile *profile, const struct me
         .merged = MAX(member->merged, 1),
     };
     memcpy(row.name, news->name, sizeof row.name);
+    memcpy(row.process_name, roster_process_name(&profile->roster, news), sizeof row.name);
     return row;
 }
 

@@ -23,11 +23,12 @@ void roster_free(struct roster *roster)
     vec_free(&roster->actors);
     id_index_free(&roster->member_index);
     id_index_free(&roster->actor_index);
+    id_index_free(&roster->process_index);
 }
 
 uint64_t roster_memory(const struct roster *roster)
 {
-    return roster->members.count * (sizeof(struct member) + ID_INDEX_BYTES) +
+    return roster->members.count * (sizeof(struct member) + ID_INDEX_BYTES + ID_INDEX_BYTES) +
            roster->actors.count * (sizeof(struct actor) + ID_INDEX_BYTES);
 }
 
@@ -42,6 +43,24 @@ static uint64_t name_hash(uint64_t owner, const char name[THREAD_NAME_SIZE])
     return hash_step(hash_bytes(name, THREAD_NAME_SIZE), owner);
 }
 
+static void index_process(struct roster *roster, uint32_t id)
+{
+    const struct thread_news *news = &roster->members.items[id].news;
+    if (news->process && news->tid == news->pid)
+        id_index_add(&roster->process_index, hash_step(0, news->process), id);
+}
+
+const char *roster_process_name(const struct roster *roster, const struct thread_news *thread)
+{
+    /* A thread that calls exec takes the main thread's place. */
+    struct id_search search = id_search(hash_step(0, thread->process));
+    uint32_t latest = 0;
+    for (uint32_t id; (id = id_index_next(&roster->process_index, &search));)
+        if (roster->members.items[id].news.process == thread->process)
+            latest = MAX(latest, id);
+    return latest ? roster->members.items[latest].news.name : thread->name;
+}
+
 static uint32_t add_member(struct roster *roster, const struct member *member)
 {
     uint32_t id = (uint32_t)roster->members.count;
@@ -49,6 +68,7 @@ static uint32_t add_member(struct roster *roster, const struct member *member)
     /* A group answers to its first member's serial in queries, but takes no news. */
     if (!member->merged)
         id_index_add(&roster->member_index, hash_step(0, member->news.thread), id);
+    index_process(roster, id);
     return id;
 }
 
@@ -85,8 +105,11 @@ void roster_note(struct roster *roster, const struct thread_news *news)
 {
     uint32_t id = intern_member(roster, news->thread);
     struct member *member = &roster->members.items[id];
+    bool was_main = member->news.process && member->news.tid == member->news.pid;
     member->news = *news;
     member->announced = true;
+    if (!was_main)
+        index_process(roster, id);
     pad_name(member->news.name, news->name);
 }
 

@@ -24,12 +24,15 @@ struct roster {
     VEC(struct member) members;
     VEC(struct actor) actors;
     struct id_index member_index, actor_index;
+    struct id_index process_index; /* of main threads */
 };
 
 void roster_init(struct roster *roster);
 void roster_free(struct roster *roster);
 void roster_note(struct roster *roster, const struct thread_news *news);
 uint32_t roster_actor(struct roster *roster, const struct batch_sample *sample);
+/* The name of the thread's main thread, else its own. */
+const char *roster_process_name(const struct roster *roster, const struct thread_news *thread);
 uint64_t roster_memory(const struct roster *roster);
 
 /* The threads that ended before `time`, and the names given up before it. */

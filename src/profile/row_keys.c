@@ -167,8 +167,10 @@ static void describe_group(const struct row_keys *keys, const struct tally *tall
     row->cpu = key.cpu;
     if (keys->keys & KEY_TID)
         row->tid = thread->tid;
-    if (keys->keys & (KEY_COMM | KEY_PID | KEY_TID))
-        memcpy(row->thread_name, keys->keys & KEY_COMM ? key.name : thread->name, THREAD_NAME_SIZE);
+    const char *name = key.name;
+    if (!(keys->keys & KEY_COMM) && (keys->keys & (KEY_PID | KEY_TID)))
+        name = keys->keys & KEY_TID ? thread->name : roster_process_name(roster, thread);
+    memcpy(row->thread_name, name, THREAD_NAME_SIZE);
 }
 
 void row_keys_describe(const struct row_keys *keys, uint32_t label, const struct tally *tally,

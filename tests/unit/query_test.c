@@ -282,6 +282,21 @@ TEST(threads_are_listed_while_they_live)
     thread_table_free(&threads);
 }
 
+TEST(a_process_goes_by_its_main_thread)
+{
+    made_up_announce(&history, made_up_thread(1, 2, "worker"));
+    made_up_announce(&history, made_up_thread(2, 2, "server"));
+    add(0, 1, "work");
+    ask(KEY_PID);
+    assert_string_equal(table.rows.items[0].thread_name, "server");
+    query.filter = "work";
+    struct thread_table threads;
+    query_threads(history.profile, &query, &threads);
+    assert_string_equal(threads.rows.items[0].name, "worker");
+    assert_string_equal(threads.rows.items[0].process_name, "server");
+    thread_table_free(&threads);
+}
+
 TEST(health_blames_the_object_where_unwinding_stopped)
 {
     struct batch_sample cut = made_up_sample(0);
@@ -328,6 +343,7 @@ int main(void)
         CASE(details_count_each_sample_once_on_either_side),
         CASE(a_large_tree_keeps_its_heaviest_nodes),
         CASE(threads_are_listed_while_they_live),
+        CASE(a_process_goes_by_its_main_thread),
         CASE(health_blames_the_object_where_unwinding_stopped),
         CASE(counts_beyond_32_bits_stay_exact),
     };
