@@ -220,6 +220,9 @@ bool raw_reader_take(struct raw_reader *reader, struct input *input, const uint8
     struct record record;
     if (record_decode(&attr->layout, bytes, head->size, &record) < 0)
         return false;
+    /* FORK and EXIT have a time even where samples have none. */
+    if (!(attr->layout.sample_type & PERF_SAMPLE_TIME))
+        record.time = 0;
     if (record.type == PERF_RECORD_LOST_SAMPLES) {
         reader->lost_by_counters += record.misc & MISC_LOST_TO_FILTER ? 0 : record.lost;
     } else if (!record.time || record.time == UINT64_MAX) {
@@ -241,6 +244,9 @@ void raw_reader_end_round(struct raw_reader *reader)
 {
     deliver_waiting(reader, reader->latest_of_last_round, reader->waiting.count);
     reader->latest_of_last_round = reader->latest;
+    const struct recording_sink *sink = reader->recording->sink;
+    if (reader->event_count)
+        sink->advance(sink->context, reader->delivered);
 }
 
 bool raw_reader_finish(struct raw_reader *reader)

@@ -284,6 +284,8 @@ bool unwound_reader_take(struct unwound_reader *reader, const struct perf_header
     bool sound = true;
     if (head->type == PERF_RECORD_SAMPLE || head->type == PERF_RECORD_COMM)
         sound = take_kernel_record(reader, header, bytes, head->size);
+    else if (head->type == TOOL_FINISHED_ROUND)
+        recording_send(reader->recording, &reader->batch);
     else if (note_open(bytes, head->size, &kind, &fields))
         sound = read_note(reader, kind, &fields);
     recording_send_if_full(reader->recording, &reader->batch);

@@ -5,7 +5,7 @@ import resource
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from bench import Figure
 from harness.perf_data import SAMPLE, perf, records_of
@@ -46,6 +46,12 @@ def report_seconds(path: Path) -> float:
     return least_cpu_seconds([SYMTOP, "report", "-i", path, "-o", path.with_suffix(".txt")])
 
 
+def load_seconds(path: Path) -> float:
+    """Without the names, whose cost is fixed and would hide the rest."""
+    tool = BUILD / "tests/tools/replay_load"
+    return min(float(run([tool, path]).stdout) for _ in range(REPEATS))
+
+
 def replay(path: Path, threads: int) -> dict[str, float]:
     command: list[Word] = [BUILD / "tests/tools/replay_speed", path, threads, REPLAYED_SAMPLES]
     runs: list[dict[str, float]] = [json.loads(run(command).stdout) for _ in range(REPEATS)]
@@ -71,10 +77,10 @@ def reader_figures(one: dict[str, float], two: dict[str, float]) -> Iterator[Fig
     )
 
 
-def growth_figure(what: str, small: Path, large: Path) -> Figure:
+def growth_figure(what: str, small: Path, large: Path, seconds: Callable[[Path], float]) -> Figure:
     size = large.stat().st_size / small.stat().st_size
-    cost = report_seconds(large) / report_seconds(small)
-    name = f"CPU to open {what} that is {size:.1f} times as large"
+    cost = seconds(large) / seconds(small)
+    name = f"CPU to read {what} that is {size:.1f} times as large"
     return Figure(name, f"{cost:.1f}x", goal=f"{1.2 * size:.0f}x", met=cost <= 1.2 * size)
 
 
@@ -106,13 +112,13 @@ def measure() -> Iterator[Figure]:
             "1/20",
             ours <= rival / 20,
         )
-        from_file = 1e6 * (report_seconds(long.path) - report_seconds(short.path)) / further
+        from_file = 1e6 * (load_seconds(long.path) - load_seconds(short.path)) / further
         yield Figure("The same, with reading and sorting perf's file", f"{from_file:.2f} µs")
         yield from reader_figures(one, two)
 
-        yield growth_figure("a recording of perf's", short.path, long.path)
+        yield growth_figure("a recording of perf's", short.path, long.path, load_seconds)
         small = distinct_stacks(folder / "small.folded", 20_000)
         large = distinct_stacks(folder / "large.folded", 200_000)
-        yield growth_figure("a file of folded stacks", small, large)
-        recordings = (path.with_suffix(".data") for path in (small, large))
-        yield growth_figure("a recording of symtop's", *recordings)
+        yield growth_figure("a file of folded stacks", small, large, report_seconds)
+        small, large = small.with_suffix(".data"), large.with_suffix(".data")
+        yield growth_figure("a recording of symtop's", small, large, report_seconds)

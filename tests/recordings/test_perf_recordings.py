@@ -1,5 +1,6 @@
 """perf's recordings: real ones against `perf report`, and hand-made ones for the rare cases."""
 
+import os
 import re
 import shutil
 import signal
@@ -13,6 +14,7 @@ from harness import perf_data
 from harness.perf_data import comm, lost, pack, perf, perf_counts, pipe_head, records_of, report
 from harness.perf_data import names_in, sample, symtop_counts
 from harness.programs import SYMTOP, run, running, wait_until, workload
+from harness.terminal import terminal
 
 ROUND = pack(perf_data.FINISHED_ROUND)
 CLOCK = ["-e", "cpu-clock", "-F", "999"]
@@ -74,6 +76,11 @@ def test_workers_under_other_options(data, options, events):
     assert len(symtop_counts(replayed.summary)) == events
     assert replayed.count("thread_work") and replayed.count("process_work")
     assert replayed.summary["threads"]["started"] > 1
+
+
+def test_samples_without_times(data):
+    perf_record(data, [*CLOCK, "--per-thread", "--no-timestamp"], workload("split"), 0.2)
+    assert sound_report(data).summary["duration_s"] <= 0.1
 
 
 def test_a_leader_that_samples_for_its_group(data):
@@ -199,3 +206,14 @@ def test_samples_of_no_known_event_are_reported(tmp_path):
     records = pipe_head(events=2) + sample(5, 10) + sample(5, 20, event_id=9)
     counts, replayed = samples_by_thread(tmp_path, records)
     assert counts == {":5": 1} and "1 records of no known event" in replayed.stderr
+
+
+def test_the_screen_shows_a_load_under_way_and_quits_at_once(tmp_path):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    with open(fifo, "r+b", buffering=0) as writer:
+        writer.write(pipe_head() + b"".join(sample(5, 1 + n) for n in range(123)) + ROUND + ROUND)
+        with terminal([SYMTOP, "report", "-i", fifo]) as screen:
+            screen.wait_for(r"(?is)loading.*\b123 samples")
+            screen.press("q")
+            assert screen.status() == 0

@@ -5,6 +5,7 @@
 #include <symtop/clock.h>
 #include <symtop/formats.h>
 #include <symtop/recorder.h>
+#include <symtop/recording.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -325,6 +326,19 @@ TEST(the_deepest_stack_fits_and_a_stalled_file_counts_its_losses)
     close_session(&session);
 }
 
+TEST(progress_follows_the_bytes_read)
+{
+    struct session session;
+    open_session(&session);
+    for (size_t i = 0; i < 20000; i++)
+        add(&session, (struct batch_sample){.time = ORIGIN, .weight = 1, .count = 1}, 3);
+    finish(&session);
+    struct recording *recording = recording_open(session.path, &session.error);
+    assert_true(recording_progress(recording) > 0 && recording_progress(recording) < 0.2);
+    recording_close(recording);
+    close_session(&session);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -332,6 +346,7 @@ int main(void)
         cmocka_unit_test(every_truncation_gives_what_it_holds_or_an_error),
         cmocka_unit_test(a_file_that_is_still_open_has_its_samples_and_names),
         cmocka_unit_test(the_deepest_stack_fits_and_a_stalled_file_counts_its_losses),
+        cmocka_unit_test(progress_follows_the_bytes_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
