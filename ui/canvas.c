@@ -65,8 +65,6 @@ void canvas_set_look(const struct theme *theme, bool ascii)
 {
     enum depth depth = terminal_depth();
     canvas.ascii = ascii;
-    if (depth != DEPTH_NONE)
-        reset_color_pairs();
     for (enum role role = 0; role < ROLE_COUNT; role++)
         canvas.inks[role] = mix_ink(theme_style(theme, role, depth));
     cchar_t blank;

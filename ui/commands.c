@@ -41,13 +41,11 @@ void command_page(struct ui *ui, enum action action)
                                                   : &output_view);
 }
 
-static struct subject current_subject(struct ui *ui)
+static void find_subject(struct ui *ui, struct subject *subject)
 {
     struct view *view = view_load(ui_view(ui));
-    struct subject subject = {0};
     if (view->type->subject)
-        view->type->subject(view, &subject);
-    return subject;
+        view->type->subject(view, subject);
 }
 
 void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
@@ -57,7 +55,8 @@ void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
             toggle_page(ui, &annotate_view);
         return;
     }
-    struct subject subject = current_subject(ui);
+    struct subject subject = {0};
+    find_subject(ui, &subject);
     free(subject.zoom.path);
     if (!subject.function || subject.function->kind == FUNCTION_MARK) {
         ui_say(ui, "Select a function to annotate.");
@@ -118,7 +117,8 @@ void command_zoom(struct ui *ui, enum action action)
 {
     if (!ui_view(ui)->type->subject)
         return;
-    struct subject subject = current_subject(ui);
+    struct subject subject = {0};
+    find_subject(ui, &subject);
     if (action != ACTION_ZOOM)
         aim(ui, &subject, action);
     if (!subject.zoomable)

@@ -68,7 +68,7 @@ static void draw_neighbours(struct area area, const struct neighbour *neighbours
         const struct neighbour *neighbour = &neighbours[row];
         struct pen pen = pen_at(area, row);
         draw_share(&pen, neighbour->amount, whole);
-        pen_text(&pen, function_role(neighbour->function), neighbour->function->short_name);
+        draw_function(&pen, function_role(neighbour->function), neighbour->function);
         if (neighbour->next && pen_room(&pen) > 6)
             pen_printf(&pen, ROLE_FAINT, " ‹ %s", neighbour->next->short_name);
     }

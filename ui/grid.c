@@ -292,7 +292,8 @@ void grid_draw(struct view *view, struct area area)
 static void sort_by(struct grid *grid, enum column_id id)
 {
     grid->sort = id;
-    grid->list.top = 0;
+    grid->list.cursor = 0;
+    grid->list.anchored = false;
     grid_arrange(grid);
 }
 

@@ -133,7 +133,8 @@ bool terminal_flush(void)
     char bytes[16384];
     ssize_t size;
     fflush(tty.spool);
-    while (!tty.closed && (size = pread(fileno(tty.spool), bytes, sizeof bytes, tty.sent)) > 0) {
+    while (tty.taken && !tty.closed &&
+           (size = pread(fileno(tty.spool), bytes, sizeof bytes, tty.sent)) > 0) {
         ssize_t written = write(tty.fd, bytes, (size_t)size);
         if (written < 0 && (errno == EAGAIN || errno == EINTR))
             return false;
@@ -161,6 +162,7 @@ static void take(void)
     cfmakeraw(&modes);
     tcsetattr(tty.fd, TCSANOW, &modes);
     tty.taken = true;
+    keypad(stdscr, true);
     fit_size();
 }
 
@@ -187,7 +189,7 @@ static void start_curses(bool mouse)
 {
     noecho();
     nonl();
-    keypad(stdscr, true);
+    meta(stdscr, true);
     nodelay(stdscr, true);
     typeahead(-1);
     if (!getenv("ESCDELAY"))
@@ -198,6 +200,9 @@ static void start_curses(bool mouse)
         mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
         mouseinterval(0);
     }
+    /* Or taking the terminal back would reset a palette that the user has set. */
+    orig_colors = NULL;
+    keypad(stdscr, true);
     curs_set(0);
     fit_size();
 

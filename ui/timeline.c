@@ -148,14 +148,19 @@ static void draw_graph(struct ui *ui, struct area graph)
         draw_column(ui, graph, timeline->cells.x + i, scale, by_state);
 }
 
-static void name_window(const struct period *period, bool live, char *text, size_t size)
+static void name_window(const struct ui *ui, char *text, size_t size)
 {
-    struct window window = period_window(period);
+    const struct period *period = &ui->period;
+    const struct view *tab = ui->tabs[ui->tab];
+    struct window window = period_window(period), covered = tab->totals.window;
+    /* Old buckets are coarse, so the figures may cover more than was asked for. */
+    if (!view_is_stale(tab) && covered.from < covered.to)
+        window = (struct window){MIN(window.from, covered.from), MAX(window.to, covered.to)};
     struct figure length = figure_duration(window.to - window.from);
     if (period->frozen)
         snprintf(text, size, "[%s–%s]", figure_moment(window.from).text,
                  figure_moment(window.to).text);
-    else if (window.from == period->horizon && (period->span == SPAN_ALL || !live))
+    else if (window.from == period->horizon && (period->span == SPAN_ALL || !ui_is_live(ui)))
         snprintf(text, size, "[all %s]", length.text);
     else
         snprintf(text, size, "[last %s]", length.text);
@@ -227,7 +232,7 @@ static void draw_axis(struct ui *ui, struct pen axis)
 {
     const struct period *period = &ui->period;
     char label[96], scale[48], start[96];
-    name_window(period, ui_is_live(ui), label, sizeof label);
+    name_window(ui, label, sizeof label);
     struct stretch window = stretch_of(&ui->timeline, period_window(period));
     struct stretch named = place_label(window, label, (struct stretch){0}, axis.end);
     struct stretch taken = joined(window, named);

@@ -14,7 +14,8 @@
 /* Where queries take longer, a key is answered first and the figures follow. */
 #define QUICK_LOAD_NS (4 * NS_PER_MS)
 #define TYPING_PAUSE_NS (80 * NS_PER_MS)
-/* Names, progress and output can change far more often than anyone can read. */
+/* Names, progress and output can change far more often than anyone can read. A young run is
+ * listened to more eagerly. */
 #define NEWS_INTERVAL_NS (100 * NS_PER_MS)
 #define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
 /* Refreshes leave at least this many times their own cost free. */
@@ -22,8 +23,8 @@
 
 struct loop {
     struct ui *ui;
+    uint64_t started;
     uint64_t first_samples; /* when they came; 0 until then */
-    bool has_picture;
     uint64_t refresh_at, details_at, listen_at;
     uint64_t load_ns; /* what the last load took */
     bool dirty;
@@ -112,6 +113,15 @@ static uint64_t next_refresh(const struct loop *loop, uint64_t now)
     return now + MAX(interval, REST_FACTOR * loop->load_ns);
 }
 
+static void note_first_samples(struct loop *loop)
+{
+    if (loop->first_samples)
+        return;
+    loop->first_samples = clock_now();
+    loop->details_at = loop->first_samples + FIRST_DETAILS_NS;
+    loop->refresh_at = next_refresh(loop, loop->first_samples);
+}
+
 static void refresh_now(struct loop *loop)
 {
     struct ui *ui = loop->ui;
@@ -139,8 +149,8 @@ static void take_news(struct loop *loop)
     ui->quitting |= (news & NEWS_QUIT) != 0;
     for (char *text; (text = engine_take_message(ui->engine)); free(text))
         ui_report(ui, text);
-    if (news & NEWS_FIRST_SAMPLES && !loop->first_samples)
-        loop->first_samples = clock_now();
+    if (news & NEWS_FIRST_SAMPLES)
+        note_first_samples(loop);
     if (news & NEWS_STATE)
         engine_facts(ui->engine, &ui->facts);
     if (news & NEWS_FIRST_SAMPLES || ui->facts.state != state) {
@@ -155,8 +165,9 @@ static void take_news(struct loop *loop)
     if (shows_output)
         ui_view(ui)->version = 0;
     loop->dirty |= shows_output || news & ~(unsigned)NEWS_OUTPUT;
-    if (loop->has_picture || news == NEWS_OUTPUT)
-        loop->listen_at = clock_now() + MAX(NEWS_INTERVAL_NS, REST_FACTOR * loop->load_ns);
+    uint64_t now = clock_now(),
+             age = now - (loop->first_samples ? loop->first_samples : loop->started);
+    loop->listen_at = now + MAX(MIN(age / 16, NEWS_INTERVAL_NS), REST_FACTOR * loop->load_ns);
 }
 
 static void take_input(struct loop *loop)
@@ -168,7 +179,7 @@ static void take_input(struct loop *loop)
         return;
     /* A user who holds a key down should not stumble over a slow refresh. */
     uint64_t pause_ends = clock_now() + TYPING_PAUSE_NS;
-    loop->details_at = pause_ends;
+    loop->details_at = MAX(loop->details_at, pause_ends);
     loop->refresh_at = MAX(loop->refresh_at, pause_ends);
     if (view_is_stale(ui_view(loop->ui)) && terminal_flush())
         ui_draw(loop->ui);
@@ -178,11 +189,13 @@ static void load_views(struct loop *loop)
 {
     struct view *tab = loop->ui->tabs[loop->ui->tab], *top = ui_view(loop->ui);
     bool asks = view_is_stale(tab);
-    uint64_t start = clock_own_cpu();
+    uint64_t start = clock_now();
     view_load(tab);
     view_load(top);
     if (asks)
-        loop->load_ns = clock_own_cpu() - start;
+        loop->load_ns = clock_now() - start;
+    if (tab->totals.all.weight)
+        note_first_samples(loop);
 }
 
 static bool load_details(struct loop *loop)
@@ -194,17 +207,11 @@ static bool load_details(struct loop *loop)
     return view->type->load_details && view->type->load_details(view, &query);
 }
 
-static bool awaits_names(struct loop *loop, uint64_t now)
+static bool awaits_names(const struct loop *loop, uint64_t now)
 {
     const struct totals *totals = &loop->ui->tabs[loop->ui->tab]->totals;
-    if (loop->has_picture || !totals->all.weight)
-        return false;
-    if (totals->loading && totals->unnamed.weight * 2 >= totals->all.weight &&
-        now < loop->first_samples + NAMES_PATIENCE_NS)
-        return true;
-    loop->has_picture = true;
-    loop->details_at = now + FIRST_DETAILS_NS;
-    return false;
+    return now < loop->first_samples + NAMES_PATIENCE_NS && totals->loading &&
+           totals->unnamed.weight * 2 >= totals->all.weight;
 }
 
 static void update(struct loop *loop)
@@ -273,7 +280,7 @@ int ui_run(struct ui *ui, struct engine *engine, struct error *error)
     ui->profile = engine_profile(engine);
     canvas_set_look(&ui->theme, ui->ascii);
     ui->body = canvas_begin();
-    struct loop loop = {.ui = ui};
+    struct loop loop = {.ui = ui, .started = clock_now()};
     take_news(&loop);
     while (!ui->quitting)
         run_once(&loop);

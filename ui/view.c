@@ -157,12 +157,22 @@ enum role share_role(double percent)
                                      : ROLE_FAINT;
 }
 
+/* Without a name, it is the address at the end that tells functions apart. */
+void draw_function(struct pen *pen, enum role role, const struct function *function)
+{
+    if (function->named || function->kind == FUNCTION_MARK)
+        pen_text(pen, role, function->short_name);
+    else
+        pen_tail(pen, role, function->short_name);
+}
+
 void describe_function(struct pen *pen, const struct function *function)
 {
     pen_text(pen, ROLE_TITLE, function->name);
     if (function->kind == FUNCTION_INLINED)
         pen_text(pen, ROLE_FAINT, " (inlined)");
-    if (*function->module && pen_room(pen) >= canvas_width(function->module) + 4) {
+    if (function->named && *function->module &&
+        pen_room(pen) >= canvas_width(function->module) + 4) {
         pen_text(pen, ROLE_FAINT, " in ");
         pen_text(pen, ROLE_LIBRARY, function->module);
     }

@@ -11,7 +11,7 @@
 /* Smaller changes of a share are mostly the noise of sampling. */
 #define NOTABLE_POINTS 1.0
 
-/* What the cursor is on, for the actions that work in every view. */
+/* What the cursor is on, for the actions that work in every view. It may point into itself. */
 struct subject {
     bool zoomable;
     struct zoom zoom; /* its path belongs to the subject */
@@ -72,6 +72,7 @@ void view_draw_notice(struct area area, const char *cause, const char *remedy);
 
 enum role function_role(const struct function *function);
 enum role share_role(double percent);
+void draw_function(struct pen *pen, enum role role, const struct function *function);
 void describe_function(struct pen *pen, const struct function *function);
 void describe_frame(struct pen *pen, const struct view *view, const struct tree_node *node);
 

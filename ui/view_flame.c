@@ -11,6 +11,7 @@
 
 #define NO_BOX SIZE_MAX
 #define STRONG_POINTS 5
+#define TRUNK_PERCENT 90
 
 struct box {
     uint32_t node;
@@ -64,7 +65,7 @@ static void add_children(struct flame *flame, size_t parent_index)
                           column_of(flame, offset),
                           column_of(flame, offset + weight)};
         offset += weight;
-        if (box.x == box.end)
+        if (box.x == box.end || !column_of(flame, weight))
             continue;
         if (weight > most) {
             most = weight;
@@ -73,6 +74,18 @@ static void add_children(struct flame *flame, size_t parent_index)
         vec_push(&flame->boxes, box);
     }
     vec_free(&children);
+}
+
+/* Where the graph starts to branch, which on real programs is a dozen frames down. */
+static size_t trunk_end(const struct flame *flame)
+{
+    const struct box *boxes = flame->boxes.items;
+    size_t at = 0;
+    for (size_t next; (next = boxes[at].widest_child) != NO_BOX; at = next)
+        if (amount_percent(node_of(flame, &boxes[next])->total, node_of(flame, boxes)->total) <
+            TRUNK_PERCENT)
+            break;
+    return at;
 }
 
 /* The cursor goes to the chosen frame or, while that is too narrow, to its nearest caller. */
@@ -90,6 +103,8 @@ static void lay_out(struct flame *flame, int width)
             flame->cursor = i;
         add_children(flame, i);
     }
+    if (!flame->trail.count)
+        flame->cursor = trunk_end(flame);
 }
 
 static void load(struct view *view, const struct query *query)
@@ -139,7 +154,6 @@ static void draw_box(const struct flame *flame, const struct box *box)
     struct pen waiting = pen;
     pen_paint(&pen, role, " ");
 
-    const char *name = node->function ? node->function->short_name : "all";
     double points = compares ? change_of(view, node) : 0;
     char share[48];
     if (fabs(points) >= NOTABLE_POINTS)
@@ -148,8 +162,10 @@ static void draw_box(const struct flame *flame, const struct box *box)
         snprintf(share, sizeof share, " %s%%",
                  figure_percent(view_percent(view, node->total.weight)).text);
     pen_text(&pen, role, selected ? "▸" : "▏");
-    if (pen_room(&pen) > 1 || canvas_width(name) == 1)
-        pen_text(&pen, role, name);
+    if (!node->function)
+        pen_text(&pen, role, "all");
+    else if (pen_room(&pen) > 1)
+        draw_function(&pen, role, node->function);
     if (pen_room(&pen) >= canvas_width(share))
         pen_text(&pen, role, share);
 
@@ -174,7 +190,8 @@ static void draw(struct view *view, struct area area)
     /* Keeps some callees of the cursor in sight. */
     int depth = flame->boxes.items[flame->cursor].depth;
     int rows = flame->boxes.items[flame->boxes.count - 1].depth + 1;
-    flame->top = MAX(flame->top, depth + 1 + area.height / 3 - area.height);
+    flame->top =
+        MAX(flame->trail.count ? flame->top : depth, depth + 1 + area.height / 3 - area.height);
     flame->top = MAX(MIN(MIN(flame->top, depth - 1), rows - area.height), 0);
     vec_each (box, &flame->boxes)
         if (box->depth >= flame->top && box->depth < flame->top + area.height)
@@ -254,9 +271,11 @@ static bool click(struct view *view, int x, int y)
 
 static void subject(struct view *view, struct subject *subject)
 {
-    const struct flame *flame = (const struct flame *)view;
-    if (flame->boxes.count)
-        subject_set_frame(subject, view, &flame->tree, flame->boxes.items[flame->cursor].node);
+    struct flame *flame = (struct flame *)view;
+    if (!flame->boxes.count)
+        return;
+    choose(flame, flame->cursor);
+    subject_set_frame(subject, view, &flame->tree, flame->boxes.items[flame->cursor].node);
 }
 
 static void release(struct view *view)

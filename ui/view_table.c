@@ -112,7 +112,7 @@ static void draw_cell(const struct grid *grid, size_t index, enum column_id id, 
         pen_text(&name, ROLE_TEXT, text);
         pen_text(pen, ROLE_FAINT, number);
     } else if (id == COLUMN_NAME && view->keys & KEY_SYMBOL && row->function) {
-        pen_text(pen, function_role(row->function), text);
+        draw_function(pen, function_role(row->function), row->function);
     } else if (text) {
         pen_text(pen, id == COLUMN_MODULE || id == COLUMN_NAME ? ROLE_LIBRARY : ROLE_TEXT, text);
     } else if (id_of(row, id) >= 0) {

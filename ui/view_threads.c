@@ -142,7 +142,7 @@ static void draw_cell(const struct grid *grid, size_t row, enum column_id id, st
     } else if (id == COLUMN_AGE && age >= 0) {
         pen_right(pen, ROLE_FAINT, figure_duration((uint64_t)age).text);
     } else if (id == COLUMN_HOTTEST && member->hottest) {
-        pen_text(pen, function_role(member->hottest), member->hottest->short_name);
+        draw_function(pen, function_role(member->hottest), member->hottest);
     }
 }
 

@@ -66,8 +66,10 @@ static void draw_cell(const struct grid *grid, size_t row, enum column_id id, st
         return;
     }
     outline_draw_prefix(outline, row, pen);
-    pen_text(pen, function ? function_role(function) : ROLE_FAINT,
-             function ? function->short_name : "all");
+    if (function)
+        draw_function(pen, function_role(function), function);
+    else
+        pen_text(pen, ROLE_FAINT, "all");
     if (node->pruned)
         pen_text(pen, ROLE_FAINT, " …");
 }
