@@ -18,8 +18,9 @@ struct packer {
     const struct event_info *event;
     VEC(uint8_t) bytes;
     struct string_pool strings;
-    struct map mappings, functions; /* of those already packed */
-    VEC(struct map) locations;      /* by the holding function's id: address to location id */
+    VEC(const struct object *) objects; /* by mapping id */
+    struct map functions;               /* those already packed */
+    VEC(struct map) locations;          /* by the holding function's id: address to location id */
     uint64_t location_count;
     VEC(uint64_t) stack;
     struct amount sum;
@@ -57,13 +58,15 @@ static int64_t pack_build_id(struct packer *packer, const struct object *object)
     return id;
 }
 
-static uint64_t pack_mapping(struct packer *packer, const struct object *object)
+static uint64_t mapping_id(const struct object *object)
+{
+    return object ? object_id(object) + UINT64_C(2) : 1;
+}
+
+static void pack_mapping(struct packer *packer, const struct object *object)
 {
     Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
-    mapping.id = object ? object_id(object) + UINT64_C(2) : 1;
-    if (map_get(&packer->mappings, mapping.id))
-        return mapping.id;
-    map_put(&packer->mappings, mapping.id, 1);
+    mapping.id = mapping_id(object);
     mapping.memory_limit = UINT64_MAX;
     mapping.has_functions = true;
     if (object) {
@@ -72,7 +75,30 @@ static uint64_t pack_mapping(struct packer *packer, const struct object *object)
         mapping.build_id = pack_build_id(packer, object);
     }
     pack(packer, PROFILE(.n_mapping = 1, .mapping = &list));
-    return mapping.id;
+}
+
+static bool is_program(const struct object *object)
+{
+    const char *name = object_name(object);
+    return object_kind(object) == OBJECT_ELF && *name != '[' && !strstr(name, ".so");
+}
+
+/* pprof names the profile after its first mapping. Marks have the last. */
+static void pack_mappings(struct packer *packer)
+{
+    for (int programs = 1; programs >= 0; programs--)
+        vec_each (object, &packer->objects)
+            if (*object && is_program(*object) == programs)
+                pack_mapping(packer, *object);
+    pack_mapping(packer, NULL);
+}
+
+static uint64_t note_mapping(struct packer *packer, const struct object *object)
+{
+    while (packer->objects.count <= mapping_id(object))
+        vec_push(&packer->objects, NULL);
+    packer->objects.items[mapping_id(object)] = object;
+    return mapping_id(object);
 }
 
 static uint64_t pack_function(struct packer *packer, const struct function *function)
@@ -100,7 +126,7 @@ static uint64_t pack_location(struct packer *packer, const struct stack_entry *e
         return location.id;
     location.id = ++packer->location_count;
     map_put(known, entries->frame.address, location.id);
-    location.mapping_id = pack_mapping(packer, entries->frame.object);
+    location.mapping_id = note_mapping(packer, entries->frame.object);
     location.address = entries->frame.address;
     Pprof__Line lines[MAX_INLINE_DEPTH], *line_list[MAX_INLINE_DEPTH];
     for (size_t i = 0; i < count; i++) {
@@ -196,6 +222,7 @@ static int write_pprof(const struct report *report, FILE *out, struct error *err
     pack_string(&packer, "");
     struct totals totals;
     query_stacks(report->profile, report->query, pack_sample, &packer, &totals);
+    pack_mappings(&packer);
     pack_header(&packer, report, &totals);
     write_gzip(packer.bytes.items, packer.bytes.count, out);
     vec_each (addresses, &packer.locations)
@@ -203,7 +230,7 @@ static int write_pprof(const struct report *report, FILE *out, struct error *err
     vec_free(&packer.locations);
     vec_free(&packer.stack);
     vec_free(&packer.bytes);
-    map_free(&packer.mappings);
+    vec_free(&packer.objects);
     map_free(&packer.functions);
     string_pool_free(&packer.strings);
     return 0;
