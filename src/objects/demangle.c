@@ -41,6 +41,10 @@ static bool demangle_into(struct output *output, const char *mangled)
 
 char *name_demangle(const char *raw)
 {
+    /* Go's linker marks the functions that are written in assembly. */
+    const char *suffix = strrchr(raw, '.');
+    if (suffix && suffix > raw && strcmp(suffix, ".abi0") == 0)
+        return mem_strndup(raw, (size_t)(suffix - raw));
     if (raw[0] != '_' || (raw[1] != 'Z' && raw[1] != 'R') || strlen(raw) > MAX_MANGLED_LENGTH)
         return NULL;
     const char *plt = strchrnul(raw, '@');

@@ -131,6 +131,17 @@ static bool parse_header(GElf_Ehdr *header, const uint8_t *head)
     return true;
 }
 
+/* dwz's shared files have sections alone. */
+static void read_build_id_section(struct elf_file *file)
+{
+    struct elf_image image;
+    const Elf_Data *notes =
+        elf_image_open(&image, file) ? elf_image_load_named(&image, ".note.gnu.build-id") : NULL;
+    if (notes)
+        build_id_from_notes(&file->build_id, notes->d_buf, notes->d_size);
+    elf_image_close(&image);
+}
+
 static struct elf_file *read_headers(struct elf_file *file)
 {
     uint8_t head[HEAD_SIZE];
@@ -140,7 +151,10 @@ static struct elf_file *read_headers(struct elf_file *file)
         elf_file_free(file);
         return NULL;
     }
-    read_build_id(file, head, size);
+    if (file->segments.count)
+        read_build_id(file, head, size);
+    else
+        read_build_id_section(file);
     file->checksum = checksum_of(file, head, size);
     return file;
 }

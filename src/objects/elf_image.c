@@ -35,7 +35,7 @@ bool elf_image_open(struct elf_image *image, struct elf_file *file)
     image->bytes = bytes;
     load_headers(image);
     image->elf = elf_memory(bytes, file->size);
-    if (!image->elf || !elf_file_is_intact(file)) {
+    if (!image->elf) {
         elf_image_close(image);
         return false;
     }

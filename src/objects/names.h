@@ -2,7 +2,7 @@
 #ifndef OBJECTS_NAMES_H
 #define OBJECTS_NAMES_H
 
-/* The C++ or Rust name that `raw` encodes, to be freed; NULL where it encodes none. */
+/* The C++, Rust or Go name that `raw` encodes, to be freed; NULL where it encodes none. */
 char *name_demangle(const char *raw);
 
 /* A form for tables, to be freed: "ns::Index<int>::find(Key) const" gives "Index<…>::find". */

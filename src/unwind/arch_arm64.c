@@ -55,10 +55,16 @@ static bool is_inside_stub_or_return(uint32_t instruction)
            (instruction & 0xfffffbff) == 0xd65f0bff;   /* retaa, retab */
 }
 
+static bool is_sigreturn(const uint8_t *bytes)
+{
+    return instruction_at(bytes, 0) == 0xd2801168 && /* mov x8, #139 */
+           instruction_at(bytes, 1) == 0xd4000001;   /* svc #0 */
+}
+
 static bool describe(const struct code *code, bool is_exact, struct cfi_row *row)
 {
     uint32_t first = instruction_at(code->at, 0);
-    if (first == 0xd2801168 && instruction_at(code->at, 1) == 0xd4000001) { /* rt_sigreturn */
+    if (is_sigreturn(code->at) || (is_exact && is_sigreturn(code->before))) {
         cfi_row_begin(row, SP, 0, PC);
         row->is_signal_frame = true;
         for (uint8_t number = 0; number <= PC; number++)

@@ -88,7 +88,8 @@ static bool describe_64(const struct code *code, bool is_exact, struct cfi_row *
     static const uint8_t saved[] = {8, 9,   10,  11, 12, 13, 14,  15, 5,
                                     4, RBP, RBX, 1,  0,  2,  RSP, RIP};
     if (!BEGINS(code->at, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") && /* rt_sigreturn */
-        !BEGINS(code->at, "\xb8\x0f\0\0\0\x0f\x05"))
+        !BEGINS(code->at, "\xb8\x0f\0\0\0\x0f\x05") &&
+        !(is_exact && BEGINS(code->before + 2, "\x0f\0\0\0\x0f\x05")))
         return is_exact && describe_edge(&arch_x86_64, code, row);
     cfi_row_begin(row, RSP, 0, RIP);
     row->is_signal_frame = true;

@@ -127,9 +127,7 @@ static bool recover(struct walk *walk, const struct cfi_row *row, uint64_t cfa, 
         *value = result;
         return true;
     }
-    /* An epilogue has restored the register, and left its slot below the stack pointer. */
-    if (result < walk->stack_start && number != walk->arch->pc &&
-        registers_have(&walk->registers, number))
+    if (walk_is_restored(walk, number, result, cfa))
         return true;
     return walk_read(walk, result, value) || walk_end_unreadable(walk, result);
 }

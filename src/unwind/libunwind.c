@@ -134,18 +134,18 @@ static void take_registers(unw_cursor_t *cursor, struct walk *walk, bool is_sign
 {
     const struct arch *arch = walk->arch;
     struct registers caller = {0};
+    unw_word_t cfa = 0;
+    unw_get_reg(cursor, UNW_REG_SP, &cfa);
     for (unsigned number = 0; number < arch->pc; number++) {
         unw_word_t value;
         unw_save_loc_t place;
         if (number == arch->link && !is_signal_frame)
             continue;
-        if (unw_get_reg(cursor, (int)number, &value) == 0)
-            registers_set(&caller, number, value);
-        /* An epilogue has restored the register, and left its slot below the stack pointer. */
-        else if (registers_have(&walk->registers, number) &&
-                 unw_get_save_loc(cursor, (int)number, &place) == 0 &&
-                 place.type == UNW_SLT_MEMORY && place.u.addr < walk->stack_start)
+        if (unw_get_save_loc(cursor, (int)number, &place) == 0 && place.type == UNW_SLT_MEMORY &&
+            place.u.addr && number != arch->sp && walk_is_restored(walk, number, place.u.addr, cfa))
             registers_set(&caller, number, walk->registers.values[number]);
+        else if (unw_get_reg(cursor, (int)number, &value) == 0)
+            registers_set(&caller, number, value);
     }
     walk->registers = caller;
 }

@@ -63,6 +63,18 @@ static inline uint64_t walk_strip(const struct walk *walk, uint64_t address)
     return walk->arch->strip_address ? walk->arch->strip_address(address) : address;
 }
 
+/* CFI often goes on naming a register's slot after an epilogue has restored the register. The slot
+ * then lies below the stack pointer or, where the frame pointer locates itself, outside the frame.
+ */
+static inline bool walk_is_restored(const struct walk *walk, unsigned number, uint64_t slot,
+                                    uint64_t cfa)
+{
+    bool is_own_slot =
+        walk->is_exact && number == walk->arch->fp && slot == walk->registers.values[number];
+    return number != walk->arch->pc && registers_have(&walk->registers, number) &&
+           (slot < walk->stack_start || (is_own_slot && slot >= cfa));
+}
+
 /* Every step returns whether the walk goes on. These two end it. */
 static inline bool walk_end(struct walk *walk, enum stack_cut cut)
 {

@@ -3,6 +3,7 @@
  * end "steps N differ N interpreted N": the last counts the addresses that libunwind left to
  * symtop's own interpreter. */
 #include "../../src/unwind/unwinder.h"
+#include "../support/print_stack.h"
 
 #include <symtop/memory.h>
 
@@ -53,26 +54,6 @@ static struct record take_sample(pid_t pid)
     return record;
 }
 
-static void print_stack(struct object_store *store, struct unwound_stack stack)
-{
-    if (stack.cut)
-        printf("[truncated %d];", stack.cut);
-    for (size_t i = stack.depth; i--;) {
-        struct symbol symbol;
-        struct frame frame = stack.frames[i];
-        object_symbol(frame.object, frame.address, &symbol);
-        if (symbol.loading) {
-            object_store_settle(store);
-            object_symbol(frame.object, frame.address, &symbol);
-        }
-        if (symbol.name)
-            fputs(symbol.name, stdout);
-        else
-            printf("%s+%#lx", symbol.module, symbol.start);
-        putchar(i ? ';' : '\n');
-    }
-}
-
 static bool are_equal(struct unwound_stack a, struct unwound_stack b)
 {
     return a.cut == b.cut && a.depth == b.depth &&
@@ -103,7 +84,8 @@ int main(int argc, char **argv)
     struct unwinder *by_libunwind = unwinder_new(store, UNWIND_LIBUNWIND);
     address_space_read_procfs(space, pid, 0);
     size_t steps = 0, differ = 0;
-    for (int signal = 0; (signal = resume(pid, PTRACE_SINGLESTEP, signal)) && signal != SIGUSR2; steps++) {
+    for (int signal = 0; (signal = resume(pid, PTRACE_SINGLESTEP, signal)) && signal != SIGUSR2;
+         steps++) {
         struct record sample = take_sample(pid);
         struct unwound_stack stack = unwind_sample(by_rules, &sample, space);
         differ += !are_equal(stack, unwind_sample(by_libunwind, &sample, space));

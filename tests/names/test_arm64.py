@@ -1,0 +1,76 @@
+"""arm64's unwinding, on made-up stacks, so that it is tested on every host."""
+
+import pytest
+
+from harness.names import address_of
+from harness.programs import BUILD, ROOT, run
+
+STACK = 0x7000000
+SIGNATURE = 0x3A << 48
+
+
+@pytest.fixture
+def unwind(need, tmp_path):
+    program = tmp_path / "arm64.so"
+    layout = ["-shared", "-nostdlib", "-fuse-ld=lld", "-Wl,-z,separate-code,-e,_start,-Bsymbolic"]
+    source = ROOT / "tests/workloads/arm64.s"
+    run([need("clang"), "--target=aarch64-linux-gnu", *layout, "-o", program, source])
+
+    def value(word):
+        if word == "signed":
+            return value("at_start_return") | SIGNATURE
+        if word == "stub":
+            plt = run(["readelf", "-SW", program]).stdout.split(" .plt ")[1].split()
+            return int(plt[1], 16) + 32
+        return address_of(program, word) if isinstance(word, str) else word
+
+    def stack(pc, lr, fp, words, offset=0):
+        numbers = [value(pc) + offset, *map(value, (lr, fp, *words))]
+        by_rules, generally = run([BUILD / "tests/tools/unwind_arm64", program, *numbers]).stdout.splitlines()
+        assert by_rules == generally
+        return by_rules
+
+    return stack
+
+
+OUTER_FRAME = [0, "signed", 0, 0, 0, 0]
+
+
+def test_leaf_returns_through_the_link_register(unwind):
+    assert unwind("at_leaf", "at_leaf_return", STACK, OUTER_FRAME) == "_start;outer;leaf"
+
+
+@pytest.mark.parametrize("place", ["at_signed", "at_restored"])
+def test_signed_link_register_in_prologue_and_epilogue(unwind, place):
+    assert unwind(place, "signed", 0, []) == "_start;outer"
+
+
+def test_saved_return_address_outranks_the_link_register(unwind):
+    assert unwind("at_leaf_return", "at_leaf_return", STACK, OUTER_FRAME) == "_start;outer"
+
+
+def test_frame_pointer_gives_the_caller_its_stack_pointer(unwind):
+    words = [STACK + 32, "at_framed_return", 0, 0, *OUTER_FRAME]
+    assert unwind("at_framed", 0, STACK, words) == "_start;outer;framed"
+
+
+def test_function_without_frame_or_cfi_skips_no_caller(unwind):
+    stack = unwind("at_frameless", "at_frameless_return", STACK, OUTER_FRAME)
+    assert stack == "_start;outer;frameless"
+
+
+@pytest.mark.parametrize("offset", [0, 4, 8, 12])
+def test_plt_stub(unwind, offset):
+    stack = unwind("stub", "at_imported_return", STACK, OUTER_FRAME, offset)
+    assert stack == "_start;outer;imported@plt"
+
+
+def test_signal_frame_restores_the_link_register(unwind):
+    interrupted_sp = STACK + 8 * (39 + 33)
+    registers = [0] * 29 + [interrupted_sp, "at_leaf_return", interrupted_sp, "at_leaf"]
+    stack = unwind("at_leaf", "trampoline", 0, [0] * 39 + registers + OUTER_FRAME)
+    assert stack == "_start;outer;leaf;trampoline;leaf"
+
+
+def test_rubbish_is_marked(unwind):
+    assert unwind("at_leaf", 0x123456, 0, []).startswith("[truncated")

@@ -1,0 +1,79 @@
+// Frames of every kind that arm64 has. It is unwound but never run. Labels that begin with "at_"
+// mark the places of interest; they lie inside functions, so they name nothing.
+        .arch armv8.5-a
+        .macro function name
+        .type \name, %function
+\name:
+        .endm
+        .macro finish name
+        .size \name, . - \name
+        .endm
+
+        .text
+        .globl _start
+        function _start
+        .cfi_startproc
+        .cfi_undefined x30
+        bl outer
+at_start_return:
+        brk 0
+        .cfi_endproc
+        finish _start
+
+        // Signs its return address. Its frame record lies below 32 bytes of its own.
+        function outer
+        .cfi_startproc
+        paciasp
+        .cfi_negate_ra_state
+at_signed:
+        stp x29, x30, [sp, -48]!
+        .cfi_def_cfa_offset 48
+        .cfi_offset x29, -48
+        .cfi_offset x30, -40
+        mov x29, sp
+        bl leaf
+at_leaf_return:
+        bl framed
+at_framed_return:
+        bl frameless
+at_frameless_return:
+        bl imported
+at_imported_return:
+        ldp x29, x30, [sp], 48
+        .cfi_def_cfa_offset 0
+at_restored:
+        autiasp
+        ret
+        .cfi_endproc
+        finish outer
+
+        function leaf
+        .cfi_startproc
+        nop
+at_leaf:
+        ret
+        .cfi_endproc
+        finish leaf
+
+        // No CFI from here on.
+        function framed
+        stp x29, x30, [sp, -32]!
+        mov x29, sp
+at_framed:
+        nop
+        ldp x29, x30, [sp], 32
+        ret
+        finish framed
+
+        function frameless
+        nop
+at_frameless:
+        nop
+        ret
+        finish frameless
+
+        nop
+        function trampoline
+        mov x8, 139
+        svc 0
+        finish trampoline
