@@ -17,6 +17,7 @@ struct followed {
     struct counter_group *own_counters; /* those that are not inherited */
     uint64_t opened_at;                 /* when inheritable counters were opened on it, or 0 */
     unsigned generation;
+    bool was_gone; /* when those were to be opened */
     bool has_forked, is_target, is_changed, awaits_counters;
 };
 
@@ -91,9 +92,11 @@ static void cover_newborn(struct live *live, struct thread *thread, const struct
         may_have_missed_inheritance(parent, thread->born)) {
         result = capture_open_group(live->capture, REACH_FAMILY, thread->tid, NULL);
         followed->opened_at = clock_now();
+        followed->was_gone = result == -ESRCH;
         followed->generation = parent ? followed_of(parent)->generation + 1 : 1;
         live->follow.direct_opens++;
         live->follow.wants_rescan = true;
+        vec_push(&live->follow.opened_late, thread);
     }
     if (result == 0 && followed->is_target && capture_has_reach(live->capture, REACH_THREAD)) {
         result =
@@ -250,9 +253,26 @@ static void find_survivors(struct live *live)
     follow->emptied.count = 0;
 }
 
+/* Until its counters opened, a thread may have mapped code, or exited, with no record. */
+static void check_late_threads(struct live *live)
+{
+    vec_each (late, &live->follow.opened_late) {
+        struct thread *thread = *late;
+        uint64_t now = clock_now();
+        if (thread->ended != TIME_NEVER || live->plan.side_band->reach == REACH_CPU)
+            continue;
+        if (followed_of(thread)->was_gone)
+            tasks_end(live->tasks, thread, now);
+        else if (thread->tid == thread->pid)
+            address_space_read_procfs(thread_space_at(thread, now), thread->tid, now);
+    }
+    live->follow.opened_late.count = 0;
+}
+
 void follow_publish(struct live *live)
 {
     struct follow *follow = &live->follow;
+    check_late_threads(live);
     find_survivors(live);
     if (follow->saw_fork)
         pausing_repeat(live);
@@ -284,6 +304,7 @@ void follow_announce_all(struct live *live)
 void follow_release(struct follow *follow)
 {
     vec_free(&follow->changed);
+    vec_free(&follow->opened_late);
     vec_free(&follow->emptied);
     vec_free(&follow->survivors);
     map_free(&follow->unreachable);

@@ -166,15 +166,9 @@ static int attach(struct live *live, struct error *error)
     return attach_target(live, error);
 }
 
-static int begin_sampling(struct live *live, const struct reader_layout *layout,
-                          struct error *error)
+static int begin_sampling(struct live *live, struct error *error)
 {
     bool starts_paused = live->options->control.delay_ns;
-    if (live->wall)
-        wall_read_states(live->wall);
-    accuracy_begin(live);
-    live->origin = clock_now();
-    live->readers = readers_new(live, layout);
     int result = outputs_begin(live->outputs, live->origin, live->plan.events,
                                live->plan.event_count, error);
     if (result < 0)
@@ -184,7 +178,16 @@ static int begin_sampling(struct live *live, const struct reader_layout *layout,
     if (starts_paused)
         pausing_begin_paused(live);
     follow_publish(live);
-    return readers_start(live->readers, error);
+    readers_go(live->readers);
+
+    if (live->target.kind != TARGET_COMMAND && live->options->consumer == CONSUMER_NONE)
+        engine_say(&live->engine, "recording %s%s", live->target.description,
+                   live->options->control.duration_ns || live->command.pid ? ""
+                                                                           : "; Ctrl-C ends it");
+    result = thread_start(&live->supervisor, "symtop-control", supervisor_run, live);
+    return result < 0 ? error_set(error, -result, "cannot start a thread: %s; raise ulimit -u",
+                                  strerror(-result))
+                      : 0;
 }
 
 static int set_up(struct live *live, struct error *error)
@@ -204,8 +207,10 @@ static int set_up(struct live *live, struct error *error)
         return -EIO;
 
     struct reader_layout layout = {0};
-    if ((result = make_plan(live, &layout, error)) == 0 && (result = attach(live, error)) == 0)
-        result = begin_sampling(live, &layout, error);
+    if ((result = make_plan(live, &layout, error)) == 0 && (result = attach(live, error)) == 0) {
+        live->readers = readers_new(live, &layout);
+        result = readers_start(live->readers, error);
+    }
     vec_free(&layout.places);
     return result;
 }
@@ -215,18 +220,13 @@ static enum exit_status start(struct live *live, struct error *error)
     int result = set_up(live, error);
     if (result < 0)
         return result == -EINVAL ? STATUS_USAGE : STATUS_FAILURE;
+    if (live->wall)
+        wall_read_states(live->wall);
+    accuracy_begin(live);
+    live->origin = clock_now();
+    /* Before any file is touched, so that a mistyped command costs no earlier recording. */
     enum exit_status status = live->command.pid ? command_start(&live->command, error) : STATUS_OK;
-    if (status != STATUS_OK)
-        return status;
-    if (live->target.kind != TARGET_COMMAND && live->options->consumer == CONSUMER_NONE)
-        engine_say(&live->engine, "recording %s%s", live->target.description,
-                   live->options->control.duration_ns || live->command.pid ? ""
-                                                                           : "; Ctrl-C ends it");
-    result = thread_start(&live->supervisor, "symtop-control", supervisor_run, live);
-    if (result == 0)
-        return STATUS_OK;
-    error_set(error, -result, "cannot start a thread: %s; raise ulimit -u", strerror(-result));
-    return STATUS_FAILURE;
+    return status == STATUS_OK && begin_sampling(live, error) < 0 ? STATUS_FAILURE : status;
 }
 
 enum exit_status live_start(const struct live_options *options, struct engine **engine,

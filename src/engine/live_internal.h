@@ -21,7 +21,7 @@ struct follow {
     uint64_t direct_opens;
     bool saw_fork, saw_exit, saw_last_exit;
     bool wants_rescan; /* a thread that was opened late may have children already */
-    VEC(struct thread *) changed;
+    VEC(struct thread *) changed, opened_late;
     struct id_list emptied;   /* processes whose last thread has had its EXIT */
     struct id_list survivors; /* those of them that live on, after an exec took the counters */
     struct map unreachable;   /* pid -> start time, of live processes that cannot be sampled */

@@ -19,6 +19,7 @@
 #define READER_NICENESS (-10)
 
 enum message {
+    MESSAGE_GO = 'g',
     MESSAGE_ROUND = 'r',
     MESSAGE_COPY = 'c',
     MESSAGE_UNWIND = 'u',
@@ -82,6 +83,14 @@ static bool obey(struct reader *reader)
     return is_open;
 }
 
+static bool await_go(struct reader *reader)
+{
+    char message;
+    bool goes = read(reader->messages[READ_END], &message, 1) == 1;
+    acknowledge(reader);
+    return goes;
+}
+
 static void serve(struct reader *reader)
 {
     while (!reader->failure) {
@@ -109,7 +118,8 @@ static void *run_reader(void *argument)
         reader->failure = errno;
     } else {
         acknowledge(reader);
-        serve(reader);
+        if (await_go(reader))
+            serve(reader);
     }
     /* Whoever waits for an acknowledgement finds the pipe closed instead. */
     close(reader->acks[WRITE_END]);
@@ -262,6 +272,13 @@ int readers_check(const struct readers *readers, struct error *error)
                 cpus_format(&reader->place.cpus, list, sizeof list), strerror(reader->failure));
     }
     return 0;
+}
+
+void readers_go(struct readers *readers)
+{
+    for (size_t i = 0; i < readers->count; i++)
+        readers->readers[i].round.counts.done_until = readers->live->origin;
+    ask_all(readers, MESSAGE_GO);
 }
 
 void readers_catch_up(struct readers *readers)

@@ -7,7 +7,9 @@
 #include "reader_layout.h"
 
 struct readers *readers_new(struct live *live, const struct reader_layout *layout);
+/* The threads wait for readers_go(), so that a failure to start comes before any effect. */
 int readers_start(struct readers *readers, struct error *error);
+void readers_go(struct readers *readers);
 /* Each runs a last round and acknowledges; after that the counts are final. */
 void readers_stop(struct readers *readers);
 void readers_free(struct readers *readers);

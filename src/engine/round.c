@@ -16,7 +16,6 @@ void round_init(struct round *round, struct live *live, const struct cpus *cpus)
 {
     round->live = live;
     round->unwinder = unwinder_new(live->engine.store, live->options->sampling.unwinder);
-    round->counts.done_until = live->origin;
     for (size_t event = 0; event < live->plan.event_count; event++) {
         const struct lane *lane = &live->plan.lanes[event];
         vec_each (ring, &lane->rings)
