@@ -41,7 +41,7 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 TEST_ARCHIVE := $(BUILD)/libtestsupport.a
 
 .PHONY: all deps test-deps demo test test-programs unit-tests test-sanitized test-races bench \
-	fuzz screenshot lint lint-format lint-scripts format clean
+	soak fuzz screenshot lint lint-format lint-scripts format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -116,6 +116,11 @@ test-races:
 bench: test-programs
 	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 
+SOAK_MINUTES ?= 20
+
+soak: test-programs
+	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench.soak $(SOAK_MINUTES)
+
 FUZZ_SECONDS ?= 600
 FUZZERS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 
@@ -145,7 +150,7 @@ lint-scripts:
 	shellcheck .ci/run tests/install-packages
 	$(PYTHON) -m black --quiet --check --diff -l 100 tests
 	$(PYTHON) -m flake8 tests
-	cd tests && $(PYTHON) -m mypy --strict --cache-dir=$(abspath $(BUILD))/mypy -p bench -p harness
+	cd tests && $(PYTHON) -m mypy --strict --cache-dir=$(abspath $(BUILD))/mypy -p bench -p harness -p screen
 
 tidy/%: % | $(GENERATED)
 	clang-tidy --quiet $< -- $(SOURCE_FLAGS) $(WARNINGS)
