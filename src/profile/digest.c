@@ -34,10 +34,10 @@ static uint64_t digest_zoom(uint64_t digest, const struct zoom *zoom)
     }
 }
 
-static uint64_t digest_frames(const struct query *query, uint32_t epoch)
+uint64_t digest_frames(const struct query *query, uint32_t epoch)
 {
     uint64_t digest = digest_word(digest_word(1, epoch), query->inline_frames);
-    return digest_word(digest_word(digest, query->hide_kernel), query->hide_user);
+    return digest_word(digest_word(digest, query->hide_kernel), query->hide_user) | 1;
 }
 
 uint64_t digest_condition(const struct query *query, uint32_t epoch, const struct zoom *zoom)

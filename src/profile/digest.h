@@ -5,6 +5,8 @@
 
 #include <symtop/query.h>
 
+/* Of all that decides which functions a location shows. */
+uint64_t digest_frames(const struct query *query, uint32_t epoch);
 /* Of all that decides whether a stack meets one zoom or, for NULL, the filter. */
 uint64_t digest_condition(const struct query *query, uint32_t epoch, const struct zoom *zoom);
 /* Of all that decides whether a sample is shown, but for its time. */

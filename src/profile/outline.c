@@ -1,5 +1,7 @@
 #include "outline.h"
 
+#include "kept_outline.h"
+
 #define WORD_BITS 64
 
 static uint64_t bit(size_t index)
@@ -81,6 +83,8 @@ static void add_word(struct outline *outline, size_t word)
     const struct query *query = selection->query;
     bool one_step_each =
         !outline->labeller && !query->inline_frames && !query->hide_kernel && !query->hide_user;
+    if (outline->reached)
+        outline->reached[word] |= outline->node_bits[word];
     for (uint64_t left = outline->node_bits[word]; left; left &= left - 1) {
         struct stack_node *node = &nodes[word * WORD_BITS + lowest(left)];
         uint32_t parent = nodes[node->parent].note;
@@ -100,6 +104,7 @@ void outline_build(struct outline *outline, const struct pick *picks, size_t cou
     struct scratch *scratch = outline->selection->scratch;
     struct stack_node *nodes = outline->selection->profile->trie.nodes.items;
     size_t sections = section_count(outline);
+    outline->selection->profile->kept_outline->digest = 0; /* its notes are overwritten */
     if (!outline->node_bits) {
         outline->word_bits = scratch_zeroed(scratch, sections, sizeof(uint64_t));
         outline->node_bits = scratch_zeroed(scratch, sections * WORD_BITS, sizeof(uint64_t));

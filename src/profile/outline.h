@@ -19,6 +19,7 @@ struct outline {
     /* Optional. Like selection_functions(), with labels of the caller's. */
     size_t (*labeller)(void *context, uint32_t location, uint32_t labels[MAX_INLINE_DEPTH]);
     void *context;
+    uint64_t *reached; /* optional: gets a bit for each trie node that the picks reach */
 
     VEC(struct step) steps;
     VEC(uint32_t) ends; /* each pick's last step */

@@ -1,3 +1,4 @@
+#include "kept_outline.h"
 #include "profile_internal.h"
 
 #include <symtop/thread_start.h>
@@ -15,6 +16,7 @@ struct profile *profile_new(struct object_store *store, uint64_t max_memory)
     pthread_mutex_init(&profile->inbox_lock, NULL);
     pthread_cond_init(&profile->keeper_wake, NULL);
     stack_trie_init(&profile->trie);
+    profile->kept_outline = mem_zalloc(1, sizeof *profile->kept_outline);
     roster_init(&profile->roster);
     naming_init(&profile->naming, &profile->trie, store, max_memory / 8);
     return profile;
@@ -38,6 +40,8 @@ void profile_free(struct profile *profile)
         pthread_join(profile->keeper, NULL);
     free_inbox(&profile->inbox);
     scratch_release(&profile->scratch, 0);
+    kept_outline_clear(profile->kept_outline);
+    free(profile->kept_outline);
     kept_stack_tests_free(&profile->kept_tests);
     name_filter_free(&profile->filter);
     naming_free(&profile->naming);

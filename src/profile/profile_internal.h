@@ -50,6 +50,7 @@ struct profile {
     struct naming naming;
     struct name_filter filter;
     struct kept_stack_tests kept_tests;
+    struct kept_outline *kept_outline;
     struct scratch scratch;
     uint64_t merged_length; /* upkeep's present; `length` runs ahead while the inbox fills */
     uint64_t reach;

@@ -1,6 +1,6 @@
 /* Where a function recurs, its caller is that of its outermost call and its callee that of its
  * innermost, so that each sample counts once on either side. */
-#include "outline.h"
+#include "kept_outline.h"
 #include "source_text.h"
 
 #include <string.h>
@@ -166,8 +166,7 @@ void query_function(struct profile *profile, const struct query *query,
         .outline.selection = &examiner.selection, .function = function, .details = details};
     selection_begin(&examiner.selection, profile, &present);
     selection_pick(&examiner.selection);
-    outline_build(&examiner.outline, examiner.selection.picks.items,
-                  examiner.selection.picks.count);
+    kept_outline_use(&examiner.outline);
     uint32_t function_count = (uint32_t)profile->naming.functions.count;
     examiner.sums = mem_zalloc(function_count, sizeof *examiner.sums);
     count_picks(&examiner);

@@ -1,5 +1,6 @@
 /* Each group of samples is counted by itself, so that a label needs only one cell at a time. */
-#include "outline.h"
+#include "kept_outline.h"
+#include "recursion.h"
 #include "row_keys.h"
 #include "trend.h"
 
@@ -9,12 +10,8 @@
 struct cell {
     struct amount total;
     uint32_t draft;   /* its index plus one */
-    uint32_t covered; /* in depth-first order, where the subtrees of its steps so far end */
 };
 
-struct subtree {
-    uint32_t step, label, end;
-};
 
 struct leader {
     uint32_t member;
@@ -34,11 +31,9 @@ struct counter {
     struct selection selection;
     struct row_keys keys;
     struct outline outline;
+    struct recursion recursion;
     struct trend_bucket *trend_plan;
     VEC(struct cell) cells;
-    VEC(uint32_t) places;
-    VEC(struct subtree) subtrees;
-    VEC(bool) recurs;        /* by step */
     VEC(struct amount) sums; /* by step */
     VEC(struct draft) drafts;
     const struct tally *example; /* of the group at hand */
@@ -91,45 +86,7 @@ static void count_self(struct counter *counter, const struct pick *pick)
         draft->hottest_thread = draft->latest_thread;
 }
 
-/* Lays the steps out depth first, where each one's descendants follow it without a gap. */
-static const struct subtree *lay_out(struct counter *counter)
-{
-    const struct step *steps = counter->outline.steps.items;
-    uint32_t count = (uint32_t)counter->outline.steps.count;
-    struct subtree *subtrees =
-        scratch_reserve(counter->selection.scratch, &counter->subtrees, count);
-    /* First a step's number of descendants; once it is placed, the place for its next child. */
-    uint32_t *next = scratch_reserve(counter->selection.scratch, &counter->places, count);
-    memset(next, 0, count * sizeof *next);
-    for (uint32_t at = count; --at;)
-        next[steps[at].parent] += next[at] + 1;
-    next[0] = 1;
-    for (uint32_t at = 1; at < count; at++) {
-        uint32_t place = next[steps[at].parent], end = place + next[at] + 1;
-        subtrees[place] = (struct subtree){at, steps[at].label, end};
-        next[steps[at].parent] = end;
-        next[at] = place + 1;
-    }
-    return subtrees;
-}
-
-/* Finds the steps that lie below another of their label, and opens each label's cell. */
-static void find_recursion(struct counter *counter)
-{
-    const struct subtree *subtrees = lay_out(counter);
-    size_t count = counter->outline.steps.count;
-    bool *recurs = scratch_reserve(counter->selection.scratch, &counter->recurs, count);
-    memset(recurs, 0, count);
-    for (uint32_t place = 1; place < count; place++) {
-        struct cell *cell = cell_of(counter, subtrees[place].label);
-        if (place < cell->covered)
-            recurs[subtrees[place].step] = true;
-        else
-            cell->covered = subtrees[place].end;
-    }
-}
-
-static void count_totals(struct counter *counter, const struct pick *picks, size_t first_draft,
+static void count_totals(struct counter *counter, const struct pick *picks, size_t first_draft, const bool *recurs,
                          bool of_baseline)
 {
     const struct outline *outline = &counter->outline;
@@ -141,9 +98,11 @@ static void count_totals(struct counter *counter, const struct pick *picks, size
             amount_add(&sums[outline->ends.items[i]], tally_amount(picks[i].tally));
     for (size_t at = outline->steps.count; --at;) {
         struct step step = outline->steps.items[at];
+        if (amount_is_zero(sums[at]))
+            continue;
         amount_add(&sums[step.parent], sums[at]);
-        if (!counter->recurs.items[at])
-            amount_add(&counter->cells.items[step.label].total, sums[at]);
+        if (!recurs[at])
+            amount_add(&cell_of(counter, step.label)->total, sums[at]);
     }
     for (size_t i = first_draft; i < counter->drafts.count; i++) {
         struct draft *draft = &counter->drafts.items[i];
@@ -177,11 +136,16 @@ static void count_group(struct counter *counter, const struct pick *picks, size_
     for (size_t i = 0; i < count; i++)
         count_self(counter, &picks[i]);
     if (counter->keys.keys & FRAME_KEYS) {
-        outline_build(&counter->outline, picks, count);
-        find_recursion(counter);
-        count_totals(counter, picks, first_draft, false);
+        const bool *recurs;
+        if (count == counter->selection.picks.count && !counter->outline.labeller) {
+            recurs = kept_outline_use(&counter->outline);
+        } else {
+            outline_build(&counter->outline, picks, count);
+            recurs = recursion_find(&counter->recursion, &counter->outline);
+        }
+        count_totals(counter, picks, first_draft, recurs, false);
         if (counter->selection.query->has_baseline)
-            count_totals(counter, picks, first_draft, true);
+            count_totals(counter, picks, first_draft, recurs, true);
         if (counter->selection.filter)
             list_matching_threads(counter, picks);
     } else {

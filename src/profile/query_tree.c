@@ -1,7 +1,7 @@
 /* A tree node stands for some steps of the outline, each held by a walker. Giving the node its
  * children means moving its walkers on, down or up, and sorting them by function. The heaviest node
  * goes first, so that the work ends when the tree is as large as asked. */
-#include "outline.h"
+#include "kept_outline.h"
 
 struct extra_weights {
     uint64_t baseline, waiting;
@@ -215,6 +215,8 @@ static void prepare_descent(struct grower *grower)
 {
     for (uint32_t at = (uint32_t)grower->outline.steps.count; --at;) {
         uint32_t parent = grower->outline.steps.items[at].parent;
+        if (amount_is_zero(grower->amounts[at]) && !(grower->extras && grower->extras[at].baseline))
+            continue;
         amount_add(&grower->amounts[parent], grower->amounts[at]);
         if (grower->extras) {
             grower->extras[parent].baseline += grower->extras[at].baseline;
@@ -232,7 +234,7 @@ void query_tree(struct profile *profile, const struct query *query, bool bottom_
     struct grower grower = {.outline.selection = &grower.selection, .tree = tree};
     selection_begin(&grower.selection, profile, query);
     selection_pick(&grower.selection);
-    outline_build(&grower.outline, grower.selection.picks.items, grower.selection.picks.count);
+    kept_outline_use(&grower.outline);
     grower.amounts = zeroed_by_step(&grower, sizeof *grower.amounts);
     grower.forks = bottom_up ? NULL : zeroed_by_step(&grower, sizeof *grower.forks);
     grower.node_of_function =

@@ -234,8 +234,8 @@ static void pick_span(struct selection *selection, struct bucket_span span, bool
     size_t most = selection->picks.count;
     for (size_t i = span.first; i < span.end; i++)
         most += buckets[i].tallies.count;
-    struct pick *pick =
-        scratch_reserve(selection->scratch, &selection->picks, most) + selection->picks.count;
+    selection->tally_count += most - selection->picks.count;
+    struct pick *pick = scratch_reserve(selection->scratch, &selection->picks, most) + selection->picks.count;
     for (size_t i = span.first; i < span.end; i++) {
         vec_each (tally, &buckets[i].tallies) {
             if (!query_takes(selection->query, tally))

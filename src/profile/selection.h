@@ -36,14 +36,16 @@ struct selection {
     /* Set by selection_pick(). */
     struct bucket_span span;
     struct pick_list picks; /* the window's, then the baseline's */
+    size_t tally_count; /* that they were picked from */
     struct totals totals;
+
+    VEC(uint32_t) trail; /* for whoever climbs a stack to come down again */
 
     /* Private. */
     bool tests_actors, tests_leaves;
     uint8_t *actor_verdicts, *leaf_verdicts;
     struct stack_test *tests, *filter_test;
     size_t test_count;
-    VEC(uint32_t) trail;
 };
 
 enum verdict {

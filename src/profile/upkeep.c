@@ -1,5 +1,6 @@
 /* Keeps the history small. With age, buckets widen and dead threads merge. At the memory bound both
  * happen sooner, and the rarest stacks become [evicted]. No count is ever dropped. */
+#include "kept_outline.h"
 #include "profile_internal.h"
 
 #include <symtop/clock.h>
@@ -140,6 +141,7 @@ static void choose_victims(struct stack_trie *trie)
 static void evict_stacks(struct profile *profile)
 {
     naming_forget_locations(&profile->naming);
+    kept_outline_clear(profile->kept_outline);
     kept_stack_tests_free(&profile->kept_tests);
     scratch_release(&profile->scratch, 0);
     measure_heat(profile);
