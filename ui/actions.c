@@ -86,7 +86,7 @@ void action_run(struct ui *ui, enum action action)
     if (actions[action].run) {
         actions[action].run(ui, action);
     } else if (action != ACTION_NONE) {
-        struct view *view = view_load(ui_view(ui));
+        struct view *view = loading_settled_view(ui);
         view->type->act(view, action);
     }
 }

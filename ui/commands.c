@@ -43,7 +43,7 @@ void command_page(struct ui *ui, enum action action)
 
 static void find_subject(struct ui *ui, struct subject *subject)
 {
-    struct view *view = view_load(ui_view(ui));
+    struct view *view = loading_settled_view(ui);
     if (view->type->subject)
         view->type->subject(view, subject);
 }

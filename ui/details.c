@@ -7,24 +7,6 @@
 /* Below this width, callers and callees share a column. */
 #define THREE_COLUMNS_WIDTH 110
 
-bool details_load(struct details *details, const struct view *view, const struct query *query,
-                  const struct function *function)
-{
-    if (!function || (function == details->function && view->version == details->version))
-        return false;
-    details_free(details);
-    query_function(view->ui->profile, query, function, &details->answer);
-    details->function = function;
-    details->version = view->version;
-    return true;
-}
-
-void details_free(struct details *details)
-{
-    function_details_free(&details->answer);
-    *details = (struct details){0};
-}
-
 static void draw_title(struct area *area, const char *title)
 {
     struct pen pen = pen_at(area_take_top(area, 1), 0);
@@ -114,12 +96,12 @@ static void draw_lines(const struct function_details *answer, struct area area)
                                                : "no line information");
 }
 
-void details_draw(const struct details *details, const struct view *view,
-                  const struct function *function, struct area area)
+void details_draw(const struct view *view, const struct function *function, struct area area)
 {
     static const struct function_details none;
+    const struct question *details = view->details;
     const struct function_details *answer =
-        function == details->function ? &details->answer : &none;
+        details && details->function == function ? &details->answer.details : &none;
     bool has_stacks = view->ui->facts.has_stacks, wide = area.width >= THREE_COLUMNS_WIDTH;
     int width = wide ? area.width * 3 / 10 : area.width * 9 / 20;
     draw_callers(answer, has_stacks, area_take_left(&area, width));

@@ -4,18 +4,7 @@
 
 #include "view.h"
 
-struct details {
-    const struct function *function;
-    uint64_t version;
-    struct function_details answer;
-};
-
-/* False where it has them already. */
-bool details_load(struct details *details, const struct view *view, const struct query *query,
-                  const struct function *function);
-/* Draws an empty pane until the function's details are loaded. */
-void details_draw(const struct details *details, const struct view *view,
-                  const struct function *function, struct area area);
-void details_free(struct details *details);
+/* Draws an empty pane until the view has that function's details. */
+void details_draw(const struct view *view, const struct function *function, struct area area);
 
 #endif

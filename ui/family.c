@@ -30,6 +30,12 @@ static uint64_t name_key(uint64_t scope, enum member_kind kind, const char *name
     return hash_mix(hash_bytes(name, strlen(name)) + hash_mix(scope * 4 + kind));
 }
 
+static const char *name_of(enum member_kind kind, const struct thread_row *row)
+{
+    bool is_process = kind == MEMBER_PROCESS || kind == MEMBER_PROCESS_CROWD;
+    return is_process ? row->process_name : row->name;
+}
+
 static bool is_short_lived(const struct builder *builder, const struct thread_row *row)
 {
     return row->merged > 1 ||
@@ -66,8 +72,8 @@ static void count_namesake(struct builder *builder, uint64_t key, const struct t
 static uint64_t process_kind_key(const struct builder *builder, const struct process *process)
 {
     const struct process *parent = find_process(builder, process->main->parent_process);
-    return name_key(parent ? name_key(0, MEMBER_PROCESS, parent->main->name) : 0,
-                    MEMBER_PROCESS_CROWD, process->main->name);
+    return name_key(parent ? name_key(0, MEMBER_PROCESS, parent->main->process_name) : 0,
+                    MEMBER_PROCESS_CROWD, process->main->process_name);
 }
 
 static uint32_t add_member(struct builder *builder, uint32_t parent, enum member_kind kind,
@@ -75,7 +81,7 @@ static uint32_t add_member(struct builder *builder, uint32_t parent, enum member
 {
     struct family *family = builder->family;
     uint32_t index = (uint32_t)family->members.count;
-    struct member member = {kind, key, parent, .row = row};
+    struct member member = {kind, key, parent, .name = name_of(kind, row), .row = row};
     member.next_sibling = family->members.items[parent].first_child;
     family->members.items[parent].first_child = index;
     vec_push(&family->members, member);
@@ -85,10 +91,10 @@ static uint32_t add_member(struct builder *builder, uint32_t parent, enum member
 static uint32_t join_crowd(struct builder *builder, uint32_t parent, enum member_kind kind,
                            const struct thread_row *row)
 {
-    uint64_t key = name_key(parent, kind, row->name), count = MAX(row->merged, 1);
+    uint64_t key = name_key(parent, kind, name_of(kind, row)), count = MAX(row->merged, 1);
     uint32_t index = (uint32_t)map_get(&builder->crowds, key);
     if (!index) {
-        index = add_member(builder, parent, kind, name_key(0, kind, row->name), row);
+        index = add_member(builder, parent, kind, name_key(0, kind, name_of(kind, row)), row);
         map_put(&builder->crowds, key, index);
     }
     struct member *crowd = &builder->family->members.items[index];

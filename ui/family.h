@@ -15,6 +15,7 @@ struct member {
     enum member_kind kind;
     uint64_t key; /* tells it from its siblings */
     uint32_t parent, first_child, next_sibling;
+    const char *name;
     const struct thread_row *row; /* itself, its main thread, or one of the crowd */
     uint64_t count;               /* the threads of a process; the size of a crowd */
     uint64_t births;              /* of a crowd, in the window */

@@ -130,6 +130,9 @@ void grid_finish(struct grid *grid, enum column_id usual_sort)
         sort_exists |= column->id == grid->sort;
     if (!sort_exists)
         grid->sort = usual_sort;
+    /* In another table, the cursor's place means nothing; only its row does. */
+    if (view_is_outdated(&grid->view))
+        grid->list.cursor = 0;
     lay_out(grid, grid->view.ui->body.width);
     grid_arrange(grid);
 }

@@ -72,12 +72,12 @@ struct grid {
     struct list list;
     VEC(struct column) columns;
     enum column_id sort;
-    bool compared; /* with a baseline, at the last load */
+    bool compared; /* with a baseline, in the last answer */
     uint64_t trend_peak;
     int headings_y;
 };
 
-/* A load is grid_begin(), grid_add() for each column from the left, and grid_finish(). */
+/* Taking an answer is grid_begin(), grid_add() for each column from the left, and grid_finish(). */
 void grid_begin(struct grid *grid, const struct grid_type *type, const struct totals *totals);
 /* Leaves out a column that makes no sense at present. `title` is NULL for the usual one. */
 void grid_add(struct grid *grid, enum column_id id, const char *title);

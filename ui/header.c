@@ -7,11 +7,6 @@
 
 #include <inttypes.h>
 
-static const struct totals *shown_totals(const struct ui *ui)
-{
-    return &ui->tabs[ui->tab]->totals;
-}
-
 static void add_tasks(const struct ui *ui, struct strip *strip)
 {
     const struct run_facts *facts = &ui->facts;
@@ -40,7 +35,7 @@ static void add_states(const struct ui *ui, struct strip *strip)
         [STATE_RUNNING] = {8, "running ", ROLE_GRAPH, .action = ACTION_STATES},
         [STATE_RUNNABLE] = {4, "runnable ", ROLE_RUNNABLE, .action = ACTION_STATES},
         [STATE_BLOCKED] = {7, "blocked ", ROLE_BLOCKED, .action = ACTION_STATES}};
-    const struct amount *states = shown_totals(ui)->states;
+    const struct amount *states = ui->totals.states;
     struct amount whole = {0};
     for (size_t i = 0; i < THREAD_STATE_COUNT; i++)
         whole.weight += states[i].weight;
@@ -50,7 +45,7 @@ static void add_states(const struct ui *ui, struct strip *strip)
 
 static void add_load(const struct ui *ui, struct strip *strip)
 {
-    const struct totals *totals = shown_totals(ui);
+    const struct totals *totals = &ui->totals;
     const struct event_info *event = ui_event(ui);
     double cpu = amount_cpu_percent(totals->all, event, totals->sampled_ns);
     double kernel = amount_cpu_percent(totals->kernel, event, totals->sampled_ns);
@@ -126,7 +121,7 @@ static struct piece quality(const char *label, double percent_amiss, int priorit
 
 static void add_sample_quality(const struct ui *ui, struct strip *strip)
 {
-    const struct totals *totals = shown_totals(ui);
+    const struct totals *totals = &ui->totals;
     uint64_t samples = totals->all.samples;
     double cut = amount_percent(totals->truncated, totals->all);
     double unnamed = amount_percent(totals->unnamed, totals->all);

@@ -11,7 +11,7 @@ static void click(struct ui *ui, int x, int y)
             return;
         }
     }
-    struct view *view = view_load(ui_view(ui));
+    struct view *view = loading_settled_view(ui);
     if (area_holds(ui->body, x, y) && view->type->click && view->type->click(view, x, y))
         action_run(ui, ACTION_ZOOM);
 }

@@ -95,7 +95,9 @@ static void draw_parts(struct ui *ui, struct area area)
     if (view->type->describe && height >= 12)
         description = pen_at(area_take_bottom(&ui->body, 1), 0);
     view->type->draw(view, ui->body);
-    if (pen_room(&description))
+    if (view->type->describe && view_is_outdated(view))
+        pen_text(&description, ROLE_WARNING, "Updating…");
+    else if (view->type->describe)
         view->type->describe(view, &description);
     draw_status(ui, area);
 }

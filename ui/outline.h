@@ -10,7 +10,7 @@ struct outline;
 
 struct outline_node {
     uint32_t first_child, next_sibling; /* 0 for none */
-    uint64_t key;                       /* tells it from its siblings, in every load */
+    uint64_t key;                       /* tells it from its siblings, in every answer */
     bool opens_itself;
 };
 

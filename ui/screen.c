@@ -28,9 +28,7 @@ struct query ui_query(const struct ui *ui)
 
 const struct event_info *ui_event(const struct ui *ui)
 {
-    static const struct event_info unknown;
-    size_t index = ui->selection.switches.event;
-    return index < profile_event_count(ui->profile) ? profile_event(ui->profile, index) : &unknown;
+    return profile_event(ui->profile, ui->selection.switches.event);
 }
 
 bool ui_is_live(const struct ui *ui)
@@ -45,7 +43,7 @@ struct key_label ui_key(const struct ui *ui, enum action action)
 
 void ui_question_changed(struct ui *ui)
 {
-    ui->version++;
+    ui->chosen_version = ++ui->version;
 }
 
 void ui_selection_changed(struct ui *ui)

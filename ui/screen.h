@@ -1,11 +1,13 @@
 /* The state that the parts of the screen share.
  *
- * Whatever changes the question (new samples, the window, a zoom) raises `version`, and a view asks
- * the history again only when it is to be drawn with an older one. */
+ * Whatever changes the answers (new samples, the window, a zoom) raises `version`, and a view asks
+ * the history again only when it is on screen with an older one. Until the answer comes, it is
+ * drawn and steered as it was. */
 #ifndef UI_SCREEN_H
 #define UI_SCREEN_H
 
 #include "config.h"
+#include "loading.h"
 #include "period.h"
 #include "prompt.h"
 #include "selection.h"
@@ -45,9 +47,13 @@ struct ui {
     struct period period;
     struct selection selection;
     uint64_t version;
+    uint64_t chosen_version; /* at the user's last change */
+    struct loading loading;
+    struct totals totals; /* for the header */
 
     struct view *tabs[TAB_COUNT];
     enum tab tab;
+    uint64_t view_count;      /* ever made */
     VEC(struct view *) pages; /* lie over the tab, the last on top */
     const struct function *annotated;
     struct timeline timeline;
@@ -70,6 +76,7 @@ const struct event_info *ui_event(const struct ui *ui);
 bool ui_is_live(const struct ui *ui);
 struct key_label ui_key(const struct ui *ui, enum action action);
 
+/* The user chose to see something else. */
 void ui_question_changed(struct ui *ui);
 /* The same, where the timeline shows something else too. */
 void ui_selection_changed(struct ui *ui);

@@ -286,10 +286,11 @@ static bool handle_job_signals(void)
     return any;
 }
 
-unsigned terminal_wait(int other_fd, uint64_t deadline)
+unsigned terminal_wait(int news_fd, int answers_fd, uint64_t deadline)
 {
     struct pollfd fds[] = {{tty.fd, terminal_flush() ? POLLIN : POLLIN | POLLOUT, 0},
-                           {other_fd, POLLIN, 0}};
+                           {news_fd, POLLIN, 0},
+                           {answers_fd, POLLIN, 0}};
     if (tty.closed)
         return TERMINAL_CLOSED;
     int ms = clock_ms_until(deadline);
@@ -301,8 +302,7 @@ unsigned terminal_wait(int other_fd, uint64_t deadline)
     if (fds[0].revents & (POLLHUP | POLLERR | POLLNVAL))
         return TERMINAL_CLOSED;
     return (handle_job_signals() ? TERMINAL_CHANGED : 0U) |
-           (fds[0].revents & POLLIN ? TERMINAL_INPUT : 0U) |
-           (fds[1].revents ? TERMINAL_OTHER_FD : 0U);
+           (fds[0].revents & POLLIN ? TERMINAL_INPUT : 0U) | (fds[1].revents ? TERMINAL_NEWS : 0U);
 }
 
 static struct pointer read_pointer(void)

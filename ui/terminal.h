@@ -14,7 +14,7 @@ enum terminal_event {
     TERMINAL_INPUT = 1 << 0,
     TERMINAL_CHANGED = 1 << 1, /* resized or regained: draw again */
     TERMINAL_CLOSED = 1 << 2,
-    TERMINAL_OTHER_FD = 1 << 3,
+    TERMINAL_NEWS = 1 << 3,
 };
 
 enum pointer_kind {
@@ -43,8 +43,8 @@ void terminal_close(void);
 
 /* Sends what was drawn, as far as the terminal takes it. False while some is left. */
 bool terminal_flush(void);
-/* Returns terminal_events; 0 at the deadline. `other_fd` may be -1. */
-unsigned terminal_wait(int other_fd, uint64_t deadline);
+/* Returns terminal_events; 0 at the deadline. It also wakes for `answers_fd`. Either may be -1. */
+unsigned terminal_wait(int news_fd, int answers_fd, uint64_t deadline);
 /* False where no input is waiting. */
 bool terminal_read(struct input *input);
 

@@ -25,31 +25,38 @@ void timeline_invalidate(struct timeline *timeline)
 {
     timeline->current = false;
     timeline->settled = 0;
+    timeline->epoch++;
 }
 
-static void load(struct ui *ui, int width)
+void timeline_ask(struct ui *ui, struct question *question)
 {
     struct timeline *timeline = &ui->timeline;
     const struct period *period = &ui->period;
-    uint64_t length = period->now - period->horizon;
+    uint64_t length = period->now - period->horizon, width = (uint64_t)MAX(ui->body.width, 1);
     uint64_t room = ui_is_live(ui) ? MAX(length, FIRST_SPAN_NS) : length;
-    uint64_t column_ns = period_round_length((room + (unsigned)width - 1) / (unsigned)width);
-    size_t count = (length + column_ns - 1) / column_ns;
+    uint64_t column_ns = period_round_length((room + width - 1) / width);
     if (column_ns != timeline->column_ns || period->horizon != timeline->from)
         timeline_invalidate(timeline);
-    if (timeline->current && count == timeline->columns.count)
-        return;
-    timeline->from = period->horizon;
-    timeline->column_ns = column_ns;
-    vec_reserve(&timeline->columns, count);
-    timeline->columns.count = count;
-    struct query query = ui_query(ui);
-    size_t first = timeline->settled;
-    if (first < count)
-        query_timeline(ui->profile, &query, timeline->from + first * column_ns, column_ns,
-                       timeline->columns.items + first, count - first);
-    timeline->settled = (length - MIN(length, SETTLING_NS)) / column_ns;
+    question->kind = ASK_TIMELINE;
+    question->version = timeline->epoch;
+    question->query.window = (struct window){period->horizon, period->now};
+    question->column_ns = column_ns;
+    question->first_column = timeline->settled;
+    question->column_count = (length + column_ns - 1) / column_ns - timeline->settled;
     timeline->current = true;
+}
+
+void timeline_take(struct timeline *timeline, const struct question *answered)
+{
+    struct window window = answered->query.window;
+    uint64_t length = window.to - window.from;
+    timeline->from = window.from;
+    timeline->column_ns = answered->column_ns;
+    timeline->columns.count = answered->first_column;
+    for (size_t i = 0; i < answered->column_count; i++)
+        vec_push(&timeline->columns, answered->answer.columns[i]);
+    if (answered->version == timeline->epoch)
+        timeline->settled = (length - MIN(length, SETTLING_NS)) / answered->column_ns;
 }
 
 static size_t column_at(const struct timeline *timeline, int x)
@@ -264,8 +271,6 @@ void timeline_draw(struct ui *ui, struct area area)
     timeline->area = timeline->cells = area;
     if (!area.height)
         return;
-    if (!view_is_stale(ui_view(ui)))
-        load(ui, area.width);
     /* A live run scrolls in from the right; a finished one is stretched to the whole width. */
     if (ui_is_live(ui) || !timeline->columns.count)
         area_take_left(&timeline->cells, MAX(area.width - (int)timeline->columns.count, 0));

@@ -3,9 +3,8 @@
 #define UI_TIMELINE_H
 
 #include "canvas.h"
+#include "question.h"
 #include "terminal.h"
-
-#include <symtop/query.h>
 
 struct ui;
 
@@ -13,7 +12,8 @@ struct timeline {
     uint64_t from, column_ns;
     VEC(struct timeline_column) columns;
     size_t settled; /* columns that need not be asked for again */
-    bool current;
+    bool current;   /* nothing has changed since the last question */
+    uint64_t epoch; /* counts the invalidations */
 
     struct area area;  /* as last drawn */
     struct area cells; /* the part of it that has columns */
@@ -26,6 +26,9 @@ void timeline_free(struct timeline *timeline);
 void timeline_touch(struct timeline *timeline);
 /* Any column may have changed. */
 void timeline_invalidate(struct timeline *timeline);
+
+void timeline_ask(struct ui *ui, struct question *question);
+void timeline_take(struct timeline *timeline, const struct question *answered);
 
 void timeline_draw(struct ui *ui, struct area area);
 /* False for an event that is not the timeline's. */

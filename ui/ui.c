@@ -11,8 +11,9 @@
 #define NAMES_PATIENCE_NS (200 * NS_PER_MS)
 /* Details load DWARF lines, which would compete with the first names. */
 #define FIRST_DETAILS_NS (300 * NS_PER_MS)
-/* Where queries take longer, a key is answered first and the figures follow. */
-#define QUICK_LOAD_NS (4 * NS_PER_MS)
+/* Where queries take longer, a key is shown first and the figures follow. */
+#define ANSWER_PATIENCE_NS (10 * NS_PER_MS)
+/* There, too, details are not asked for rows that the cursor only passes. */
 #define TYPING_PAUSE_NS (80 * NS_PER_MS)
 /* Names, progress and output can change far more often than anyone can read. A young run is
  * listened to more eagerly. */
@@ -26,7 +27,6 @@ struct loop {
     uint64_t started;
     uint64_t first_samples; /* when they came; 0 until then */
     uint64_t refresh_at, details_at, listen_at;
-    uint64_t load_ns; /* what the last load took */
     bool dirty;
     struct {
         uint64_t cpu_ns, elapsed_ns;
@@ -55,7 +55,7 @@ int ui_new(const struct ui_options *options, struct ui **made, struct error *err
     ui->refresh_ns = options->refresh_ns;
     ui->style = options->style;
     ui->own_cpu_percent = -1;
-    ui->version = 1;
+    ui_question_changed(ui);
     period_set_span(&ui->period, options->window_ns);
     selection_init(&ui->selection, &options->query);
     for (size_t i = 0; i < TAB_COUNT; i++)
@@ -110,7 +110,7 @@ static uint64_t next_refresh(const struct loop *loop, uint64_t now)
     uint64_t interval = ui->refresh_ns;
     if (loop->first_samples)
         interval = MIN(interval, MAX(now - loop->first_samples, FIRST_INTERVAL_NS));
-    return now + MAX(interval, REST_FACTOR * loop->load_ns);
+    return now + MAX(interval, REST_FACTOR * loading_cost(&ui->loading));
 }
 
 static void note_first_samples(struct loop *loop)
@@ -133,7 +133,7 @@ static void refresh_now(struct loop *loop)
     if (!was_paused || ui->facts.state != RUN_PAUSED)
         period_advance(&ui->period, profile_length(ui->profile), ui->facts.state != RUN_SAMPLING);
     if (!ui->period.frozen || ui->facts.state != RUN_SAMPLING)
-        ui_question_changed(ui);
+        ui->version++;
     if (!ui_is_live(ui))
         timeline_invalidate(&ui->timeline);
     timeline_touch(&ui->timeline);
@@ -157,17 +157,23 @@ static void take_news(struct loop *loop)
         ui->facts.state = state;
         refresh_now(loop);
     }
+    if (news & NEWS_NAMES)
+        ui->version++;
     if (news & NEWS_NAMES && selection_is_partial(&ui->selection))
-        ui_selection_changed(ui);
-    else if (news & NEWS_NAMES)
-        ui_question_changed(ui);
+        timeline_invalidate(&ui->timeline);
     bool shows_output = news & NEWS_OUTPUT && ui_view(ui)->type == &output_view;
     if (shows_output)
         ui_view(ui)->version = 0;
     loop->dirty |= shows_output || news & ~(unsigned)NEWS_OUTPUT;
     uint64_t now = clock_now(),
              age = now - (loop->first_samples ? loop->first_samples : loop->started);
-    loop->listen_at = now + MAX(MIN(age / 16, NEWS_INTERVAL_NS), REST_FACTOR * loop->load_ns);
+    loop->listen_at =
+        now + MAX(MIN(age / 16, NEWS_INTERVAL_NS), REST_FACTOR * loading_cost(&ui->loading));
+}
+
+static bool is_slow(const struct ui *ui)
+{
+    return loading_cost(&ui->loading) >= ANSWER_PATIENCE_NS;
 }
 
 static void take_input(struct loop *loop)
@@ -175,41 +181,13 @@ static void take_input(struct loop *loop)
     for (struct input input; !loop->ui->quitting && terminal_read(&input);)
         ui_handle_input(loop->ui, input);
     loop->dirty = true;
-    if (loop->load_ns < QUICK_LOAD_NS)
-        return;
-    /* A user who holds a key down should not stumble over a slow refresh. */
-    uint64_t pause_ends = clock_now() + TYPING_PAUSE_NS;
-    loop->details_at = MAX(loop->details_at, pause_ends);
-    loop->refresh_at = MAX(loop->refresh_at, pause_ends);
-    if (view_is_stale(ui_view(loop->ui)) && terminal_flush())
-        ui_draw(loop->ui);
-}
-
-static void load_views(struct loop *loop)
-{
-    struct view *tab = loop->ui->tabs[loop->ui->tab], *top = ui_view(loop->ui);
-    bool asks = view_is_stale(tab);
-    uint64_t start = clock_now();
-    view_load(tab);
-    view_load(top);
-    if (asks)
-        loop->load_ns = clock_now() - start;
-    if (tab->totals.all.weight)
-        note_first_samples(loop);
-}
-
-static bool load_details(struct loop *loop)
-{
-    struct ui *ui = loop->ui;
-    struct view *view = ui_view(ui);
-    struct query query = ui_query(ui);
-    loop->details_at = 0;
-    return view->type->load_details && view->type->load_details(view, &query);
+    if (is_slow(loop->ui))
+        loop->details_at = MAX(loop->details_at, clock_now() + TYPING_PAUSE_NS);
 }
 
 static bool awaits_names(const struct loop *loop, uint64_t now)
 {
-    const struct totals *totals = &loop->ui->tabs[loop->ui->tab]->totals;
+    const struct totals *totals = &loop->ui->totals;
     return now < loop->first_samples + NAMES_PATIENCE_NS && totals->loading &&
            totals->unnamed.weight * 2 >= totals->all.weight;
 }
@@ -224,16 +202,16 @@ static void update(struct loop *loop)
         *ui->status = '\0';
         loop->dirty = true;
     }
-    if (!loop->dirty && !(loop->details_at && now >= loop->details_at))
-        return;
-    load_views(loop);
-    if (awaits_names(loop, now))
-        return;
     if (now >= loop->details_at)
-        loop->dirty |= load_details(loop);
-    if (loop->dirty)
+        loop->details_at = 0;
+    bool detailed = loop->first_samples && !loop->details_at;
+    loop->dirty |= loading_update(ui, detailed, is_slow(ui) ? 0 : now + ANSWER_PATIENCE_NS);
+    if (ui->totals.all.weight)
+        note_first_samples(loop);
+    if (loop->dirty && !awaits_names(loop, now)) {
         ui_draw(ui);
-    loop->dirty = false;
+        loop->dirty = false;
+    }
 }
 
 static uint64_t next_deadline(const struct loop *loop)
@@ -258,32 +236,43 @@ static void run_once(struct loop *loop)
     uint64_t deadline = keeps_up ? next_deadline(loop) : TIME_NEVER;
     bool listens = clock_now() >= loop->listen_at;
     unsigned events = terminal_wait(listens ? engine_news_fd(ui->engine) : -1,
+                                    keeps_up ? desk_fd(ui->loading.desk) : -1,
                                     listens ? deadline : MIN(deadline, loop->listen_at));
     ui->quitting |= (events & TERMINAL_CLOSED) != 0;
     if (events & TERMINAL_CHANGED) {
         ui->body = canvas_begin();
-        ui_question_changed(ui);
+        ui->version++;
+        timeline_touch(&ui->timeline);
         loop->dirty = true;
     }
-    if (events & TERMINAL_OTHER_FD)
+    if (events & TERMINAL_NEWS)
         take_news(loop);
     if (events & TERMINAL_INPUT)
         take_input(loop);
 }
 
-int ui_run(struct ui *ui, struct engine *engine, struct error *error)
+static void run_loop(struct ui *ui)
 {
-    int result = terminal_open(ui->config->mouse, error);
-    if (result < 0)
-        return result;
-    ui->engine = engine;
-    ui->profile = engine_profile(engine);
     canvas_set_look(&ui->theme, ui->ascii);
     ui->body = canvas_begin();
     struct loop loop = {.ui = ui, .started = clock_now()};
     take_news(&loop);
     while (!ui->quitting)
         run_once(&loop);
-    terminal_close();
-    return 0;
+}
+
+int ui_run(struct ui *ui, struct engine *engine, struct error *error)
+{
+    ui->engine = engine;
+    ui->profile = engine_profile(engine);
+    int result = desk_new(ui->profile, &ui->loading.desk, error);
+    if (result < 0)
+        return result;
+    result = terminal_open(ui->config->mouse, error);
+    if (result == 0) {
+        run_loop(ui);
+        terminal_close();
+    }
+    desk_free(ui->loading.desk);
+    return result;
 }

@@ -15,13 +15,16 @@ struct view *view_new(const struct view_type *type, struct ui *ui)
     struct view *view = mem_zalloc(1, type->size);
     view->type = type;
     view->ui = ui;
+    view->serial = ++ui->view_count;
     return view;
 }
 
 void view_free(struct view *view)
 {
-    if (view && view->type->release)
+    if (view->type->release)
         view->type->release(view);
+    question_free(view->answered);
+    question_free(view->details);
     free(view);
 }
 
@@ -30,14 +33,18 @@ bool view_is_stale(const struct view *view)
     return view->version != view->ui->version;
 }
 
-struct view *view_load(struct view *view)
+bool view_is_outdated(const struct view *view)
 {
-    if (view_is_stale(view) && view->type->load) {
-        struct query query = ui_query(view->ui);
-        view->type->load(view, &query);
-    }
-    view->version = view->ui->version;
-    return view;
+    return view->version < view->ui->chosen_version;
+}
+
+void view_take(struct view *view, struct question *answered)
+{
+    question_free(view->answered);
+    view->answered = answered;
+    if (view->type->take)
+        view->type->take(view);
+    view->version = answered ? answered->version : view->ui->version;
 }
 
 double view_percent(const struct view *view, uint64_t weight)
@@ -117,7 +124,7 @@ void view_explain_emptiness(const struct view *view, struct area area)
     const struct ui *ui = view->ui;
     const struct selection *selection = &ui->selection;
     const struct totals *totals = &view->totals;
-    if (view_is_stale(view))
+    if (view_is_outdated(view))
         return;
     if (!totals->all.weight)
         explain_no_samples(view, area);
@@ -137,6 +144,12 @@ void view_explain_emptiness(const struct view *view, struct area area)
                 ACTION_BACK);
     else
         view_draw_notice(area, "Every row is below --percent-limit.", "");
+}
+
+void ask_for_tree(const struct view *view, struct question *question)
+{
+    question->kind = ASK_TREE;
+    question->bottom_up = view->ui->bottom_up;
 }
 
 enum role function_role(const struct function *function)

@@ -4,8 +4,7 @@
 
 #include "actions.h"
 #include "canvas.h"
-
-#include <symtop/query.h>
+#include "question.h"
 
 #define MAX_HINTS 14
 /* Smaller changes of a share are mostly the noise of sampling. */
@@ -28,18 +27,22 @@ struct subject {
 struct view {
     const struct view_type *type;
     struct ui *ui;
-    uint64_t version;     /* of the question that it last loaded */
-    struct totals totals; /* of a tab's last answer */
+    uint64_t serial;
+    uint64_t version;                    /* of its answer */
+    struct question *answered, *details; /* NULL until the first come */
+    struct totals totals;                /* of a tab's last answer */
 };
 
 /* Only `draw` and `act` are required. */
 struct view_type {
     const char *title;
     size_t size;
-    /* Asks the history. Nothing else here may, so moving and drawing stay cheap. */
-    void (*load)(struct view *view, const struct query *query);
-    /* Asks for what depends on the cursor; put off while keys are arriving. True if it did. */
-    bool (*load_details)(struct view *view, const struct query *query);
+    /* Says what it wants from the history. Nothing else here may ask, so keys stay quick. */
+    void (*ask)(const struct view *view, struct question *question);
+    /* Arranges what is in `answered`. */
+    void (*take)(struct view *view);
+    /* The function that it wants in `details`, or NULL. */
+    const struct function *(*detailed)(const struct view *view);
     void (*draw)(struct view *view, struct area area);
     /* The line about the selection. */
     void (*describe)(struct view *view, struct pen *pen);
@@ -58,9 +61,12 @@ extern const struct view_type annotate_view, health_view, output_view, help_view
 
 struct view *view_new(const struct view_type *type, struct ui *ui);
 void view_free(struct view *view);
+/* There is something newer to show. */
 bool view_is_stale(const struct view *view);
-/* Loads it if it is stale, and returns it. */
-struct view *view_load(struct view *view);
+/* It does not even show what the user chose. */
+bool view_is_outdated(const struct view *view);
+/* Takes the question over; NULL for a view that asks none. */
+void view_take(struct view *view, struct question *answered);
 
 /* Shares of what the user chose as 100%. */
 double view_percent(const struct view *view, uint64_t weight);
@@ -69,6 +75,9 @@ double view_baseline_percent(const struct view *view, uint64_t baseline_weight);
 /* Says why there is nothing to show. */
 void view_explain_emptiness(const struct view *view, struct area area);
 void view_draw_notice(struct area area, const char *cause, const char *remedy);
+
+/* The `ask` of the tree and the flame graph. */
+void ask_for_tree(const struct view *view, struct question *question);
 
 enum role function_role(const struct function *function);
 enum role share_role(double percent);

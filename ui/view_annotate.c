@@ -2,7 +2,6 @@
 #include "list.h"
 #include "screen.h"
 
-#include <symtop/annotate.h>
 #include <symtop/map.h>
 #include <symtop/text.h>
 
@@ -13,7 +12,7 @@
 
 struct annotate {
     struct view view;
-    struct annotation annotation;
+    const struct annotation *annotation; /* NULL until the first answer */
     VEC(const struct annotation_line *) shown;
     struct list list;
     bool source_only;
@@ -24,7 +23,7 @@ struct annotate {
 
 static void arrange(struct annotate *view)
 {
-    const struct annotation *annotation = &view->annotation;
+    const struct annotation *annotation = view->annotation;
     uint64_t file = 0, source = 0;
     size_t hottest = 0;
     view->shown.count = view->list.identities.count = 0;
@@ -52,11 +51,16 @@ static void arrange(struct annotate *view)
         list_hold(&view->list);
 }
 
-static void load(struct view *base, const struct query *query)
+static void ask(const struct view *base, struct question *question)
+{
+    question->kind = ASK_ANNOTATION;
+    question->function = base->ui->annotated;
+}
+
+static void take(struct view *base)
 {
     struct annotate *view = (struct annotate *)base;
-    annotation_free(&view->annotation);
-    query_annotation(base->ui->profile, query, base->ui->annotated, &view->annotation);
+    view->annotation = &base->answered->answer.annotation;
     arrange(view);
 }
 
@@ -75,7 +79,7 @@ static void draw_share(struct pen *pen, const struct annotation_line *line, stru
 static void draw_line(const struct annotate *view, const struct annotation_line *line,
                       struct pen *pen)
 {
-    const struct annotation *annotation = &view->annotation;
+    const struct annotation *annotation = view->annotation;
     if (line->kind == LINE_FILE) {
         pen_text(pen, ROLE_BORDER, "── ");
         pen_tail(pen, ROLE_LIBRARY, line->text);
@@ -100,7 +104,7 @@ static void draw_line(const struct annotate *view, const struct annotation_line 
 
 static void draw_headings(const struct annotate *view, struct pen pen)
 {
-    const struct annotation *annotation = &view->annotation;
+    const struct annotation *annotation = view->annotation;
     char samples[64];
     snprintf(samples, sizeof samples, " 100%% = %s samples ",
              figure_count(amount_count(annotation->total, ui_event(view->view.ui))).text);
@@ -117,12 +121,14 @@ static void draw_headings(const struct annotate *view, struct pen pen)
 static void draw(struct view *base, struct area area)
 {
     struct annotate *view = (struct annotate *)base;
-    const struct annotation *annotation = &view->annotation;
+    const struct annotation *annotation = view->annotation;
+    if (!annotation)
+        return;
     const struct notice *missing = &annotation->missing;
     struct list *list = &view->list;
     draw_headings(view, pen_at(area_take_top(&area, 1), 0));
     if (!view->shown.count) {
-        bool loading = annotation->loading || view_is_stale(base);
+        bool loading = annotation->loading;
         view_draw_notice(area, loading ? "Loading…" : missing->cause,
                          loading ? "" : missing->remedy);
         return;
@@ -210,7 +216,6 @@ static bool click(struct view *base, int x, int y)
 static void release(struct view *base)
 {
     struct annotate *view = (struct annotate *)base;
-    annotation_free(&view->annotation);
     vec_free(&view->shown);
     list_free(&view->list);
 }
@@ -218,7 +223,8 @@ static void release(struct view *base)
 const struct view_type annotate_view = {
     .title = "Annotate",
     .size = sizeof(struct annotate),
-    .load = load,
+    .ask = ask,
+    .take = take,
     .draw = draw,
     .describe = describe,
     .act = act,

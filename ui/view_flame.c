@@ -23,9 +23,9 @@ struct box {
 
 struct flame {
     struct view view;
-    struct tree tree;
-    VEC(struct box) boxes; /* by depth, then from the left */
-    int width;             /* that the boxes were laid out for */
+    const struct tree *tree; /* NULL until the first answer */
+    VEC(struct box) boxes;   /* by depth, then from the left */
+    int width;               /* that the boxes were laid out for */
     size_t cursor;
     VEC(uint64_t) trail; /* the identities of the chosen frame and those above it */
     int top;             /* the first depth on screen */
@@ -34,18 +34,18 @@ struct flame {
 
 static const struct tree_node *node_of(const struct flame *flame, const struct box *box)
 {
-    return &flame->tree.nodes.items[box->node];
+    return &flame->tree->nodes.items[box->node];
 }
 
 static int column_of(const struct flame *flame, uint64_t weight)
 {
-    return (int)lround((double)weight / (double)flame->tree.nodes.items[0].total.weight *
+    return (int)lround((double)weight / (double)flame->tree->nodes.items[0].total.weight *
                        flame->width);
 }
 
 static void add_children(struct flame *flame, size_t parent_index)
 {
-    const struct tree_node *nodes = flame->tree.nodes.items;
+    const struct tree_node *nodes = flame->tree->nodes.items;
     struct box parent = flame->boxes.items[parent_index];
     VEC(struct rank) children = {0};
     for (uint32_t child = nodes[parent.node].first_child; child; child = nodes[child].next_sibling)
@@ -93,7 +93,7 @@ static void lay_out(struct flame *flame, int width)
 {
     flame->width = width;
     flame->boxes.count = flame->cursor = 0;
-    if (!flame->tree.nodes.count || !flame->tree.nodes.items[0].total.weight)
+    if (!flame->tree || !flame->tree->nodes.count || !flame->tree->nodes.items[0].total.weight)
         return;
     vec_push(&flame->boxes, (struct box){.parent = NO_BOX, .widest_child = NO_BOX, .end = width});
     for (size_t i = 0; i < flame->boxes.count; i++) {
@@ -107,12 +107,11 @@ static void lay_out(struct flame *flame, int width)
         flame->cursor = trunk_end(flame);
 }
 
-static void load(struct view *view, const struct query *query)
+static void take(struct view *view)
 {
     struct flame *flame = (struct flame *)view;
-    tree_free(&flame->tree);
-    query_tree(view->ui->profile, query, view->ui->bottom_up, &flame->tree);
-    view->totals = flame->tree.totals;
+    flame->tree = &view->answered->answer.tree;
+    view->totals = flame->tree->totals;
     lay_out(flame, view->ui->body.width);
 }
 
@@ -125,7 +124,7 @@ static double change_of(const struct view *view, const struct tree_node *node)
 static enum role role_of(const struct view *view, const struct tree_node *node)
 {
     const struct function *function = node->function;
-    if (view->ui->period.has_baseline) {
+    if (view->answered->query.has_baseline) {
         double points = change_of(view, node);
         if (fabs(points) < NOTABLE_POINTS)
             return ROLE_FLAME_NEUTRAL;
@@ -146,7 +145,7 @@ static void draw_box(const struct flame *flame, const struct box *box)
     const struct view *view = &flame->view;
     const struct tree_node *node = node_of(flame, box);
     bool selected = box == &flame->boxes.items[flame->cursor],
-         compares = view->ui->period.has_baseline;
+         compares = view->answered->query.has_baseline;
     enum role role = selected ? ROLE_FLAME_SELECTED : role_of(view, node);
     struct pen pen = pen_at(flame->area, box->depth - flame->top);
     pen_take(&pen, box->x);
@@ -213,7 +212,7 @@ static void describe(struct view *view, struct pen *pen)
     }
     double total = view_percent(view, node->total.weight);
     pen_printf(pen, share_role(total), "%s%% ", figure_percent(total).text);
-    if (view->ui->period.has_baseline)
+    if (view->answered->query.has_baseline)
         pen_printf(pen, ROLE_BASELINE, "(was %s%%) ",
                    figure_percent(view_baseline_percent(view, node->baseline_weight)).text);
     else if (ui_event(view->ui)->wall)
@@ -275,13 +274,12 @@ static void subject(struct view *view, struct subject *subject)
     if (!flame->boxes.count)
         return;
     choose(flame, flame->cursor);
-    subject_set_frame(subject, view, &flame->tree, flame->boxes.items[flame->cursor].node);
+    subject_set_frame(subject, view, flame->tree, flame->boxes.items[flame->cursor].node);
 }
 
 static void release(struct view *view)
 {
     struct flame *flame = (struct flame *)view;
-    tree_free(&flame->tree);
     vec_free(&flame->boxes);
     vec_free(&flame->trail);
 }
@@ -289,7 +287,8 @@ static void release(struct view *view)
 const struct view_type flame_view = {
     .title = "Flame",
     .size = sizeof(struct flame),
-    .load = load,
+    .ask = ask_for_tree,
+    .take = take,
     .draw = draw,
     .describe = describe,
     .act = act,

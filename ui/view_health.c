@@ -8,16 +8,9 @@
 #define INDENT 9
 #define MAX_OBJECTS 20
 
-struct health_page {
-    struct page page;
-    struct health health;
-};
-
-static void load(struct view *view, const struct query *query)
+static void ask(const struct view *view __attribute__((unused)), struct question *question)
 {
-    struct health_page *page = (struct health_page *)view;
-    health_free(&page->health);
-    query_health(view->ui->profile, query, &page->health);
+    question->kind = ASK_HEALTH;
 }
 
 static struct pen indented_line(struct page *page, int indent)
@@ -158,7 +151,7 @@ static void write_capture(struct page *page)
 
 static void write_health(struct page *page)
 {
-    const struct health *health = &((struct health_page *)page)->health;
+    const struct health *health = &page->view.answered->answer.health;
     const struct warnings *messages = &page->view.ui->messages;
     write_notices(page);
     write_losses(page, &health->totals);
@@ -176,20 +169,15 @@ static void write_health(struct page *page)
 
 static void draw(struct view *view, struct area area)
 {
-    page_draw((struct page *)view, area, write_health);
-}
-
-static void release(struct view *view)
-{
-    health_free(&((struct health_page *)view)->health);
+    if (view->answered)
+        page_draw((struct page *)view, area, write_health);
 }
 
 const struct view_type health_view = {
     .title = "Health",
-    .size = sizeof(struct health_page),
-    .load = load,
+    .size = sizeof(struct page),
+    .ask = ask,
     .draw = draw,
     .act = page_act,
-    .release = release,
     .hints = {ACTION_BACK, ACTION_PAGE_UP, ACTION_EARLIER, ACTION_FREEZE},
 };

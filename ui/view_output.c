@@ -18,7 +18,7 @@ struct output_page {
     int shift;
 };
 
-static void load(struct view *view, const struct query *query __attribute__((unused)))
+static void take(struct view *view)
 {
     struct output_page *output = (struct output_page *)view;
     /* Old lines are dropped as new ones come, which would move the text under a reader. */
@@ -115,7 +115,7 @@ static void release(struct view *view)
 const struct view_type output_view = {
     .title = "Output",
     .size = sizeof(struct output_page),
-    .load = load,
+    .take = take,
     .draw = draw,
     .act = act,
     .release = release,

@@ -9,14 +9,13 @@
 struct table_view {
     struct grid grid;
     unsigned keys;
-    struct table table;
+    const struct table *table;
     VEC(struct rank) order;
-    struct details details;
 };
 
 static const struct row *row_at(const struct table_view *view, size_t index)
 {
-    return &view->table.rows.items[view->order.items[index].item];
+    return &view->table->rows.items[view->order.items[index].item];
 }
 
 static const struct row *selected_row(const struct table_view *view)
@@ -82,11 +81,11 @@ static void arrange(struct grid *grid)
     struct table_view *view = (struct table_view *)grid;
     size_t max_rows = grid->view.ui->style.max_rows;
     view->order.count = 0;
-    vec_each (row, &view->table.rows) {
+    vec_each (row, &view->table->rows) {
         if (!passes_limit(view, row))
             continue;
         struct measures measures = measures_of(row);
-        struct rank rank = grid_rank(grid, &measures, (size_t)(row - view->table.rows.items));
+        struct rank rank = grid_rank(grid, &measures, (size_t)(row - view->table->rows.items));
         rank.text = text_of(view, row, grid->sort);
         if (grid->sort == COLUMN_PID || grid->sort == COLUMN_TID || grid->sort == COLUMN_CPU)
             rank.number = -(double)id_of(row, grid->sort);
@@ -143,16 +142,21 @@ static void add_key_columns(struct grid *grid, unsigned keys)
     }
 }
 
-static void load(struct view *base, const struct query *query)
+static void ask(const struct view *base, struct question *question)
+{
+    question->kind = ASK_TABLE;
+    question->keys = base->type == &libraries_view ? KEY_DSO : base->ui->style.keys;
+}
+
+static void take(struct view *base)
 {
     static const struct grid_type type = {arrange, measure, draw_cell};
     struct table_view *view = (struct table_view *)base;
     struct grid *grid = &view->grid;
     const struct ui *ui = base->ui;
-    view->keys = base->type == &libraries_view ? KEY_DSO : ui->style.keys;
-    table_free(&view->table);
-    query_table(ui->profile, query, view->keys, &view->table);
-    grid_begin(grid, &type, &view->table.totals);
+    view->keys = base->answered->keys;
+    view->table = &base->answered->answer.table;
+    grid_begin(grid, &type, &view->table->totals);
     grid_add(grid, COLUMN_CHANGE, NULL);
     grid_add(grid, COLUMN_BASELINE, NULL);
     grid_add(grid, COLUMN_SELF, NULL);
@@ -175,11 +179,10 @@ static int pane_height(const struct table_view *view, int height)
     return MIN(height / 3, 12);
 }
 
-static bool load_details(struct view *base, const struct query *query)
+static const struct function *detailed(const struct view *base)
 {
-    struct table_view *view = (struct table_view *)base;
-    return pane_height(view, base->ui->body.height) &&
-           details_load(&view->details, base, query, selected_row(view)->function);
+    const struct table_view *view = (const struct table_view *)base;
+    return pane_height(view, base->ui->body.height) ? selected_row(view)->function : NULL;
 }
 
 static void draw(struct view *base, struct area area)
@@ -188,7 +191,7 @@ static void draw(struct view *base, struct area area)
     struct area pane = area_take_bottom(&area, pane_height(view, area.height));
     grid_draw(base, area);
     if (pane.height)
-        details_draw(&view->details, base, selected_row(view)->function, pane);
+        details_draw(base, selected_row(view)->function, pane);
 }
 
 static void describe(struct view *base, struct pen *pen)
@@ -232,15 +235,13 @@ static void subject(struct view *base, struct subject *subject)
 static void release(struct view *base)
 {
     struct table_view *view = (struct table_view *)base;
-    table_free(&view->table);
     vec_free(&view->order);
-    details_free(&view->details);
     grid_release(&view->grid);
 }
 
 #define TABLE_OPERATIONS                                                                           \
-    .size = sizeof(struct table_view), .load = load, .load_details = load_details, .draw = draw,   \
-    .describe = describe, .act = grid_act, .click = grid_click, .subject = subject,                \
+    .size = sizeof(struct table_view), .ask = ask, .take = take, .detailed = detailed,             \
+    .draw = draw, .describe = describe, .act = grid_act, .click = grid_click, .subject = subject,  \
     .release = release
 
 const struct view_type functions_view = {

@@ -10,7 +10,6 @@
 
 struct threads_view {
     struct outline outline;
-    struct thread_table table;
     struct family family;
 };
 
@@ -63,7 +62,7 @@ static struct rank rank(const struct outline *outline, uint32_t index)
         measures.self.weight = measures.lead.weight = member->family_weight;
     struct rank rank = grid_rank(grid, &measures, index);
     if (grid->sort == COLUMN_NAME)
-        rank.text = member->row->name;
+        rank.text = member->name;
     else if (grid->sort == COLUMN_HOTTEST)
         rank.text = member->hottest ? member->hottest->short_name : "\x7f";
     else if (grid->sort == COLUMN_AGE)
@@ -100,7 +99,7 @@ static void draw_name(const struct view *view, const struct member *member, stru
              exited       ? ROLE_FAINT
              : is_process ? ROLE_TITLE
                           : ROLE_TEXT,
-             *row->name ? row->name : "?");
+             *member->name ? member->name : "?");
     if (is_crowd(member)) {
         pen_printf(pen, ROLE_ZOOM, " ×%s", figure_count(member->count).text);
         if (member->births)
@@ -146,15 +145,19 @@ static void draw_cell(const struct grid *grid, size_t row, enum column_id id, st
     }
 }
 
-static void load(struct view *base, const struct query *query)
+static void ask(const struct view *view __attribute__((unused)), struct question *question)
+{
+    question->kind = ASK_THREADS;
+}
+
+static void take(struct view *base)
 {
     static const struct grid_type type = {arrange, measure, draw_cell};
     struct threads_view *view = (struct threads_view *)base;
     struct grid *grid = &view->outline.grid;
-    thread_table_free(&view->table);
-    query_threads(base->ui->profile, query, &view->table);
-    family_build(&view->family, &view->table, base->ui->period.now);
-    grid_begin(grid, &type, &view->table.totals);
+    const struct thread_table *table = &base->answered->answer.threads;
+    family_build(&view->family, table, base->ui->period.now);
+    grid_begin(grid, &type, &table->totals);
     grid_add(grid, COLUMN_CHANGE, NULL);
     grid_add(grid, COLUMN_BASELINE, NULL);
     grid_add(grid, COLUMN_SELF, "SHARE%");
@@ -176,7 +179,7 @@ static void describe(struct view *view, struct pen *pen)
         return;
     const struct member *member = member_at((struct outline *)view, line->node);
     const struct thread_row *row = member->row;
-    pen_text(pen, ROLE_TITLE, row->name);
+    pen_text(pen, ROLE_TITLE, member->name);
     if (is_crowd(member))
         pen_printf(pen, ROLE_FAINT, ": %s short-lived %s, %s started a second",
                    figure_count(member->count).text,
@@ -204,27 +207,27 @@ static void subject(struct view *view, struct subject *subject)
     subject->function = member->hottest;
     subject->module = member->hottest ? member->hottest->module : NULL;
     subject_set_thread(subject, member->kind == MEMBER_THREAD ? row->thread : 0, row->tid,
-                       row->name);
+                       member->name);
     if (is_crowd(member))
         subject_zoom_to_name(subject);
     else if (member->kind == MEMBER_THREAD)
         subject_zoom_to_thread(subject);
     else
-        subject_set_process(subject, row->process, row->pid, row->name);
+        subject_set_process(subject, row->process, row->pid, member->name);
 }
 
 static void release(struct view *base)
 {
     struct threads_view *view = (struct threads_view *)base;
     family_free(&view->family);
-    thread_table_free(&view->table);
     outline_release(&view->outline);
 }
 
 const struct view_type threads_view = {
     .title = "Threads",
     .size = sizeof(struct threads_view),
-    .load = load,
+    .ask = ask,
+    .take = take,
     .draw = grid_draw,
     .describe = describe,
     .act = outline_act,

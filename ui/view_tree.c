@@ -4,23 +4,24 @@
 /* Branches with this share of what is shown start open. */
 #define OPEN_PERCENT 5
 
-struct tree_view {
-    struct outline outline;
-    struct tree tree;
-};
+static const struct tree *tree_of(const struct view *view)
+{
+    return &view->answered->answer.tree;
+}
 
 static const struct tree_node *node_at(const struct outline *outline, uint32_t node)
 {
-    return &((const struct tree_view *)outline)->tree.nodes.items[node];
+    return &tree_of(&outline->grid.view)->nodes.items[node];
 }
 
 static struct outline_node shape(const struct outline *outline, uint32_t index)
 {
     const struct tree_node *node = node_at(outline, index);
+    bool bottom_up = outline->grid.view.answered->bottom_up;
     /* Bottom-up, every leaf would unroll its whole stack and push the next off the screen. */
-    bool hot = !outline->grid.view.ui->bottom_up &&
-               amount_percent(node->total, node_at(outline, 0)->total) >= OPEN_PERCENT;
-    uint64_t direction = (uint64_t)outline->grid.view.ui->bottom_up << 32;
+    bool hot =
+        !bottom_up && amount_percent(node->total, node_at(outline, 0)->total) >= OPEN_PERCENT;
+    uint64_t direction = (uint64_t)bottom_up << 32;
     return (struct outline_node){node->first_child, node->next_sibling,
                                  direction | (node->function ? node->function->id : 0), hot};
 }
@@ -46,8 +47,7 @@ static struct rank rank(const struct outline *outline, uint32_t index)
 static void arrange(struct grid *grid)
 {
     static const struct outline_type type = {shape, rank, true, true};
-    const struct tree *tree = &((struct tree_view *)grid)->tree;
-    outline_arrange((struct outline *)grid, &type, tree->nodes.count < 2);
+    outline_arrange((struct outline *)grid, &type, tree_of(&grid->view)->nodes.count < 2);
 }
 
 static struct measures measure(const struct grid *grid, size_t row)
@@ -74,14 +74,11 @@ static void draw_cell(const struct grid *grid, size_t row, enum column_id id, st
         pen_text(pen, ROLE_FAINT, " …");
 }
 
-static void load(struct view *base, const struct query *query)
+static void take(struct view *base)
 {
     static const struct grid_type type = {arrange, measure, draw_cell};
-    struct tree_view *view = (struct tree_view *)base;
-    struct grid *grid = &view->outline.grid;
-    tree_free(&view->tree);
-    query_tree(base->ui->profile, query, base->ui->bottom_up, &view->tree);
-    grid_begin(grid, &type, &view->tree.totals);
+    struct grid *grid = (struct grid *)base;
+    grid_begin(grid, &type, &tree_of(base)->totals);
     grid_add(grid, COLUMN_CHANGE, NULL);
     grid_add(grid, COLUMN_BASELINE, NULL);
     grid_add(grid, COLUMN_TOTAL, NULL);
@@ -104,24 +101,23 @@ static void describe(struct view *base, struct pen *pen)
 
 static void subject(struct view *base, struct subject *subject)
 {
-    struct tree_view *view = (struct tree_view *)base;
-    const struct outline_line *line = outline_selected(&view->outline);
-    list_hold(&view->outline.grid.list);
+    struct outline *outline = (struct outline *)base;
+    const struct outline_line *line = outline_selected(outline);
+    list_hold(&outline->grid.list);
     if (line)
-        subject_set_frame(subject, base, &view->tree, line->node);
+        subject_set_frame(subject, base, tree_of(base), line->node);
 }
 
 static void release(struct view *base)
 {
-    struct tree_view *view = (struct tree_view *)base;
-    tree_free(&view->tree);
-    outline_release(&view->outline);
+    outline_release((struct outline *)base);
 }
 
 const struct view_type tree_view = {
     .title = "Tree",
-    .size = sizeof(struct tree_view),
-    .load = load,
+    .size = sizeof(struct outline),
+    .ask = ask_for_tree,
+    .take = take,
     .draw = grid_draw,
     .describe = describe,
     .act = outline_act,
