@@ -19,6 +19,8 @@ struct output {
 static void append(const char *piece, size_t length, void *context)
 {
     struct output *output = context;
+    if (!length)
+        return; /* `piece` may then be NULL */
     if (output->text.count + length > MAX_DEMANGLED_LENGTH)
         longjmp(output->too_long, 1);
     vec_reserve(&output->text, output->text.count + length + 1);

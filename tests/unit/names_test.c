@@ -28,6 +28,7 @@ TEST(demangles_cpp_rust_and_go)
         {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
         {"_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"},
         {"_RNvNtCs1234_7mycrate5store3mix", "mycrate::store::mix"},
+        {"_RNvNtCs2468_07mycrate5store3mix", "_RNvNtCs2468_07mycrate5store3mix"},
         {"runtime.goexit.abi0", "runtime.goexit"},
         {"_Znot a name", "_Znot a name"},
         {"i", "i"},
