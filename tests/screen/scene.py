@@ -42,7 +42,13 @@ class Scene:
             out.write("\t".join(map(str, fields)) + "\n")
 
     def thread(
-        self, name: str, pid: int, tid: int = 0, parent: int = 0, born: float = -3600, life: float = 0
+        self,
+        name: str,
+        pid: int,
+        tid: int = 0,
+        parent: int = 0,
+        born: float = -3600,
+        life: float = 0,
     ) -> int:
         """Returns its serial. `life` is 0 for one that lives on."""
         serial = self.threads[tid or pid] = len(self.threads) + 1
