@@ -97,7 +97,7 @@ void code_hits_find(struct profile *profile, const struct query *query,
     finder.hit_of_location = mem_zalloc(profile->trie.locations.count, sizeof(uint32_t));
     outline_build(&outline, finder.selection.picks.items, finder.selection.picks.count);
     count_picks(&finder, &outline);
-    hits->loading = profile->naming.loading;
+    hits->loading = naming_is_loading(&profile->naming);
     selection_end(&finder.selection, NULL);
     vec_sort(&hits->all, compare_hits);
     free(finder.hit_of_location);

@@ -34,22 +34,24 @@ static uint64_t digest_zoom(uint64_t digest, const struct zoom *zoom)
     }
 }
 
-uint64_t digest_frames(const struct query *query, uint32_t epoch)
+uint64_t digest_frames(const struct query *query, const struct naming *naming)
 {
+    uint32_t epoch = query->inline_frames ? naming->line_epoch : naming->epoch;
     uint64_t digest = digest_word(digest_word(1, epoch), query->inline_frames);
     return digest_word(digest_word(digest, query->hide_kernel), query->hide_user) | 1;
 }
 
-uint64_t digest_condition(const struct query *query, uint32_t epoch, const struct zoom *zoom)
+uint64_t digest_condition(const struct query *query, const struct naming *naming,
+                          const struct zoom *zoom)
 {
-    uint64_t digest = digest_frames(query, epoch);
+    uint64_t digest = digest_frames(query, naming);
     return (zoom ? digest_zoom(digest, zoom) : digest_text(digest, query->filter)) | 1;
 }
 
-uint64_t digest_selection(const struct query *query, uint32_t epoch)
+uint64_t digest_selection(const struct query *query, const struct naming *naming)
 {
     const char *const texts[] = {query->filter, query->comms, query->dsos, query->symbols};
-    uint64_t digest = digest_frames(query, epoch);
+    uint64_t digest = digest_frames(query, naming);
     digest = digest_word(digest_word(digest, query->event), query->states);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         digest = digest_text(digest, texts[i]);

@@ -103,7 +103,7 @@ const bool *kept_outline_use(struct outline *outline)
 {
     const struct selection *selection = outline->selection;
     struct kept_outline *kept = selection->profile->kept_outline;
-    uint64_t digest = digest_frames(selection->query, selection->naming->epoch);
+    uint64_t digest = digest_frames(selection->query, selection->naming);
     if (kept->digest != digest || !extend(kept, outline))
         make(kept, outline);
     kept->digest = digest;

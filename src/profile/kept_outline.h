@@ -10,7 +10,7 @@ struct kept_outline {
     uint64_t digest; /* 0 when there is none */
     VEC(struct step) steps;
     VEC(bool) recurs;
-    VEC(uint64_t) held;             /* a bit for each trie node whose note is its innermost step */
+    VEC(uint64_t) held;              /* a bit for each trie node whose note is its innermost step */
     size_t made_steps, made_tallies; /* its size, and its window's, when it was made */
 };
 

@@ -44,6 +44,7 @@ void naming_init(struct naming *naming, const struct stack_trie *trie, struct ob
         .trie = trie,
         .store = store,
         .epoch = 1,
+        .line_epoch = 1,
         .max_unnamed_bytes = max_unnamed_bytes,
     };
     for (size_t mark = 0; mark < MARK_COUNT; mark++) {
@@ -60,6 +61,7 @@ void naming_forget_locations(struct naming *naming)
     vec_free(&naming->lines);
     vec_free(&naming->sites);
     naming->epoch++;
+    naming->line_epoch++;
 }
 
 void naming_free(struct naming *naming)
@@ -75,13 +77,15 @@ void naming_free(struct naming *naming)
 void naming_refresh(struct naming *naming)
 {
     uint64_t generation = object_store_generation(naming->store);
-    if (generation != naming->store_generation || naming->loading) {
+    bool renamed = generation != naming->store_generation || naming->loading;
+    naming->line_epoch += renamed || naming->lines_loading;
+    if (renamed) {
         naming->epoch++;
         vec_each (name, &naming->names)
             name->checked = false;
     }
     naming->store_generation = generation;
-    naming->loading = false;
+    naming->loading = naming->lines_loading = false;
     while (naming->names.count < naming->trie->locations.count) {
         vec_push(&naming->names, (struct location_name){0});
         vec_push(&naming->name_generations, 0);
@@ -148,20 +152,6 @@ static uint32_t intern_function(struct naming *naming, struct function function)
     return id;
 }
 
-/* Whether the answer still holds. If not, it counts as renewed. */
-static bool revalidate(uint32_t *generation, struct object *object)
-{
-    uint32_t before = *generation;
-    *generation = (uint32_t)object_generation(object) + 1;
-    return *generation == before;
-}
-
-static void note_provisional(struct naming *naming, uint32_t *generation)
-{
-    *generation = 0;
-    naming->loading = true;
-}
-
 void naming_look_up(struct naming *naming, uint32_t location)
 {
     struct location_name *name = &naming->names.items[location];
@@ -173,12 +163,16 @@ void naming_look_up(struct naming *naming, uint32_t location)
         name->named = true;
         return;
     }
-    if (revalidate(generation, frame.object))
+    uint32_t before = *generation;
+    *generation = (uint32_t)object_generation(frame.object) + 1;
+    if (*generation == before)
         return;
     struct symbol symbol;
     object_symbol(frame.object, frame.address, &symbol);
-    if (symbol.loading)
-        note_provisional(naming, generation);
+    if (symbol.loading) {
+        *generation = 0;
+        naming->loading = true;
+    }
     enum object_kind kind = object_kind(frame.object);
     name->named = symbol.name != NULL;
     struct function function = {
@@ -216,18 +210,17 @@ static struct site site_of(struct naming *naming, uint32_t holder, const struct 
 
 static void look_up_lines(struct naming *naming, uint32_t location, struct location_lines *lines)
 {
+    /* The sites hold the function, so they are only as fresh as its name. */
+    uint32_t holder = naming_of(naming, location).function;
+    uint32_t generation = naming->name_generations.items[location];
+    lines->epoch = naming->line_epoch;
+    if (generation && generation == lines->generation)
+        return;
     struct frame frame = naming->trie->locations.items[location];
     struct source_place places[MAX_INLINE_DEPTH];
-    int found = 0;
-    lines->epoch = naming->epoch;
-    if (frame.object) {
-        if (revalidate(&lines->generation, frame.object))
-            return;
-        found = object_source_places(frame.object, frame.address, places);
-    }
-    uint32_t holder = naming_of(naming, location).function;
-    if (frame.object && (found == -EAGAIN || !naming->name_generations.items[location]))
-        note_provisional(naming, &lines->generation);
+    int found = frame.object ? object_source_places(frame.object, frame.address, places) : 0;
+    lines->generation = found == -EAGAIN ? 0 : generation;
+    naming->lines_loading |= found == -EAGAIN;
     if (found <= 0)
         places[0] = (struct source_place){0};
     uint32_t count = (uint32_t)MAX(found, 1);
@@ -247,7 +240,7 @@ size_t naming_sites(struct naming *naming, uint32_t location, const struct site 
     while (naming->lines.count <= location)
         vec_push(&naming->lines, (struct location_lines){0});
     struct location_lines *lines = &naming->lines.items[location];
-    if (lines->epoch != naming->epoch)
+    if (lines->epoch != naming->line_epoch)
         look_up_lines(naming, location, lines);
     *sites = naming->sites.items + lines->first_site;
     return lines->site_count;

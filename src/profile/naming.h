@@ -43,8 +43,8 @@ struct naming {
     VEC(struct location_lines) lines;
     VEC(struct site) sites;
     uint64_t store_generation;
-    uint32_t epoch; /* grows whenever an answer may have changed */
-    bool loading;   /* this query has had a provisional answer */
+    uint32_t epoch, line_epoch;  /* grow whenever a name, or a name or line, may have changed */
+    bool loading, lines_loading; /* this query has had a provisional answer */
     /* Symbols are bounded by the objects, but addresses without one are not. */
     uint64_t unnamed_bytes, max_unnamed_bytes;
 };
@@ -69,6 +69,11 @@ static inline struct location_name naming_of(struct naming *naming, uint32_t loc
 static inline const struct function *naming_function(const struct naming *naming, uint32_t id)
 {
     return naming->functions.items[id].function;
+}
+
+static inline bool naming_is_loading(const struct naming *naming)
+{
+    return naming->loading || naming->lines_loading;
 }
 
 /* Among libraries, a mark stands for itself. */

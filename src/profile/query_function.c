@@ -171,7 +171,7 @@ void query_function(struct profile *profile, const struct query *query,
     examiner.sums = mem_zalloc(function_count, sizeof *examiner.sums);
     count_picks(&examiner);
     list_neighbours(&examiner, function_count);
-    details->loading = profile->naming.loading;
+    details->loading = naming_is_loading(&profile->naming);
     selection_end(&examiner.selection, NULL);
 
     vec_sort(&details->callers, compare_neighbours);

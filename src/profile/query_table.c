@@ -9,13 +9,18 @@
 /* A label's share of the group at hand. */
 struct cell {
     struct amount total;
-    uint32_t draft;   /* its index plus one */
+    uint32_t draft; /* its index plus one */
 };
 
-
-struct leader {
-    uint32_t member;
+/* Some of a row's self, by one thread. */
+struct credit {
+    uint32_t member, draft;
     uint64_t weight;
+};
+
+struct race {
+    uint32_t member, leader;
+    uint64_t weight, leader_weight;
 };
 
 struct draft {
@@ -23,7 +28,6 @@ struct draft {
     bool listed;
     const struct tally *example;
     struct amount self, total, baseline_self, baseline_total;
-    struct leader latest_thread, hottest_thread;
     double trend[TREND_POINTS];
 };
 
@@ -36,6 +40,7 @@ struct counter {
     VEC(struct cell) cells;
     VEC(struct amount) sums; /* by step */
     VEC(struct draft) drafts;
+    VEC(struct credit) credits;
     const struct tally *example; /* of the group at hand */
 };
 
@@ -62,7 +67,6 @@ static struct draft *draft_of(struct counter *counter, uint32_t label)
     return &counter->drafts.items[draft - 1];
 }
 
-/* The picks come thread by thread. */
 static void count_self(struct counter *counter, const struct pick *pick)
 {
     uint32_t labels[MAX_INLINE_DEPTH], label = 0;
@@ -79,15 +83,12 @@ static void count_self(struct counter *counter, const struct pick *pick)
     trend_add(draft->trend, counter->trend_plan, pick);
     uint32_t member =
         counter->selection.profile->roster.actors.items[pick->tally->key.actor].member;
-    if (draft->latest_thread.member != member)
-        draft->latest_thread = (struct leader){member, 0};
-    draft->latest_thread.weight += pick->tally->weight;
-    if (draft->latest_thread.weight > draft->hottest_thread.weight)
-        draft->hottest_thread = draft->latest_thread;
+    counter->credits.items[counter->credits.count++] =
+        (struct credit){member, (uint32_t)(draft - counter->drafts.items), pick->tally->weight};
 }
 
-static void count_totals(struct counter *counter, const struct pick *picks, size_t first_draft, const bool *recurs,
-                         bool of_baseline)
+static void count_totals(struct counter *counter, const struct pick *picks, size_t first_draft,
+                         const bool *recurs, bool of_baseline)
 {
     const struct outline *outline = &counter->outline;
     struct amount *sums =
@@ -146,7 +147,7 @@ static void count_group(struct counter *counter, const struct pick *picks, size_
         count_totals(counter, picks, first_draft, recurs, false);
         if (counter->selection.query->has_baseline)
             count_totals(counter, picks, first_draft, recurs, true);
-        if (counter->selection.filter)
+        if (counter->selection.filter_matched_a_thread)
             list_matching_threads(counter, picks);
     } else {
         struct draft *only = draft_of(counter, 0);
@@ -155,6 +156,33 @@ static void count_group(struct counter *counter, const struct pick *picks, size_
     }
     for (size_t i = first_draft; i < counter->drafts.count; i++)
         counter->cells.items[counter->drafts.items[i].label] = (struct cell){0};
+}
+
+/* Returns a race for each draft. Sorted by thread, the credits need only one running sum a row. */
+static const struct race *find_hottest_threads(const struct counter *counter)
+{
+    struct scratch *scratch = counter->selection.scratch;
+    size_t members = counter->selection.profile->roster.members.count;
+    uint32_t *places = scratch_zeroed(scratch, members + 1, sizeof *places);
+    vec_each (credit, &counter->credits)
+        places[credit->member + 1]++;
+    for (size_t member = 0; member < members; member++)
+        places[member + 1] += places[member];
+    struct credit *sorted = scratch_take(scratch, counter->credits.count, sizeof *sorted);
+    vec_each (credit, &counter->credits)
+        sorted[places[credit->member]++] = *credit;
+
+    struct race *races = scratch_zeroed(scratch, counter->drafts.count, sizeof *races);
+    for (size_t i = 0; i < counter->credits.count; i++) {
+        struct race *race = &races[sorted[i].draft];
+        race->weight = (race->member == sorted[i].member ? race->weight : 0) + sorted[i].weight;
+        race->member = sorted[i].member;
+        if (race->weight > race->leader_weight) {
+            race->leader = race->member;
+            race->leader_weight = race->weight;
+        }
+    }
+    return races;
 }
 
 struct rank {
@@ -191,7 +219,8 @@ static const char *name_of(const struct counter *counter, const struct draft *dr
     return counter->keys.keys & (KEY_SYMBOL | KEY_SRCLINE) ? function->name : function->module;
 }
 
-static void fill_row(const struct counter *counter, const struct draft *draft, struct row *row)
+static void fill_row(const struct counter *counter, const struct draft *draft, uint32_t leader,
+                     struct row *row)
 {
     *row = (struct row){
         .self = draft->self,
@@ -202,7 +231,7 @@ static void fill_row(const struct counter *counter, const struct draft *draft, s
     row_keys_describe(&counter->keys, draft->label, draft->example, row);
     trend_round(row->trend, draft->trend);
     const struct thread_news *hottest =
-        &counter->selection.profile->roster.members.items[draft->hottest_thread.member].news;
+        &counter->selection.profile->roster.members.items[leader].news;
     row->hottest_thread.serial = hottest->thread;
     row->hottest_thread.tid = hottest->tid;
     memcpy(row->hottest_thread.name, hottest->name, THREAD_NAME_SIZE);
@@ -216,9 +245,11 @@ static void fill_rows(const struct counter *counter, struct table *table)
             vec_push(&ranks, (struct rank){draft->self.weight, draft->total.weight,
                                            name_of(counter, draft), draft});
     vec_sort(&ranks, compare_ranks);
+    const struct race *races = find_hottest_threads(counter);
     vec_reserve(&table->rows, ranks.count);
     vec_each (rank, &ranks)
-        fill_row(counter, rank->draft, &table->rows.items[table->rows.count++]);
+        fill_row(counter, rank->draft, races[rank->draft - counter->drafts.items].leader,
+                 &table->rows.items[table->rows.count++]);
     vec_free(&ranks);
 }
 
@@ -237,7 +268,7 @@ void query_table(struct profile *profile, const struct query *query, unsigned ke
     counter.trend_plan = trend_plan(&counter.selection);
 
     const struct pick_list *picks = &counter.selection.picks;
-    selection_group_by_thread(&counter.selection);
+    scratch_reserve(&profile->scratch, &counter.credits, picks->count);
     bool grouped = keys & ~(unsigned)FRAME_KEYS;
     if (grouped)
         row_keys_group(&counter.keys);

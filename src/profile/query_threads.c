@@ -62,10 +62,12 @@ void query_threads(struct profile *profile, const struct query *query, struct th
     struct selection *selection = &lister.selection;
     selection_begin(selection, profile, query);
     selection_pick(selection);
-    selection_group_by_thread(selection);
     const struct pick_list *picks = &selection->picks;
-    vec_each (pick, picks)
+    vec_each (pick, picks) {
         pick->leaf = selection_leaf_function(selection, pick->leaf);
+        pick->group = profile->roster.actors.items[pick->tally->key.actor].member;
+    }
+    selection_group(selection, profile->roster.members.count);
     lister.trend_plan = trend_plan(selection);
     lister.function_weights = mem_zalloc(profile->naming.functions.count, sizeof(uint64_t));
 

@@ -72,7 +72,7 @@ void query_timeline(struct profile *profile, const struct query *query, uint64_t
         return;
     struct selection selection;
     selection_begin(&selection, profile, query);
-    uint64_t digest = digest_selection(query, profile->naming.epoch);
+    uint64_t digest = digest_selection(query, &profile->naming);
     struct window run = {0, profile->length};
     for (size_t i = 0; i < count && from < run.to; i++) {
         struct window column = {from, from + MIN(column_ns, run.to - from)};

@@ -54,7 +54,7 @@ void selection_end(struct selection *selection, struct totals *totals)
 {
     if (totals) {
         *totals = selection->totals;
-        totals->loading = selection->naming->loading;
+        totals->loading = naming_is_loading(selection->naming);
     }
     scratch_release(selection->scratch, selection->profile->max_memory / 4);
     for (size_t i = 0; i <= selection->test_count; i++)
@@ -138,6 +138,7 @@ static enum actor_verdict judge_actor(struct selection *selection, uint32_t id)
             *verdict = ACTOR_MATCHES_FILTER;
         else
             *verdict = ACTOR_IN;
+        selection->filter_matched_a_thread |= *verdict == ACTOR_MATCHES_FILTER;
     }
     return *verdict;
 }
@@ -235,7 +236,8 @@ static void pick_span(struct selection *selection, struct bucket_span span, bool
     for (size_t i = span.first; i < span.end; i++)
         most += buckets[i].tallies.count;
     selection->tally_count += most - selection->picks.count;
-    struct pick *pick = scratch_reserve(selection->scratch, &selection->picks, most) + selection->picks.count;
+    struct pick *pick =
+        scratch_reserve(selection->scratch, &selection->picks, most) + selection->picks.count;
     for (size_t i = span.first; i < span.end; i++) {
         vec_each (tally, &buckets[i].tallies) {
             if (!query_takes(selection->query, tally))
@@ -295,14 +297,6 @@ void selection_group(struct selection *selection, size_t group_count)
         picks->capacity = picks->count;
     }
     free(places);
-}
-
-void selection_group_by_thread(struct selection *selection)
-{
-    const struct roster *roster = &selection->profile->roster;
-    vec_each (pick, &selection->picks)
-        pick->group = roster->actors.items[pick->tally->key.actor].member;
-    selection_group(selection, roster->members.count);
 }
 
 size_t picks_group_end(const struct pick_list *picks, size_t first)

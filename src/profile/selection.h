@@ -36,7 +36,8 @@ struct selection {
     /* Set by selection_pick(). */
     struct bucket_span span;
     struct pick_list picks; /* the window's, then the baseline's */
-    size_t tally_count; /* that they were picked from */
+    size_t tally_count;     /* that they were picked from */
+    bool filter_matched_a_thread;
     struct totals totals;
 
     VEC(uint32_t) trail; /* for whoever climbs a stack to come down again */
@@ -125,8 +126,6 @@ static inline uint32_t selection_leaf_function(struct selection *selection, uint
 /* Sorts the picks by their groups, which lie below `group_count`, and keeps their order otherwise.
  */
 void selection_group(struct selection *selection, size_t group_count);
-/* Groups the picks by their roster members. */
-void selection_group_by_thread(struct selection *selection);
 /* Where the group that starts at `first` ends. */
 size_t picks_group_end(const struct pick_list *picks, size_t first);
 

@@ -41,7 +41,7 @@ void stack_test_end(struct kept_stack_tests *kept, const struct stack_test *test
 static void start(struct selection *selection, struct stack_test *test)
 {
     const struct stack_trie *trie = &selection->profile->trie;
-    uint64_t digest = digest_condition(selection->query, selection->naming->epoch, test->zoom);
+    uint64_t digest = digest_condition(selection->query, selection->naming, test->zoom);
     for (size_t i = 0; i < KEPT_STACK_TESTS; i++) {
         struct stack_test *kept = &selection->profile->kept_tests.all[i];
         if (kept->digest == digest && kept->node_room >= trie->nodes.count &&
