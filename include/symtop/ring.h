@@ -34,6 +34,10 @@ size_t ring_backlog(const struct ring *ring);
 
 /* The next record before `head`, in one piece, or NULL. It is valid until ring_consume(). */
 const struct perf_event_header *ring_peek(struct ring *ring, uint64_t head);
+/* Another CPU wrote the records, so waiting for memory is most of a reader's work. This fetches the
+ * start and the end of the record after this one, taking it to be of the same shape. */
+void ring_prefetch_next(const struct ring *ring, const struct perf_event_header *record,
+                        uint64_t head, size_t used);
 void ring_consume(struct ring *ring, const struct perf_event_header *record);
 void ring_discard(struct ring *ring);
 

@@ -9,6 +9,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#define CACHE_LINE 64
+#define MAX_PREFETCH 6144
+
 int ring_open(struct ring *ring, int cpu, const struct ring_options *options)
 {
     struct perf_event_attr attr = capture_dummy_attr();
@@ -77,6 +80,17 @@ const struct perf_event_header *ring_peek(struct ring *ring, uint64_t head)
         ring->joined = mem_resize(NULL, RECORD_MAX_SIZE, 1);
     copy_out(ring, ring->position, ring->joined, record->size);
     return (const void *)ring->joined;
+}
+
+void ring_prefetch_next(const struct ring *ring, const struct perf_event_header *record,
+                        uint64_t head, size_t used)
+{
+    uint64_t next = ring->position + record->size;
+    if (next >= head)
+        return;
+    __builtin_prefetch(ring->data + ((next + record->size - 1) & (ring->size - 1)));
+    for (uint64_t at = next; at < next + MIN(used, MAX_PREFETCH); at += CACHE_LINE)
+        __builtin_prefetch(ring->data + (at & (ring->size - 1)), 0, 2);
 }
 
 static void release_until(struct ring *ring, uint64_t position)

@@ -111,20 +111,6 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Only to see whether per-thread counters would fit, which a launched command's always do. */
-static size_t count_threads(const struct target *target)
-{
-    if (target->kind == TARGET_COMMAND || target_owns_every_sample(target))
-        return 1;
-    struct process_list found = {0};
-    size_t threads = 0;
-    target_find(target, &target->roots, &found);
-    vec_each (process, &found)
-        threads += process->threads;
-    vec_free(&found);
-    return threads;
-}
-
 static int make_plan(struct live *live, struct reader_layout *layout, struct error *error)
 {
     const struct live_options *options = live->options;
@@ -135,8 +121,7 @@ static int make_plan(struct live *live, struct reader_layout *layout, struct err
         return result;
     if (live->target.kind == TARGET_COMMAND)
         target_set_command(&live->target, live->command.program, live->command.pid);
-    result = plan_make(plan, options, &live->target, &live->permissions,
-                       count_threads(&live->target), error);
+    result = plan_make(plan, options, &live->target, &live->permissions, error);
     if (result < 0)
         return result;
     uint64_t cpu_rate = 0;

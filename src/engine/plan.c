@@ -42,11 +42,26 @@ static int choose_cpus(struct plan *plan, const struct cpus *wanted, struct erro
     return 0;
 }
 
-static bool descriptors_suffice(const struct plan *plan, size_t threads, size_t lanes)
+static bool descriptors_suffice(const struct plan *plan, const struct sampling_options *options,
+                                const struct target *target)
 {
+    struct process_list found = {0};
+    size_t threads = 0;
+    if (target->kind != TARGET_COMMAND && !target_owns_every_sample(target))
+        target_find(target, &target->roots, &found);
+    vec_each (process, &found)
+        threads += process->threads;
+    vec_free(&found);
+
+    size_t lanes = MAX(options->events.count, 1) + 1 + (options->wall ? 2 : 0);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     return threads * lanes * cpus_count(&plan->online) + SPARE_DESCRIPTORS <= limit.rlim_max;
+}
+
+static bool is_small(const struct plan *plan)
+{
+    return cpus_count(&plan->sampled) <= MAX_CPUS_FOR_CPU_SCOPE;
 }
 
 static int choose_scope(struct plan *plan, enum scope wanted, const struct target *target,
@@ -69,9 +84,7 @@ static int choose_scope(struct plan *plan, enum scope wanted, const struct targe
         plan->scope = wanted;
     else if (target->kind == TARGET_THREADS)
         plan->scope = SCOPE_THREAD;
-    else if (whole_cpus ||
-             (permissions->machine &&
-              (cpus_count(&plan->sampled) <= MAX_CPUS_FOR_CPU_SCOPE || descriptors_are_short)))
+    else if (whole_cpus || (permissions->machine && (is_small(plan) || descriptors_are_short)))
         plan->scope = SCOPE_CPU;
     else
         plan->scope = SCOPE_TASK;
@@ -277,19 +290,22 @@ static void add_wall_lanes(struct plan *plan, const struct sampling_options *opt
 }
 
 int plan_make(struct plan *plan, const struct live_options *options, const struct target *target,
-              const struct permissions *permissions, size_t threads, struct error *error)
+              const struct permissions *permissions, struct error *error)
 {
     const struct sampling_options *sampling = &options->sampling;
     int result = choose_cpus(plan, &options->target.cpus, error);
     if (result < 0)
         return result;
-    size_t lanes = MAX(sampling->events.count, 1) + 1 + (sampling->wall ? 2 : 0);
-    bool descriptors_are_short = !descriptors_suffice(plan, threads, lanes);
+    /* Counting the threads takes a scan of procfs, so only where it can change the plan. */
+    bool takes_cpu_scope =
+        sampling->scope == SCOPE_CPU ||
+        (sampling->scope == SCOPE_AUTO && is_small(plan) && target->kind != TARGET_THREADS);
+    bool descriptors_are_short =
+        permissions->machine && !takes_cpu_scope && !descriptors_suffice(plan, sampling, target);
     result = choose_scope(plan, sampling->scope, target, permissions, descriptors_are_short, error);
     if (result < 0 || (result = add_events(plan, sampling, target, permissions, error)) < 0)
         return result;
-    add_side_band(plan, target, permissions,
-                  plan->scope == SCOPE_CPU || (descriptors_are_short && permissions->machine));
+    add_side_band(plan, target, permissions, plan->scope == SCOPE_CPU || descriptors_are_short);
     if (sampling->wall)
         add_wall_lanes(plan, sampling, target, permissions);
     return 0;

@@ -18,9 +18,9 @@ struct plan {
     struct lane *switches, *wait_stacks; /* with --wall; the second needs privilege */
 };
 
-/* `threads` is how many the target has now. Fails with -EINVAL where an option is at fault. */
+/* Fails with -EINVAL where an option is at fault. */
 int plan_make(struct plan *plan, const struct live_options *options, const struct target *target,
-              const struct permissions *permissions, size_t threads, struct error *error);
+              const struct permissions *permissions, struct error *error);
 
 /* Samples a second on a busy CPU. */
 uint64_t plan_expected_rate(const struct event_info *event);

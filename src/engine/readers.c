@@ -7,11 +7,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define MAX_READY 64
 #define FIRST_TICK_NS (4 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define OVERWRITE_TICK_NS (500 * NS_PER_MS)
@@ -34,7 +35,7 @@ struct reader {
     struct readers *all;
     struct reader_place place;
     struct round round;
-    VEC(struct pollfd) poll_set; /* the message pipe, then the rings */
+    int poll_set; /* epoll, which unlike poll() costs a wake-up nothing for each idle ring */
     int messages[2], acks[2];
     pthread_t thread;
     bool is_running;
@@ -94,13 +95,18 @@ static bool await_go(struct reader *reader)
 static void serve(struct reader *reader)
 {
     while (!reader->failure) {
-        int timeout = clock_ms_until(next_tick(reader, clock_now()));
-        if (poll(reader->poll_set.items, reader->poll_set.count, timeout) < 0 && errno != EINTR) {
+        struct epoll_event ready[MAX_READY];
+        int count = epoll_wait(reader->poll_set, ready, MAX_READY,
+                               clock_ms_until(next_tick(reader, clock_now())));
+        if (count < 0 && errno != EINTR) {
             reader->failure = errno;
             return;
         }
         count_add(&reader->round.counts.wakeups, 1);
-        if (!reader->poll_set.items[0].revents)
+        bool has_message = false;
+        for (int i = 0; i < count; i++)
+            has_message |= ready[i].data.fd == reader->messages[READ_END];
+        if (!has_message)
             round_run(&reader->round);
         else if (!obey(reader))
             return;
@@ -134,15 +140,18 @@ static bool await_acknowledgement(const struct reader *reader)
     return TEMP_FAILURE_RETRY(read(reader->acks[READ_END], &ack, 1)) == 1;
 }
 
-static void watch(struct reader *reader, int fd)
+static bool watch(const struct reader *reader, int fd)
 {
-    vec_push(&reader->poll_set, (struct pollfd){.fd = fd, .events = POLLIN});
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+    return epoll_ctl(reader->poll_set, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
-static void watch_rings(struct reader *reader)
+static bool make_poll_set(struct reader *reader)
 {
     const struct plan *plan = &reader->all->live->plan;
     bool is_first = reader == reader->all->readers;
+    reader->poll_set = epoll_create1(EPOLL_CLOEXEC);
+    bool is_made = reader->poll_set >= 0 && watch(reader, reader->messages[READ_END]);
     for (size_t i = 0; i < plan->lane_count; i++) {
         const struct lane *lane = &plan->lanes[i];
         if (lane->ring.backward || lane == plan->wait_stacks)
@@ -150,16 +159,16 @@ static void watch_rings(struct reader *reader)
         vec_each (ring, &lane->rings)
             if (cpus_has(&reader->place.cpus, ring->cpu) ||
                 (is_first && !cpus_has(&plan->sampled, ring->cpu)))
-                watch(reader, ring->fd);
+                is_made = is_made && watch(reader, ring->fd);
     }
+    return is_made;
 }
 
 static int start_reader(struct reader *reader, struct error *error)
 {
-    if (pipe2(reader->messages, O_CLOEXEC) < 0 || pipe2(reader->acks, O_CLOEXEC) < 0)
-        return error_set(error, errno, "cannot make a reader's pipes: %m; raise ulimit -Hn");
-    watch(reader, reader->messages[READ_END]);
-    watch_rings(reader);
+    if (pipe2(reader->messages, O_CLOEXEC) < 0 || pipe2(reader->acks, O_CLOEXEC) < 0 ||
+        !make_poll_set(reader))
+        return error_set(error, errno, "cannot set up a reader: %m; raise ulimit -Hn");
     int result = thread_start(&reader->thread, "symtop-reader", run_reader, reader);
     if (result < 0)
         return error_set(
@@ -188,6 +197,7 @@ struct readers *readers_new(struct live *live, const struct reader_layout *layou
         struct reader *reader = &readers->readers[i];
         *reader = (struct reader){.all = readers,
                                   .place = layout->places.items[i],
+                                  .poll_set = -1,
                                   .messages = {-1, -1},
                                   .acks = {-1, -1}};
         round_init(&reader->round, live, &reader->place.cpus);
@@ -248,12 +258,11 @@ void readers_free(struct readers *readers)
     readers_stop(readers);
     for (size_t i = 0; i < readers->count; i++) {
         struct reader *reader = &readers->readers[i];
-        const int fds[] = {reader->messages[READ_END], reader->acks[READ_END],
+        const int fds[] = {reader->poll_set, reader->messages[READ_END], reader->acks[READ_END],
                            reader->acks[WRITE_END]};
         for (size_t k = 0; k < COUNT_OF(fds); k++)
             if (fds[k] >= 0)
                 close(fds[k]);
-        vec_free(&reader->poll_set);
         round_release(&reader->round);
     }
     pthread_mutex_destroy(&readers->conversation);

@@ -10,7 +10,9 @@
 /* A sample's time is taken a moment before it appears in the ring. */
 #define HORIZON_MARGIN_NS (500 * NS_PER_MS)
 /* Keeps a batch in the cache, and small however large the rings are. */
-#define MAX_BATCH_FRAMES 16384
+#define MAX_BATCH_FRAMES 2048
+/* About the size of what precedes the stack bytes. */
+#define SAMPLE_FIELDS_SIZE 256
 
 void round_init(struct round *round, struct live *live, const struct cpus *cpus)
 {
@@ -98,6 +100,7 @@ static void take_sample(struct round *round, struct source *source, const struct
     struct live *live = round->live;
     const struct lane *lane = &live->plan.lanes[source->event];
     uint64_t weight = lane->attr.freq ? record->sample.period : lane->attr.sample_period;
+    source->bytes_used = SAMPLE_FIELDS_SIZE;
     if (source->event == 0)
         count_add(&round->counts.delivered_weight, weight);
     if (record->time > live->end || event_pauses_cover(&live->pauses[source->event], record->time))
@@ -106,6 +109,7 @@ static void take_sample(struct round *round, struct source *source, const struct
     if (!thread || record->time < thread->counts_from ||
         (lane->reach == REACH_FAMILY && is_second_stream(source, thread, record->id)))
         return;
+    source->bytes_used += record->sample.stack_size;
     resolve_sample(round->unwinder, record, thread, source->event, weight, &round->batch);
     count_add(&round->counts.samples, 1);
     count_add(&round->counts.cuts[round->batch.samples.items[round->batch.samples.count - 1].cut],
@@ -141,6 +145,15 @@ static void take_record(struct round *round, struct source *source,
         deliver(round);
 }
 
+static void drain(struct round *round, struct source *source)
+{
+    for (const struct perf_event_header *bytes; (bytes = ring_peek(source->ring, source->head));
+         ring_consume(source->ring, bytes)) {
+        ring_prefetch_next(source->ring, bytes, source->head, source->bytes_used);
+        take_record(round, source, bytes, round->live->origin);
+    }
+}
+
 /* Once a backward ring has gone round since a mark, no dump will reach back before that mark. */
 static void watch_overwriting(struct round *round, uint64_t now)
 {
@@ -169,9 +182,7 @@ void round_run(struct round *round)
 
     pthread_rwlock_rdlock(&live->map_lock);
     vec_each (source, &round->sources)
-        for (const struct perf_event_header *bytes; (bytes = ring_peek(source->ring, source->head));
-             ring_consume(source->ring, bytes))
-            take_record(round, source, bytes, live->origin);
+        drain(round, source);
     deliver(round);
     round->counts.done_until = MIN(start, live->end);
     outputs_advance(live->outputs, readers_done_until(live->readers));

@@ -20,6 +20,7 @@ struct source {
     size_t event;
     struct record_layout layout;
     uint64_t head;
+    size_t bytes_used;    /* of the last sample */
     struct map first_ids; /* thread serial -> the counter whose samples count */
 
     /* With --overwrite. */
