@@ -110,13 +110,12 @@ void grid_arrange(struct grid *grid)
     grid->list.identities.count = 0;
     grid->type->arrange(grid);
     list_settle(&grid->list);
-    grid->trend_peak = 0;
+    grid->lead_peak = grid->trend_peak = 0;
     for (size_t row = 0; row < list_count(&grid->list); row++) {
-        const uint64_t *trend = grid->type->measure(grid, row).trend;
-        if (!trend)
-            break;
-        for (size_t i = 0; i < TREND_POINTS; i++)
-            grid->trend_peak = MAX(grid->trend_peak, trend[i]);
+        struct measures measures = grid->type->measure(grid, row);
+        grid->lead_peak = MAX(grid->lead_peak, measures.lead.weight);
+        for (size_t i = 0; measures.trend && i < TREND_POINTS; i++)
+            grid->trend_peak = MAX(grid->trend_peak, measures.trend[i]);
     }
 }
 
@@ -238,7 +237,7 @@ static void draw_measure(const struct grid *grid, enum column_id id,
     else if (id == COLUMN_LOAD)
         pen_right(pen, plain, load_figure(view, measures->lead).text);
     else if (id == COLUMN_BAR)
-        pen_bar(pen, ROLE_GRAPH, value / 100);
+        pen_bar(pen, ROLE_GRAPH, (double)measures->lead.weight / (double)MAX(grid->lead_peak, 1));
     else if (id == COLUMN_TREND)
         draw_trend(grid, measures->trend, pen);
     else if (id == COLUMN_SELF)

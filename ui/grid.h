@@ -72,8 +72,8 @@ struct grid {
     struct list list;
     VEC(struct column) columns;
     enum column_id sort;
-    bool compared; /* with a baseline, in the last answer */
-    uint64_t trend_peak;
+    bool compared;                  /* with a baseline, in the last answer */
+    uint64_t lead_peak, trend_peak; /* the scales of the bars and the trends */
     int headings_y;
 };
 

@@ -137,7 +137,7 @@ static void draw_column(struct ui *ui, struct area graph, int x, double scale, b
             draw_states_cell(&pen, tops);
         else
             pen_level(&pen,
-                      column->lost ? ROLE_BAD
+                      column->lost ? ROLE_HOT
                       : inside     ? ROLE_GRAPH
                                    : ROLE_GRAPH_OUTSIDE,
                       height - 8 * level);

@@ -1,5 +1,6 @@
 """screenshot FILE: a true picture of symtop on a Redis server whose load changes."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,9 @@ WIDTH, HEIGHT = 120, 36
 
 def capture(folder: Path) -> str:
     path = folder / "redis.socket"
-    serve: list[Word] = ["redis-server", "--port", 0, "--unixsocket", path, "--save", ""]
+    # Debian's redis-server is a link to redis-check-rdb, and its object would be named so.
+    program = shutil.copy(shutil.which("redis-server") or "redis-server", folder)
+    serve: list[Word] = [program, "--port", 0, "--unixsocket", path, "--save", ""]
     load: list[Word] = ["redis-benchmark", "-s", path, "-q", "-l"]
     with running(serve, cwd=folder, stdout=subprocess.DEVNULL) as server:
         wait_until(path.exists, "Redis to listen")
@@ -27,6 +30,12 @@ def capture(folder: Path) -> str:
                 time.sleep(6)
                 with running([*load, "lrange", "list", 0, -1], stdout=subprocess.DEVNULL):
                     time.sleep(6)
+                    pane.press("Space")
+                    rows = pane.wait_for("FROZEN").splitlines()[7:]
+                    own = next(i for i, row in enumerate(rows) if row.endswith("redis-server"))
+                    pane.press(*["Down"] * own, "Space")
+                    pane.wait_for("LIVE")
+                    time.sleep(0.3)
                     return pane.text(colours=True)
 
 
