@@ -114,9 +114,9 @@ void object_store_get_kernel(struct object_store *store, struct kernel_identity 
 /* A recording's kernel is named from the running one only if this shows them to be the same. */
 void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity);
 
-/* Grows whenever any object's names or lines change. */
+/* Grows whenever any object's names change. Lines never do: only -EAGAIN is worth asking again. */
 uint64_t object_store_generation(const struct object_store *store);
-/* `changed` is called, on a loading thread, after each such change. */
+/* `changed` is called, on a loading thread, after each such change and when lines arrive. */
 void object_store_on_change(struct object_store *store, void (*changed)(void *), void *context);
 /* Asks for a look at sources that grow, such as JIT maps. Call it before a refresh. */
 void object_store_poll(struct object_store *store);

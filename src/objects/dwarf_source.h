@@ -12,7 +12,7 @@ void dwarf_source_free(struct dwarf_source *source);
 
 /* Whether the address's compilation unit has been read, so that looking it up is quick. */
 bool dwarf_source_is_ready(const struct dwarf_source *source, uint64_t address);
-/* Gives raw function names, and no short ones. The strings last until the next call. */
+/* Gives raw function names, and no short ones. The paths last until the next call. */
 int dwarf_source_places(struct dwarf_source *source, uint64_t address,
                         struct source_place places[MAX_INLINE_DEPTH]);
 

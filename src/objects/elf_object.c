@@ -11,6 +11,7 @@ static void load_symbols(struct object *object)
     bool is_complete = elf_symbols_load(object, &table);
     cfi_tables_load(object);
     pthread_mutex_lock(&object->lock);
+    map_clear(&object->spellings);
     symbol_table_free(&elf->symbols);
     elf->symbols = table;
     elf->symbols_state = LOAD_DONE;

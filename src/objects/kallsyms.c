@@ -5,6 +5,8 @@
 /* The list has no sizes. This bounds the last function of a module, whose end nothing marks. */
 #define MAX_LOADED_FUNCTION_SIZE 65536
 #define MAX_LINE 1024
+#define BUFFER_SIZE 16384
+#define KALLSYMS "/proc/kallsyms"
 
 struct line {
     char text[MAX_LINE];
@@ -16,8 +18,10 @@ struct line {
 static bool read_line(FILE *file, struct line *line)
 {
     while (fgets_unlocked(line->text, sizeof line->text, file)) {
-        char *end;
-        line->address = strtoull(line->text, &end, 16);
+        char *end = line->text;
+        /* strtoull() would take a tenth of the whole reading. */
+        for (line->address = 0; *end > ' '; end++)
+            line->address = line->address << 4 | (uint64_t)((*end & 15) + (*end > '9' ? 9 : 0));
         if (end[0] != ' ' || !end[1] || end[2] != ' ')
             continue;
         line->type = end[1];
@@ -73,11 +77,28 @@ void kallsyms_free(struct kallsyms *symbols)
     symbol_table_free(&symbols->loaded);
 }
 
-uint64_t kallsyms_address_of(FILE *file, const char *name)
+struct kallsyms kallsyms_read_host(bool whole)
 {
+    struct kallsyms symbols = {0};
+    char buffer[BUFFER_SIZE];
+    FILE *file = fopen(KALLSYMS, "re");
+    if (file) {
+        setvbuf(file, buffer, _IOFBF, sizeof buffer);
+        kallsyms_read(&symbols, file, whole);
+        fclose(file);
+    }
+    return symbols;
+}
+
+uint64_t kallsyms_address_of(const char *name)
+{
+    FILE *file = fopen(KALLSYMS, "re");
+    if (!file)
+        return 0;
     struct line line;
-    while (read_line(file, &line))
-        if (strcmp(line.name, name) == 0)
-            return line.address;
-    return 0;
+    bool found = false;
+    while (!found && read_line(file, &line))
+        found = strcmp(line.name, name) == 0;
+    fclose(file);
+    return found ? line.address : 0;
 }

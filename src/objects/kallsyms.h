@@ -4,6 +4,8 @@
 
 #include "symbol_table.h"
 
+#include <symtop/objects.h>
+
 #include <stdio.h>
 
 struct kallsyms {
@@ -16,8 +18,11 @@ struct kallsyms {
 
 /* The kernel spends about 0.5 µs on each line, so unless `whole`, this stops after the core. */
 void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole);
+struct kallsyms kallsyms_read_host(bool whole);
+/* The running kernel's core, from the user's cache where that has it. */
+void kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *host);
 void kallsyms_free(struct kallsyms *symbols);
 /* The address of a symbol, or 0. Quick for the first few, such as "_text". */
-uint64_t kallsyms_address_of(FILE *file, const char *name);
+uint64_t kallsyms_address_of(const char *name);
 
 #endif

@@ -7,7 +7,6 @@
 
 #include <string.h>
 
-#define KALLSYMS "/proc/kallsyms"
 #define FIRST_REREAD_PAUSE NS_PER_S
 #define LONGEST_REREAD_PAUSE (60 * NS_PER_S)
 
@@ -39,22 +38,13 @@ static void read_host_build_id(struct build_id *id)
     fclose(file);
 }
 
-static uint64_t host_address_of(const char *symbol)
-{
-    FILE *file = fopen(KALLSYMS, "re");
-    if (!file)
-        return 0;
-    uint64_t address = kallsyms_address_of(file, symbol);
-    fclose(file);
-    return address;
-}
-
 void kernel_identity_of_host(struct kernel_identity *identity)
 {
     struct build_id id = {0};
     read_host_build_id(&id);
     /* Not every architecture lists _text. */
-    *identity = (struct kernel_identity){.symbol = "_stext", .address = host_address_of("_stext")};
+    *identity =
+        (struct kernel_identity){.symbol = "_stext", .address = kallsyms_address_of("_stext")};
     identity->build_id_size = MIN(id.size, sizeof identity->build_id);
     memcpy(identity->build_id, id.bytes, identity->build_id_size);
 }
@@ -128,6 +118,15 @@ static bool is_in_core(const struct kernel_object *kernel, uint64_t address)
     return address >= kernel->symbols.core_start && address < kernel->symbols.core_end;
 }
 
+static struct kallsyms read_host_core(void)
+{
+    struct kallsyms symbols;
+    struct kernel_identity host;
+    kernel_identity_of_host(&host);
+    kallsyms_read_core(&symbols, &host);
+    return symbols;
+}
+
 static void request_read(struct object *object);
 
 static void read_symbols(struct object *object)
@@ -139,13 +138,8 @@ static void read_symbols(struct object *object)
     kernel->has_unread_addresses &= !whole;
     pthread_mutex_unlock(&object->lock);
 
-    struct kallsyms fresh = {0};
-    FILE *file = fopen(KALLSYMS, "re");
-    if (file) {
-        kallsyms_read(&fresh, file, whole);
-        fclose(file);
-    }
-    uint64_t today = recorded.address ? host_address_of(recorded.symbol) : 0;
+    struct kallsyms fresh = whole ? kallsyms_read_host(true) : read_host_core();
+    uint64_t today = recorded.address ? kallsyms_address_of(recorded.symbol) : 0;
 
     pthread_mutex_lock(&object->lock);
     kernel->reading = false;

@@ -87,7 +87,7 @@ static void load_lines(struct object *object)
     pthread_mutex_unlock(&lines->dwarf_lock);
     map_free(&wanted);
     if (has_news)
-        object_changed(object);
+        object_store_notify(object->store);
 }
 
 static void request_lines(struct object *object)

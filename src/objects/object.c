@@ -68,14 +68,13 @@ const char *object_keep_string(struct object *object, const char *text)
 void object_spell(struct object *object, const char *raw, const char **full, const char **brief)
 {
     struct string_pool *strings = &object->strings;
-    uint32_t raw_id = string_pool_add(strings, raw);
-    uint64_t ids = map_get(&object->spellings, raw_id);
+    uint64_t ids = map_get(&object->spellings, (uintptr_t)raw);
     if (!ids) {
         char *demangled = name_demangle(raw);
         char *shortened = name_shorten(demangled ? demangled : raw);
-        uint64_t full_id = demangled ? string_pool_add(strings, demangled) : raw_id;
+        uint64_t full_id = string_pool_add(strings, demangled ? demangled : raw);
         ids = (full_id + 1) << 32 | string_pool_add(strings, shortened);
-        map_put(&object->spellings, raw_id, ids);
+        map_put(&object->spellings, (uintptr_t)raw, ids);
         free(demangled);
         free(shortened);
     }

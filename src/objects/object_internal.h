@@ -23,7 +23,8 @@ struct build_id {
 
 /* What differs between the sources of names. Each is called with the object locked. */
 struct object_operations {
-    /* Fills in what it knows; `name` is the raw one, which need only last while locked. */
+    /* Fills in what it knows; `name` is the raw one, which must last until `spellings` is cleared.
+     */
     void (*find_symbol)(struct object *object, uint64_t address, struct symbol *symbol);
     struct advice (*name_advice)(struct object *object);
     bool (*is_stale)(struct object *object); /* may be NULL */
@@ -45,7 +46,7 @@ struct object {
 
     pthread_mutex_t lock;
     struct string_pool strings; /* all that were handed out */
-    struct map spellings;       /* a raw name's id to those of its full and short forms */
+    struct map spellings;       /* a raw name's address to the ids of its full and short forms */
     struct range_names added;
 };
 
@@ -73,8 +74,9 @@ struct object_store {
 struct object *object_new(struct object_store *store, enum object_kind kind, const char *name,
                           const char *path);
 void object_free(struct object *object);
-/* Announces new names or lines. The object must not be locked. */
+/* The first announces new names, the second new lines. The object must not be locked. */
 void object_changed(struct object *object);
+void object_store_notify(struct object_store *store);
 /* These two need the object locked, and return strings that last. */
 const char *object_keep_string(struct object *object, const char *text);
 void object_spell(struct object *object, const char *raw, const char **full, const char **brief);

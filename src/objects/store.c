@@ -67,9 +67,13 @@ void object_store_on_change(struct object_store *store, void (*changed)(void *),
 
 void object_changed(struct object *object)
 {
-    struct object_store *store = object->store;
     object->generation++;
-    store->generation++;
+    object->store->generation++;
+    object_store_notify(object->store);
+}
+
+void object_store_notify(struct object_store *store)
+{
     pthread_mutex_lock(&store->listener_lock);
     if (store->changed)
         store->changed(store->changed_context);

@@ -4,6 +4,8 @@
 
 /* How many symbols nested in a function are looked past, to find the function. */
 #define MAX_NESTED 8
+#define DIGIT_BITS 10
+#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 char *symbol_table_extend_text(struct symbol_table *table, size_t size, uint32_t *offset)
 {
@@ -49,9 +51,29 @@ static int compare_aliases(const struct symbol_table *table, const struct table_
     return order ? order : strcmp(first, second);
 }
 
-static int compare_starts(const void *a, const void *b)
+/* A radix sort, since qsort() would take most of the time to a large program's first names. */
+static void sort_by_start(struct symbol_table *table)
 {
-    return ORDER(((const struct table_symbol *)a)->start, ((const struct table_symbol *)b)->start);
+    size_t count = table->symbols.count;
+    struct table_symbol *from = table->symbols.items, *to = mem_resize(NULL, count, sizeof *to);
+    uint64_t differing = 0;
+    for (size_t i = 0; i < count; i++)
+        differing |= from[i].start ^ from[0].start;
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+        size_t places[DIGIT_MASK + 2] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].start >> shift & DIGIT_MASK) + 1]++;
+        for (size_t digit = 1; digit <= DIGIT_MASK; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[from[i].start >> shift & DIGIT_MASK]++] = from[i];
+        struct table_symbol *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    free(to);
+    table->symbols.items = from;
+    table->symbols.capacity = count;
 }
 
 static bool is_sorted(const struct symbol_table *table)
@@ -65,7 +87,7 @@ static bool is_sorted(const struct symbol_table *table)
 void symbol_table_finish(struct symbol_table *table)
 {
     if (!is_sorted(table))
-        vec_sort(&table->symbols, compare_starts);
+        sort_by_start(table);
     size_t kept = 0;
     vec_each (symbol, &table->symbols) {
         struct table_symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;

@@ -1,7 +1,11 @@
 #include "unwinder.h"
 
+#include <symtop/memory.h>
+
+#define PREFETCH_DISTANCE 768
+
 /* A rule follows only the stack pointer, the frame pointer and the return address. */
-static inline bool step_by_rule(struct walk *walk, const struct rule *rule)
+static bool step_by_rule(struct walk *walk, const struct rule *rule)
 {
     const struct arch *arch = walk->arch;
     struct registers *registers = &walk->registers;
@@ -39,6 +43,46 @@ static inline bool step_by_rule(struct walk *walk, const struct rule *rule)
         register_bit(arch->pc) | register_bit(arch->sp) | (uint64_t)has_fp << arch->fp;
     walk->is_exact = false;
     return true;
+}
+
+/* step_by_rule() for the common case, with everything in the processor's registers: callers in one
+ * mapping that saved their return address within the copy. It stops before any other frame. */
+static struct frame *step_in_mapping(struct unwinder *unwinder, struct walk *walk,
+                                     struct mapping mapping, struct frame *next)
+{
+    const struct arch *arch = walk->arch;
+    uint64_t *values = walk->registers.values, pc = values[arch->pc], sp = values[arch->sp],
+             fp = values[arch->fp];
+    const uint8_t *stack = walk->stack;
+    const uint64_t start = walk->stack_start, last_word = walk->stack_size - sizeof pc;
+    const uint64_t address_mask = walk_strip(walk, UINT64_MAX);
+    const struct frame *end = unwinder->frames + MAX_STACK_DEPTH;
+    struct rule rule = {.kind = RULE_GENERAL};
+    for (uint64_t ruled = 0; next < end && pc - 1 - mapping.start < mapping.end - mapping.start;
+         next++) {
+        struct frame frame = {mapping.object, pc - 1 - mapping.bias};
+        if (pc != ruled)
+            rule = *rule_cache_get(&unwinder->rules, arch, frame, false);
+        ruled = pc;
+        uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + (uint64_t)rule.cfa_offset;
+        uint64_t return_at = cfa + (uint64_t)rule.return_offset - start,
+                 fp_at = cfa + (uint64_t)rule.fp_offset - start;
+        if (rule.kind > RULE_FROM_FP || !rule.return_offset || cfa <= sp || return_at > last_word ||
+            fp_at > last_word)
+            break;
+        /* Another processor wrote these bytes, so they are in no near cache. */
+        __builtin_prefetch(stack + MIN(return_at + PREFETCH_DISTANCE, last_word));
+        *next = frame;
+        memcpy(&pc, stack + return_at, sizeof pc);
+        if (rule.fp_offset)
+            memcpy(&fp, stack + fp_at, sizeof fp);
+        pc &= address_mask;
+        sp = cfa;
+    }
+    values[arch->pc] = pc;
+    values[arch->sp] = sp;
+    values[arch->fp] = fp;
+    return next;
 }
 
 static bool step_generally(struct unwinder *unwinder, struct walk *walk, struct frame frame,
@@ -90,6 +134,7 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
 {
     static const struct rule anonymous = {.kind = RULE_NO_CFI};
     const struct arch *arch = walk->arch;
+    bool is_wide = arch->word_size == sizeof(uint64_t) && walk->stack_size >= sizeof(uint64_t);
     struct mapping mapping = {0};
     struct frame *next = unwinder->frames + unwinder->depth, *first = next;
     for (bool goes_on = true; goes_on;) {
@@ -117,6 +162,8 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
                            : &anonymous;
         if (rule->kind <= RULE_FROM_FP && !pass->is_general) {
             goes_on = step_by_rule(walk, rule);
+            if (goes_on && is_wide && registers_have(&walk->registers, arch->fp))
+                next = step_in_mapping(unwinder, walk, mapping, next);
         } else {
             /* No call precedes a signal trampoline: one byte back lies another function. */
             next[-1].address += rule->is_signal_frame && !walk->is_exact;
@@ -128,6 +175,8 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
 
 enum stack_cut walk_stack(struct unwinder *unwinder, struct walk *walk)
 {
+    for (uint64_t offset = 0; offset < MIN(walk->stack_size, PREFETCH_DISTANCE); offset += 64)
+        __builtin_prefetch(walk->stack + offset);
     struct walk again = *walk;
     size_t depth = unwinder->depth;
     struct pass pass = {.is_general = unwinder->method == UNWIND_LIBUNWIND};

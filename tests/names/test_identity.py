@@ -138,12 +138,3 @@ def test_damaged_file_costs_only_its_names(part):
     steps = ["open", library, "run", 0.1, "open", plugin(), "run", 0.1]
     recording = record("--inline", "--", script(), *steps)
     assert recording.percent("main", "hidden_work", "spin_[i]") > 40
-
-
-def test_bpf_program_is_named(root):
-    if run([script(), "bpf", 0], status=None).returncode:
-        pytest.skip("this kernel loads no BPF program")
-    with ready([script(), "say", "ready", "bpf", 60]) as process:
-        top = attach(process.pid).summary["functions"][0]
-    assert top["name"].startswith("bpf_prog_") and top["name"].endswith("_multiply")
-    assert top["object"] == "[bpf]"

@@ -1,0 +1,54 @@
+"""The kernel's names, and the cache that spares reading them again."""
+
+import os
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness.names import attach, ready, script, whole_percent
+from harness.programs import record, run
+
+RANDOM = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=800"]
+
+
+def is_named():
+    return whole_percent(record("--", *RANDOM), "read", "vfs_read_[k]") >= 75
+
+
+@pytest.fixture
+def cache(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return tmp_path / "symtop/kernel-symbols"
+
+
+def test_cache_is_reused_and_holds_no_address(cache):
+    assert is_named()
+    written = cache.stat().st_ino
+    assert is_named() and cache.stat().st_ino == written
+    lines = Path("/proc/kallsyms").read_text().splitlines()
+    address = next(int(line.split()[0], 16) for line in lines if line.endswith(" vfs_read"))
+    assert struct.pack("Q", address) not in cache.read_bytes()
+
+
+def test_cache_that_is_damaged_or_of_another_kernel_is_replaced(cache):
+    assert is_named()
+    good = cache.read_bytes()
+    other_kernel = good[:16] + bytes(20) + good[36:]
+    for bad in (good.replace(b"\0vfs_read\0", b"\0vfs_fake\0"), good[:5000], other_kernel):
+        cache.write_bytes(bad)
+        assert is_named() and cache.read_bytes() == good
+
+
+def test_no_cache_in_another_users_folder(cache):
+    os.chown(cache.parents[1], 65534, 65534)
+    assert is_named() and not cache.parent.exists()
+
+
+def test_bpf_program_is_named(root):
+    if run([script(), "bpf", 0], status=None).returncode:
+        pytest.skip("this kernel loads no BPF program")
+    with ready([script(), "say", "ready", "bpf", 60]) as process:
+        top = attach(process.pid).summary["functions"][0]
+    assert top["name"].startswith("bpf_prog_") and top["name"].endswith("_multiply")
+    assert top["object"] == "[bpf]"
