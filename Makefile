@@ -1,24 +1,25 @@
 # make            build build/symtop
 # make deps demo  install what the build needs, then profile a bundled server
-# make test-deps test, make lint, make bench: see the README
+# make install    see docs/installing.md; for the tests and linters, docs/CONTRIBUTING.md
 
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
-BUILD_PACKAGES := gcc libc6-dev pkg-config libncurses-dev libdw-dev libelf-dev libunwind-dev \
-	libiberty-dev libcapstone-dev zlib1g-dev libzstd-dev liblzma-dev libinih-dev libjansson-dev \
-	libprotobuf-c-dev protobuf-c-compiler
+LIBRARY_PACKAGES := libc6-dev libncurses-dev libdw-dev libelf-dev libunwind-dev libiberty-dev \
+	libcapstone-dev zlib1g-dev libzstd-dev liblzma-dev libinih-dev libjansson-dev libprotobuf-c-dev
+BUILD_PACKAGES := gcc pkg-config protobuf-c-compiler $(LIBRARY_PACKAGES)
 TEST_PACKAGES := $(shell sed 's/\#.*//' tests/packages/*.txt)
 
 # Expanded late, so that `make deps demo` asks pkg-config only after installing it.
 LIBRARIES := ncursesw libdw libelf libunwind-generic capstone zlib libzstd liblzma inih jansson \
 	libprotobuf-c
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
-	$$(patsubst -I%,-isystem %,$$(shell pkg-config --cflags $(LIBRARIES))))$(LIBRARY_CFLAGS)
-LIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+	$$(patsubst -I%,-isystem %,$$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))))$(LIBRARY_CFLAGS)
+LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings -Wpointer-arith
@@ -40,8 +41,9 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 TEST_ARCHIVE := $(BUILD)/libtestsupport.a
 
-.PHONY: all deps test-deps demo test test-programs unit-tests test-sanitized test-races bench \
-	soak fuzz screenshot lint lint-format lint-scripts format clean
+.PHONY: all deps test-deps demo install uninstall dist deb test test-programs unit-tests \
+	test-sanitized test-races test-vm bench soak fuzz screenshot option-docs lint \
+	lint-format lint-scripts format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -83,13 +85,57 @@ deps:
 test-deps:
 	@tests/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 
-$(BUILD)/churn: tests/workloads/churn.c tests/workloads/spin.h
+$(BUILD)/workloads/%: tests/workloads/%.c tests/workloads/spin.h
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -pthread -o $@ $<
+	$(CC) -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -pthread $(WORKLOAD_FLAGS) $(LDFLAGS) -o $@ $<
 
-demo: $(BUILD)/symtop $(BUILD)/churn
-	@if [ -t 1 ]; then $(BUILD)/symtop -- $(BUILD)/churn 600; \
-	else $(BUILD)/symtop -E 10 -- $(BUILD)/churn 3; fi
+demo: $(BUILD)/symtop $(BUILD)/workloads/churn
+	@if [ -t 1 ]; then $< -- $(word 2,$^) 600; else $< -E 10 -- $(word 2,$^) 3; fi
+
+# Each is SOURCE:DESTINATION, below PREFIX.
+DATA_FILES := $(foreach theme,$(wildcard themes/*.theme),$(theme):share/symtop/$(theme)) \
+	docs/symtop.1:share/man/man1/symtop.1 \
+	docs/completions/symtop.bash:share/bash-completion/completions/symtop \
+	docs/completions/symtop.zsh:share/zsh/$(or $(ZSH_FOLDER),site-functions)/_symtop \
+	docs/completions/symtop.fish:share/fish/vendor_completions.d/symtop.fish \
+	$(foreach page,README.md $(wildcard docs/*.md docs/*.svg),$(page):share/doc/symtop/$(page))
+
+install: $(BUILD)/symtop
+	install -D $< "$(DESTDIR)$(PREFIX)/bin/symtop"
+	@set -e; for file in $(DATA_FILES); do \
+		install -D -m 644 "$${file%:*}" "$(DESTDIR)$(PREFIX)/$${file#*:}"; done
+
+# A folder that holds someone's own theme stays.
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/symtop"
+	@set -e; for file in $(DATA_FILES); do rm -f "$(DESTDIR)$(PREFIX)/$${file#*:}"; done
+	@set -e; for name in symtop/themes symtop doc/symtop/docs doc/symtop; do \
+		folder="$(DESTDIR)$(PREFIX)/share/$$name"; \
+		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=symtop-$(VERSION)/ -o $(BUILD)/symtop-$(VERSION).tar.gz HEAD
+
+DEB_MAINTAINER ?= The symtop project
+DEB_ROOT := $(BUILD)/deb/debian/symtop
+
+# dpkg-shlibdeps works only below a debian/control, and reads the dependencies off the program.
+deb: $(BUILD)/symtop
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr ZSH_FOLDER=vendor-completions
+	strip $(DEB_ROOT)/usr/bin/symtop
+	gzip -9n $(DEB_ROOT)/usr/share/man/man1/symtop.1
+	install -d $(DEB_ROOT)/DEBIAN
+	cd $(BUILD)/deb && touch debian/control && dpkg-shlibdeps debian/symtop/usr/bin/symtop
+	printf '%s\n' 'Package: symtop' 'Version: $(VERSION)' 'Section: devel' 'Priority: optional' \
+		"Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
+		"Installed-Size: $$(du -sk $(DEB_ROOT) | cut -f1)" \
+		"Depends: $$(sed 's/^shlibs:Depends=//' $(BUILD)/deb/debian/substvars)" \
+		'Suggests: libc6-dbg, libdebuginfod1' 'Description: live profiler for the terminal' \
+		' Shows the hot functions of a running program, with whole call stacks, across' \
+		' all its threads and child processes.' >$(DEB_ROOT)/DEBIAN/control
+	dpkg-deb --root-owner-group --build $(DEB_ROOT) $(BUILD)
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(TEST_ARCHIVE) $(ARCHIVE) | $(BUILD)/themes
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
@@ -112,6 +158,28 @@ test-sanitized:
 
 test-races:
 	$(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread test TESTS='-m races tests'
+
+VM_ARCHES ?= amd64 arm64
+VM_WORKLOADS := churn deep obstacles phases split waits
+VM_TARGET_amd64 := x86_64-linux-gnu
+VM_TARGET_arm64 := aarch64-linux-gnu
+VM_WORKLOAD_FLAGS_arm64 := -mbranch-protection=standard
+
+test-vm: $(BUILD)/symtop
+	@tests/install-packages $(shell sed 's/#.*//' tests/vm/packages.txt)
+	$(MAKE) $(VM_ARCHES:%=guest/%)
+	SYMTOP_VM_ARCHES='$(VM_ARCHES)' $(PYTEST) tests/vm/test_guest.py
+
+$(BUILD)/vm/%/kernel:
+	tests/vm/unpack-debian $* $(@D) $(LIBRARY_PACKAGES) libgcc-12-dev busybox-static
+
+# clang, because Debian's cross gcc conflicts with gcc-multilib.
+guest/%: $(BUILD)/vm/%/kernel
+	PKG_CONFIG_SYSROOT_DIR=$(<D)/root \
+	PKG_CONFIG_LIBDIR=$(<D)/root/usr/lib/$(VM_TARGET_$*)/pkgconfig:$(<D)/root/usr/share/pkgconfig \
+	$(MAKE) BUILD=$(<D) CC='clang --target=$(VM_TARGET_$*) --sysroot=$(abspath $(<D))/root' \
+		LDFLAGS=-fuse-ld=lld WORKLOAD_FLAGS=$(VM_WORKLOAD_FLAGS_$*) \
+		$(<D)/symtop $(VM_WORKLOADS:%=$(<D)/workloads/%)
 
 bench: test-programs
 	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
@@ -139,6 +207,9 @@ fuzz/%: $(BUILD)/tests/fuzz/%_fuzz
 screenshot: test-programs
 	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m screen.screenshot docs/screen.svg
 
+option-docs: $(BUILD)/tests/tools/list_options
+	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m harness.option_docs
+
 C_FILES := $(shell find include src ui tests -name '*.[ch]')
 
 lint: lint-format lint-scripts $(addprefix tidy/,$(filter %.c,$(C_FILES)))
@@ -147,7 +218,8 @@ lint-format:
 	clang-format --dry-run -Werror $(C_FILES)
 
 lint-scripts:
-	shellcheck .ci/run tests/install-packages
+	shellcheck .ci/run tests/install-packages tests/vm/init tests/vm/unpack-debian \
+		docs/completions/symtop.bash
 	$(PYTHON) -m black --quiet --check --diff -l 100 tests
 	$(PYTHON) -m flake8 tests
 	cd tests && $(PYTHON) -m mypy --strict --cache-dir=$(abspath $(BUILD))/mypy -p bench -p harness -p screen
