@@ -60,9 +60,10 @@ static int choose_format(const struct options *options, const struct format *nam
     if (!file->format)
         return -EINVAL;
     if (is_stdout && file->format->binary && isatty(STDOUT_FILENO))
-        return error_set(error, EINVAL,
-                         "%s is binary and stdout is a terminal; redirect it, or give --format txt",
-                         file->format->name);
+        return error_set(
+            error, EINVAL,
+            "%s is binary and stdout is a terminal; redirect it, or give --format text",
+            file->format->name);
     return 0;
 }
 

@@ -456,7 +456,7 @@ const struct option_entry option_table[] = {
     {"Files", 'o', "output", "FILE", PROFILED, false, add_output,
      "write the whole run; repeatable; - is stdout"},
     {NULL, 0, "format", "NAME", PROFILED, false, set_format,
-     "txt, folded, json, svg, pprof or data (default: by ending)"},
+     "text, folded, json, svg, pprof or perf (default: by ending)"},
     {NULL, 'i', "input", "FILE", REPORT, false, set_input,
      "the recording to read (default: symtop.data); - is stdin"},
     {NULL, 0, "symfs", "DIR", PROFILED, true, set_symfs,
