@@ -30,6 +30,12 @@ def threads(pid: int) -> list[int]:
     return sorted(int(name) for name in os.listdir(f"/proc/{pid}/task"))
 
 
+def ring_bytes(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    spans = (line.split()[0].split("-") for line in lines if "perf_event" in line)
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
 def let_run(pid: int, seconds: float) -> None:
     """Waits until the process has used that much more CPU time."""
     goal = cpu_seconds(pid) + seconds

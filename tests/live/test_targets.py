@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness.background import children, let_run, recording, threads
+from harness.background import children, let_run, recording, ring_bytes, threads
 from harness.programs import (
     AS_NOBODY,
     SANITIZED,
@@ -186,12 +186,6 @@ def test_a_command_beside_a_target_only_sets_the_length():
         assert split.poll() is None
     assert names(profile) == {"split"}
     assert profile.summary["duration_s"] >= 0.3
-
-
-def ring_bytes(pid):
-    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    spans = (line.split()[0].split("-") for line in lines if "perf_event" in line)
-    return sum(int(end, 16) - int(start, 16) for start, end in spans)
 
 
 def test_many_threads_need_no_more_rings_nor_a_high_soft_limit():

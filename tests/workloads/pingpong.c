@@ -1,5 +1,5 @@
-/* pingpong SECONDS: two threads on one CPU pass a byte back and forth. Every 2,000 rounds one of
- * them spawns a thread. Prints the switches a second and the spawns. */
+/* pingpong SECONDS: after a byte or the end of stdin, two threads on one CPU pass a byte back and
+ * forth, and spawn a thread every 2,000 rounds. Prints the switches a second, and the spawns. */
 #include "spin.h"
 
 #include <pthread.h>
@@ -36,6 +36,9 @@ int main(int argc, char **argv)
     pthread_t partner, extra;
     if (sched_setaffinity(0, sizeof one, &one) || pipe(there) || pipe(back) ||
         pthread_create(&partner, NULL, pong, NULL))
+        return 1;
+    char go;
+    if (read(STDIN_FILENO, &go, 1) < 0)
         return 1;
     double start = seconds(CLOCK_MONOTONIC), length = argc > 1 ? atof(argv[1]) : 2;
     long rounds = 0, spawned = 1;

@@ -1,0 +1,51 @@
+"""The live screen against a fork-and-exec storm and ever-new stacks: memory and descriptors must
+level off, and the totals stay exact. Takes the number of minutes."""
+
+import json
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+from harness.programs import SYMTOP, Word, public_folder, workload
+from harness.terminal import terminal
+
+READINGS = 20
+
+
+def resident_megabytes(pid: int) -> float:
+    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def main() -> int:
+    seconds = 60 * float(sys.argv[1])
+    summary_path = public_folder() / "soak.json"
+    command: list[Word] = [SYMTOP, "--max-memory", "32M", "-o", summary_path, "--"]
+    command += [workload("novelty"), 2 * seconds, "/bin/true"]
+    memory, descriptors = [], []
+    print("| Minute | Resident MB | Descriptors |\n|---|---|---|")
+    with terminal(command, 140, 40) as screen:
+        for reading in range(1, READINGS + 1):
+            time.sleep(seconds / READINGS)
+            memory.append(resident_megabytes(screen.pid()))
+            descriptors.append(len(os.listdir(f"/proc/{screen.pid()}/fd")))
+            minute = reading * seconds / READINGS / 60
+            print(f"| {minute:g} | {memory[-1]:.1f} | {descriptors[-1]} |", flush=True)
+        screen.press("q")
+        assert screen.status(60) == 0
+
+    summary = json.loads(summary_path.read_text())
+    taken = sum(reader["samples"] for reader in summary["readers"])
+    print(f"{summary['threads']['started']:,} processes; {taken:,} samples taken,", end=" ")
+    print(f"{summary['samples']:,} in the history, {summary['lost']:,} lost")
+    quarter = READINGS // 4
+    levels_off = all(
+        max(curve[-quarter:]) <= 1.1 * max(curve[quarter : 2 * quarter]) + 2
+        for curve in (memory, descriptors)
+    )
+    print("levelled off" if levels_off else "STILL GROWING")
+    return 0 if levels_off and taken == summary["samples"] else 1
+
+
+sys.exit(main())
