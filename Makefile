@@ -12,7 +12,8 @@ PYTHON ?= /usr/bin/python3
 LIBRARY_PACKAGES := libc6-dev libncurses-dev libdw-dev libelf-dev libunwind-dev libiberty-dev \
 	libcapstone-dev zlib1g-dev libzstd-dev liblzma-dev libinih-dev libjansson-dev libprotobuf-c-dev
 BUILD_PACKAGES := gcc pkg-config protobuf-c-compiler $(LIBRARY_PACKAGES)
-TEST_PACKAGES := $(shell sed 's/\#.*//' tests/packages/*.txt)
+TEST_PACKAGES := $(shell sed 's/\#.*//' \
+	$(wildcard tests/packages/*.txt tests/packages/$(shell uname -m)/*.txt))
 
 # Expanded late, so that `make deps demo` asks pkg-config only after installing it.
 LIBRARIES := ncursesw libdw libelf libunwind-generic capstone zlib libzstd liblzma inih jansson \
@@ -179,7 +180,7 @@ guest/%: $(BUILD)/vm/%/kernel
 	PKG_CONFIG_LIBDIR=$(<D)/root/usr/lib/$(VM_TARGET_$*)/pkgconfig:$(<D)/root/usr/share/pkgconfig \
 	$(MAKE) BUILD=$(<D) CC='clang --target=$(VM_TARGET_$*) --sysroot=$(abspath $(<D))/root' \
 		LDFLAGS=-fuse-ld=lld WORKLOAD_FLAGS=$(VM_WORKLOAD_FLAGS_$*) \
-		$(<D)/symtop $(VM_WORKLOADS:%=$(<D)/workloads/%)
+		$(<D)/symtop $(<D)/tests/tools/step_unwind $(VM_WORKLOADS:%=$(<D)/workloads/%)
 
 bench: test-programs
 	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
