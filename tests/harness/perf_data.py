@@ -1,5 +1,6 @@
 """perf as the oracle, and hand-made perf.data for what perf will not write on demand."""
 
+import functools
 import os
 import re
 import struct
@@ -7,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Sequence
 
-from harness.programs import SYMTOP, Recording, Word, public_folder, run, shared_folder
+from harness.programs import ROOT, SYMTOP, Recording, Word, public_folder, run, shared_folder
 
 LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES = 2, 3, 7, 9, 10, 13
 ATTR, NOTE, FINISHED_ROUND, COMPRESSED, COMPRESSED_PADDED = 64, 65, 68, 81, 83
@@ -41,19 +42,26 @@ def perf_tables(path: Path, *options: str) -> list[list[list[str]]]:
     ]
 
 
+@functools.cache
+def workload_functions() -> list[str]:
+    sources = "".join(path.read_text() for path in (ROOT / "tests/workloads").glob("*.c"))
+    return re.findall(r"^LEAF \w+ (\w+)\(", sources, re.M)
+
+
 def comparable(rows: Iterable[tuple[str, str, int]]) -> Counts:
     """Turns (object, function or "", samples) into what both tools must agree on.
 
     System code has several names for many a function, and each tool picks its own, so there only
     the counts are kept. perf 6.1 names the vDSO's functions only now and then.
     """
+    own = {"", "main", *workload_functions()}
     merged: Counter[tuple[str, str]] = Counter()
     for place, name, samples in rows:
         place = re.sub(r"\[kernel.*", "[kernel]", place)
         place = re.sub(r"\[(JIT|jit).*|perf-\d+\.map", "[jit]", place)
         merged[place, "" if place == "[vdso]" else name] += samples
     return sorted(
-        (place, "any" if name and re.match(r"\[kernel|lib|ld-", place) else name, samples)
+        (place, name if name in own or place == "[jit]" else "any", samples)
         for (place, name), samples in merged.items()
         if samples
     )

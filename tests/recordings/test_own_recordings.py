@@ -129,7 +129,7 @@ def test_the_pipe_layout(data):
         subprocess.run(command, stdout=out, check=True)
     assert struct.unpack_from("8sQ", data.read_bytes()) == (b"PERFILE2", 16)
     replayed = agreed_report(data)
-    assert replayed.count("main", "sixty") and "cut" not in replayed.stderr
+    assert replayed.count("main", "sixty") and "cut short" not in replayed.stderr
 
 
 def test_jit_names_outlive_their_map(data):

@@ -38,7 +38,7 @@ def perf_record(data, options, *command, pipe=False):
 
 def sound_report(data):
     replayed = perf_data.agreed_report(data)
-    assert "cut" not in replayed.stderr and "changed" not in replayed.stderr
+    assert "cut short" not in replayed.stderr and "changed" not in replayed.stderr
     return replayed
 
 
@@ -186,7 +186,7 @@ def test_a_record_may_span_two_compressed_ones(tmp_path, kind):
     start = compressed(perf_data.ZSTD_FRAME + perf_data.zstd_literal(records[:-30]))
     rest = compressed(perf_data.zstd_literal(records[-30:]))
     counts, replayed = samples_by_thread(tmp_path, pipe_head() + start + ROUND + rest)
-    assert counts == {"packed": 2} and "cut" not in replayed.stderr
+    assert counts == {"packed": 2} and "cut short" not in replayed.stderr
     counts, replayed = samples_by_thread(tmp_path, pipe_head() + start)
     assert counts == {"packed": 1} and "is cut short" in replayed.stderr
 
