@@ -26,7 +26,9 @@ def unwind(need, tmp_path):
 
     def stack(pc, lr, fp, words, offset=0):
         numbers = [value(pc) + offset, *map(value, (lr, fp, *words))]
-        by_rules, generally = run([BUILD / "tests/tools/unwind_arm64", program, *numbers]).stdout.splitlines()
+        by_rules, generally = run(
+            [BUILD / "tests/tools/unwind_arm64", program, *numbers]
+        ).stdout.splitlines()
         assert by_rules == generally
         return by_rules
 

@@ -45,7 +45,7 @@ def test_stripped_split_has_a_row_for_each_function():
     for row, share in zip(rows, (60, 30, 10), strict=True):
         assert row["total_pct"] == pytest.approx(share, abs=3)
     assert [row["name"] for row in rows] == [
-        f"split+{address_of(original, name):#x}" for name in ('sixty', 'thirty', 'ten')
+        f"split+{address_of(original, name):#x}" for name in ("sixty", "thirty", "ten")
     ]
 
 
@@ -107,7 +107,8 @@ def test_mini_debug_info(need):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-gdwarf-4", "-gdwarf-5", "-gz=zlib", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-flto"]
+    "flags",
+    ["-gdwarf-4", "-gdwarf-5", "-gz=zlib", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-flto"],
 )
 def test_inlined_frames(flags):
     assert has_lines(profile(plugin("hidden_work", *flags.split()), "--inline"))

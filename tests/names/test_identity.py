@@ -79,7 +79,20 @@ def test_other_mount_namespace(root, flags):
 
 def test_libraries_loaded_at_one_address_stay_apart():
     first, second = plugin("first"), plugin("other")
-    rounds = 10 * ["open", first, "run", 0.03, "close", "-", "open", second, "run", 0.01, "close", "-"]
+    rounds = 10 * [
+        "open",
+        first,
+        "run",
+        0.03,
+        "close",
+        "-",
+        "open",
+        second,
+        "run",
+        0.01,
+        "close",
+        "-",
+    ]
     assert len(set(run([script(), *rounds]).stdout.split())) == 1
     recording = record("--", script(), *rounds)
     assert recording.percent("first") == pytest.approx(75, abs=5)
@@ -127,7 +140,9 @@ def sections(program):
     return {field[1]: (int(field[5], 16), int(field[2], 16)) for field in fields}
 
 
-@pytest.mark.parametrize("part", [".eh_frame", ".eh_frame_hdr", ".debug_info", ".debug_line", "end"])
+@pytest.mark.parametrize(
+    "part", [".eh_frame", ".eh_frame_hdr", ".debug_info", ".debug_line", "end"]
+)
 def test_damaged_file_costs_only_its_names(part):
     library, noise = plugin("damaged"), random.Random(part)
     data = bytearray(library.read_bytes())

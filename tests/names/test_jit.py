@@ -53,7 +53,9 @@ def test_map_that_grows(shell):
     assert is_named(record("--", script(), *first, "jit", 0.3, *rest), "completed")
 
 
-@pytest.mark.parametrize("new", ["10000000 100 new\n", "10000000 100 new\n1 1 and longer than before\n"])
+@pytest.mark.parametrize(
+    "new", ["10000000 100 new\n", "10000000 100 new\n1 1 and longer than before\n"]
+)
 def test_map_that_is_rewritten(shell, new):
     steps = [*shell(write("10000000 100 old\n")), "jit", 0.3, *shell(write(new))]
     assert is_named(record("--", script(), *steps), "new")

@@ -73,7 +73,11 @@ def test_node(need, with_map_removed, tmp_path):
 
 def test_jvm(need, with_map_removed, tmp_path):
     run([need("javac"), "-d", tmp_path, LANGUAGES / "Work.java"])
-    flags = ["-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+    flags = [
+        "-XX:+PreserveFramePointer",
+        "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:+DumpPerfMapAtExit",
+    ]
     recording = record("--", *with_map_removed, need("java"), *flags, "-cp", tmp_path, "Work", 1.5)
     assert recording.percent("JavaMain", "long Work.inner(int)_[j]") > 25
     assert whole_percent(recording) >= 95

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-namespace engine {
+namespace engine
+{
 template <typename Key, typename Value> struct Index {
     __attribute__((noinline, used)) unsigned long lookup(const Key &key) const
     {
