@@ -41,6 +41,9 @@ struct counter_group;
 /* An event that counts nothing, on the clock that all lanes must share. */
 struct perf_event_attr capture_dummy_attr(void);
 
+/* Asks for build ids in MMAP2 records, which kernels before 5.12 refuse. */
+void capture_ask_build_ids(struct perf_event_attr *attr);
+
 /* Maps the rings and opens the lanes that reach whole CPUs. The lanes stay the caller's, and in
  * place. `cgroup_fd` is for the lanes that are in_cgroup. */
 struct capture *capture_new(struct lane *lanes, size_t lane_count, int cgroup_fd, bool lost_counts,

@@ -38,6 +38,12 @@ struct perf_event_attr capture_dummy_attr(void)
                                     .clockid = CLOCK_MONOTONIC};
 }
 
+void capture_ask_build_ids(struct perf_event_attr *attr)
+{
+    /* Older headers lack the field's name. It is bit 34 of the flags, which follow read_format. */
+    ((uint8_t *)attr)[offsetof(struct perf_event_attr, read_format) + 8 + 34 / 8] |= 1 << 34 % 8;
+}
+
 static void close_rings(struct capture *capture)
 {
     for (size_t i = 0; i < capture->lane_count; i++) {

@@ -38,7 +38,8 @@ static int explain_refusal(int code, struct error *error)
                          paranoia);
     return error_set(error, code,
                      "perf_event_open is forbidden here, though kernel.perf_event_paranoid is %d; "
-                     "in a container, add the PERFMON capability (docker run --cap-add PERFMON), "
+                     "in a container, add the PERFMON capability (docker run --cap-add PERFMON; "
+                     "SYS_ADMIN before Linux 5.8), "
                      "or run symtop on the host",
                      paranoia);
 }
@@ -52,7 +53,7 @@ int permissions_probe(struct permissions *permissions, struct error *error)
 
     struct perf_event_attr kernel = plain, build_ids = plain, lost_counts = plain;
     kernel.exclude_kernel = 0;
-    build_ids.build_id = 1;
+    capture_ask_build_ids(&build_ids);
     lost_counts.read_format = FORMAT_LOST;
     *permissions = (struct permissions){.kernel = try_open(kernel, 0, -1) == 0,
                                         .machine = try_open(plain, -1, sched_getcpu()) == 0,

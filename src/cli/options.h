@@ -46,8 +46,8 @@ extern const size_t option_count;
 
 /* Sets the built-in defaults, and takes the subcommand off the arguments. */
 int options_init(struct options *options, int *argc, char ***argv, struct error *error);
-/* A config_default_fn. */
-int options_apply_default(void *options, const char *name, const char *value, struct error *error);
+/* A config_default_fn, whose context is the options. */
+int options_apply_default(void *context, const char *name, const char *value, struct error *error);
 int options_parse(struct options *options, int argc, char **argv, struct error *error);
 /* Checks the options against each other, and fills in what follows from them. */
 int options_complete(struct options *options, struct error *error);

@@ -254,7 +254,8 @@ static void add_side_band(struct plan *plan, const struct target *target,
 {
     struct perf_event_attr attr = capture_dummy_attr();
     attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
-    attr.build_id = permissions->build_ids;
+    if (permissions->build_ids)
+        capture_ask_build_ids(&attr);
     plan->side_band =
         add_lane(plan, attr, whole_cpus ? REACH_CPU : REACH_FAMILY, 256 * KIB, 32 * KIB);
     /* A newborn goes unsampled until its FORK is read. */

@@ -72,6 +72,9 @@ void upkeep_periodic(struct live *live)
     forget_dead_unreachables(&live->follow.unreachable);
     pthread_rwlock_unlock(&live->map_lock);
 
+    /* A JIT map may be gone by the time that the files are written. */
+    object_store_poll(live->engine.store);
+
     /* A process can become the user's, or be moved into the cgroup, with no record of it. */
     if (target_is_open_ended(&live->target) && live->target.kind != TARGET_MACHINE)
         rescan(live, true);

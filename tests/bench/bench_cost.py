@@ -3,6 +3,7 @@
 import shlex
 import statistics
 from dataclasses import astuple
+from pathlib import Path
 from typing import Iterator, Sequence
 
 from bench import Figure
@@ -16,14 +17,16 @@ SECONDS = 7
 SAMPLING = ["-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf"]
 
 
-def compare(target: Sequence[Word], hot: str) -> tuple[Cost, Cost]:
-    """The medians of symtop's runs and of perf's, taken by turns."""
+def compare(target: Sequence[Word], hot: str, home: Path | None = None) -> tuple[Cost, Cost]:
+    """The medians of symtop's runs and of perf's, taken by turns. Without a home folder, each run
+    gets a new one, and so finds no cache."""
     runs: tuple[list[Cost], list[Cost]] = ([], [])
     for _ in range(RUNS):
         for costs, profiler in zip(runs, ([str(SYMTOP)], ["perf", "top"])):
             with running(target, cwd=public_folder()) as process:
                 let_run(process.pid, 0.3)
-                costs.append(watch([*profiler, *SAMPLING, "-p", process.pid], hot, SECONDS))
+                command: list[Word] = [*profiler, *SAMPLING, "-p", process.pid]
+                costs.append(watch(command, hot, SECONDS, home or public_folder()))
     ours, theirs = (Cost(*map(statistics.median, zip(*map(astuple, costs)))) for costs in runs)
     return ours, theirs
 
@@ -46,6 +49,12 @@ def measure() -> Iterator[Figure]:
     yield ratio("CPU of the screen, deep, 7 s", ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
     yield ratio("Peak memory, deep", ours.megabytes, theirs.megabytes, "MB", 0.6)
     yield ratio("First hot function, deep", ours.first_seconds, theirs.first_seconds, "s", 0.1)
+
+    home = public_folder()
+    home.chmod(0o700)
+    ours, theirs = compare([workload("deep"), 60], "bottom", home)
+    name = "CPU of the screen, deep, 7 s, kernel symbols cached"
+    yield ratio(name, ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
 
     node: list[Word] = ["node", "--perf-basic-prof", LANGUAGES / "work.js", 60]
     for name, target, hot in (("node", node, "inner|v8::"), ("clang++", compiler(), "clang::")):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Sequence
 
 from harness.background import children
-from harness.programs import Word, public_folder, running
+from harness.programs import Word, running
 
 
 @dataclass
@@ -44,11 +44,10 @@ def take_terminal() -> None:
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
-def watch(command: Sequence[Word], hot: str, seconds: float) -> Cost:
+def watch(command: Sequence[Word], hot: str, seconds: float, home: Path) -> Cost:
     master, slave = os.openpty()
     fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
-    home = str(public_folder())
-    environment = {"PATH": os.environ["PATH"], "HOME": home, "TERM": "xterm-256color"}
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "TERM": "xterm-256color"}
     streams = {"stdin": slave, "stdout": slave, "stderr": slave}
     start, first, written = time.monotonic(), float("inf"), b""
     with running(command, env=environment, preexec_fn=take_terminal, **streams) as profiler:
