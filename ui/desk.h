@@ -18,7 +18,7 @@ enum tray {
 
 struct desk;
 
-int desk_new(struct profile *profile, struct desk **desk, struct error *error);
+int desk_new(struct profile *profile, struct desk **made, struct error *error);
 /* Waits for the question in hand, and drops the others. */
 void desk_free(struct desk *desk);
 

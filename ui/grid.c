@@ -58,7 +58,7 @@ void grid_add(struct grid *grid, enum column_id id, const char *title)
     if ((compares && !ui->period.has_baseline) ||
         (id == COLUMN_SAMPLES && !ui->style.show_samples) ||
         (id == COLUMN_BAR && ui->body.width < BAR_FROM_WIDTH) ||
-        (id == COLUMN_STATES && !ui_event(ui)->wall))
+        (id == COLUMN_TREND && !ui_has_times(ui)) || (id == COLUMN_STATES && !ui_event(ui)->wall))
         return;
     struct column column = known_columns[id];
     column.id = id;

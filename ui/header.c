@@ -18,15 +18,15 @@ static void add_tasks(const struct ui *ui, struct strip *strip)
         strip_add(strip, (struct piece){3, .after = " processes", .action = ACTION_THREADS}, "%s",
                   figure_count(facts->live_processes).text);
     bool changed = facts->threads.started || facts->threads.exited;
-    if (!ui_is_live(ui) && !changed)
-        return;
-    strip_add(strip,
-              (struct piece){6, .after = facts->threads.live == 1 ? " thread" : " threads",
-                             .action = ACTION_THREADS},
-              "%s", figure_count(facts->threads.live).text);
+    if (ui_is_live(ui))
+        strip_add(strip,
+                  (struct piece){6, .after = facts->threads.live == 1 ? " thread" : " threads",
+                                 .action = ACTION_THREADS},
+                  "%s", figure_count(facts->threads.live).text);
     if (changed)
-        strip_add(strip, (struct piece){5, .attached = true}, "+%" PRIu64 " -%" PRIu64,
-                  facts->threads.started, facts->threads.exited);
+        strip_add(strip,
+                  (struct piece){5, ui_is_live(ui) ? "" : "threads ", .attached = ui_is_live(ui)},
+                  "+%" PRIu64 " -%" PRIu64, facts->threads.started, facts->threads.exited);
 }
 
 static void add_states(const struct ui *ui, struct strip *strip)
@@ -56,7 +56,7 @@ static void add_load(const struct ui *ui, struct strip *strip)
         if (!event->user_only && !event->kernel_only)
             strip_add(strip, (struct piece){2, .role = ROLE_FAINT, .attached = true},
                       "(user %.0f, kernel %.0f)", cpu - kernel, kernel);
-    } else if (totals->sampled_ns && (event->period || event->frequency)) {
+    } else if (totals->sampled_ns && ui_has_times(ui)) {
         strip_add(
             strip, (struct piece){8, .role = ROLE_TITLE, .after = " events/s"}, "%s",
             figure_rounded((double)totals->all.weight / clock_seconds(totals->sampled_ns)).text);
@@ -76,7 +76,7 @@ static void add_event(const struct ui *ui, struct strip *strip)
         strip_add(strip, name, "%s", event->wall ? "wall clock" : event->name);
     if (event->frequency)
         strip_add(strip, rate, "%" PRIu64 " Hz", event->frequency);
-    else if (event->period)
+    else if (event->period > 1)
         strip_add(strip, rate, "every %s", figure_count(event->period).text);
 }
 

@@ -71,7 +71,7 @@ static void draw_status(const struct ui *ui, struct area area)
 static int timeline_height(const struct ui *ui, int height)
 {
     const struct view_type *type = ui_view(ui)->type;
-    if (type == &help_view || type == &output_view)
+    if (type == &help_view || type == &output_view || !ui_has_times(ui))
         return 0;
     return height >= 40 ? 4 : height >= 22 ? 3 : height >= 14 ? 2 : 1;
 }

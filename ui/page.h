@@ -18,6 +18,6 @@ void page_act(struct view *view, enum action action);
 struct pen page_line(struct page *page);
 void page_heading(struct page *page, const char *title);
 /* Writes the text from the pen's place, and wraps it onto further lines under that. */
-void page_wrap(struct page *page, struct pen pen, enum role role, const char *text);
+void page_wrap(struct page *page, struct pen pen, enum role role, const char *untrusted);
 
 #endif

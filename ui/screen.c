@@ -36,6 +36,11 @@ bool ui_is_live(const struct ui *ui)
     return ui->facts.state == RUN_SAMPLING || ui->facts.state == RUN_PAUSED;
 }
 
+bool ui_has_times(const struct ui *ui)
+{
+    return ui_is_live(ui) || ui->facts.state == RUN_ENDED || ui->period.now > BUCKET_NS;
+}
+
 struct key_label ui_key(const struct ui *ui, enum action action)
 {
     return keymap_first(&ui->config->keymap, action);

@@ -74,6 +74,8 @@ struct query ui_query(const struct ui *ui);
 /* Never NULL, even before a recording has told its events. */
 const struct event_info *ui_event(const struct ui *ui);
 bool ui_is_live(const struct ui *ui);
+/* False for input without times, such as folded stacks. */
+bool ui_has_times(const struct ui *ui);
 struct key_label ui_key(const struct ui *ui, enum action action);
 
 /* The user chose to see something else. */

@@ -356,7 +356,7 @@ bool terminal_read(struct input *input)
     *input = (struct input){0};
     if (key == ERR) {
         /* A background job that nobody will bring back can never read again. */
-        tty.closed |= errno == EIO;
+        tty.closed |= errno == EIO || errno == EBADF;
         return false;
     }
     if (key == KEY_MOUSE)

@@ -166,7 +166,7 @@ static char *find_file(const char *name)
     return found;
 }
 
-static int refuse_name(const char *name, struct error *error)
+static void list_choices(const char *name, struct error *error)
 {
     struct names names = theme_names();
     char list[400] = "";
@@ -179,10 +179,11 @@ static int refuse_name(const char *name, struct error *error)
     }
     names_free(&names);
     if (!*list)
-        return error_set(error, EINVAL, "no themes found, so no colours; put them in %s/themes",
-                         SYMTOP_DATA_DIR);
-    return error_set(error, EINVAL, "no theme is named '%s'; choose %sor a file such as ./my.theme",
-                     name, list);
+        error_set(error, EINVAL, "no themes found, so no colours; put them in %s/themes",
+                  SYMTOP_DATA_DIR);
+    else
+        error_set(error, EINVAL, "no theme is named '%s'; choose %sor a file such as ./my.theme",
+                  name, list);
 }
 
 static unsigned emphasis_named(const char *word)
@@ -246,8 +247,10 @@ static int read_file(struct theme_file *file, const char *name, struct warnings 
                      struct error *error)
 {
     char *path = find_file(name);
-    if (!path)
-        return refuse_name(name, error);
+    if (!path) {
+        list_choices(name, error);
+        return -EINVAL;
+    }
     char *own_name = name_of(path);
     *file->theme = (struct theme){0};
     text_copy(file->theme->name, sizeof file->theme->name, own_name);

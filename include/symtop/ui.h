@@ -30,7 +30,7 @@ struct ui_options {
 
 /* Checks the theme and the terminal's type without touching the terminal, so that a mistake is
  * reported before a command is launched. Fails with -EINVAL where an option is at fault. */
-int ui_new(const struct ui_options *options, struct ui **ui, struct error *error);
+int ui_new(const struct ui_options *options, struct ui **made, struct error *error);
 
 /* Shows the screen until the user quits, the terminal closes or NEWS_QUIT arrives. The terminal is
  * restored on every way out. The engine takes SIGINT, SIGTERM, SIGHUP and SIGUSR2, and its threads

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness.programs import SYMTOP, running, workload
 from harness.terminal import terminal
 
@@ -11,6 +12,7 @@ def table(text):
     return re.search(r"FUNCTION.*\n((?:[ >].*\n)*)", text)[1]
 
 
+@pytest.mark.races
 def test_filter_zoom_and_undo_on_churn():
     with running([workload("churn"), 60]) as churn:
         with terminal([SYMTOP, "-d", 0.2, "-p", churn.pid], 120, 30) as pane:
@@ -71,6 +73,13 @@ def test_a_flood_of_output_stays_behind_its_key():
         assert "noise" not in pane.wait_for(r"[0-9]{3} samples(.*\n)*.*quit")
         pane.press("o")
         pane.wait_for(r"Output\n( (more )?noise.*\n){20}\? help")
+
+
+def test_folded_stacks_get_no_invented_times(tmp_path):
+    (tmp_path / "p.folded").write_text("app;main;parse 30\napp;main;write 10\n")
+    with terminal([SYMTOP, "report", "-i", tmp_path / "p.folded"], 160) as pane:
+        text = pane.wait_for(r"RECORDED(.*\n)*> +75\.0 .*parse")
+        assert "peak" not in text and "events/s" not in text and "TREND" not in text
 
 
 def test_f_pauses_and_resumes_sampling():
