@@ -29,6 +29,8 @@ SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/generated $(
 MODE_FLAGS := -pthread $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) $(MODE_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(MODE_FLAGS) $(CFLAGS) $(LDFLAGS)
+# Prints the target in place of a long command: V=1 prints the command, and -s neither.
+BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo '  $@'; )
 
 SOURCES := $(wildcard src/*/*.c ui/*.c)
 PROTOS := $(wildcard src/formats/*.proto)
@@ -67,18 +69,18 @@ $(ARCHIVE): $(filter-out $(MAIN),$(OBJECTS))
 $(TEST_ARCHIVE): $(TEST_SUPPORT)
 $(ARCHIVE) $(TEST_ARCHIVE):
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(BRIEFLY)$(AR) qcs $@ $^
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(BRIEFLY)$(COMPILE) -c -o $@ $<
 
 $(BUILD)/generated/%.pb-c.c: src/formats/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=src/formats --c_out=$(@D) $<
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
-	$(CC) $(SOURCE_FLAGS) $(MODE_FLAGS) $(CFLAGS) -c -o $@ $<
+	$(BRIEFLY)$(CC) $(SOURCE_FLAGS) $(MODE_FLAGS) $(CFLAGS) -c -o $@ $<
 
 deps:
 	@tests/install-packages $(BUILD_PACKAGES)
@@ -99,7 +101,7 @@ DATA_FILES := $(foreach theme,$(wildcard themes/*.theme),$(theme):share/symtop/$
 	docs/completions/symtop.bash:share/bash-completion/completions/symtop \
 	docs/completions/symtop.zsh:share/zsh/$(or $(ZSH_FOLDER),site-functions)/_symtop \
 	docs/completions/symtop.fish:share/fish/vendor_completions.d/symtop.fish \
-	$(foreach page,README.md $(wildcard docs/*.md docs/*.svg),$(page):share/doc/symtop/$(page))
+	$(foreach page,$(wildcard README.md docs/*.md docs/*.svg),$(page):share/doc/symtop/$(page))
 
 install: $(BUILD)/symtop
 	install -D $< "$(DESTDIR)$(PREFIX)/bin/symtop"
