@@ -24,6 +24,7 @@ static int show(struct engine *engine, struct ui *ui, struct error *error)
 {
     const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     shown_engine = engine;
+    signal(SIGUSR2, SIG_IGN); /* meant for a symtop that records */
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaction(signals[i], &(struct sigaction){.sa_handler = quit_screen}, NULL);
     struct error view_error;
