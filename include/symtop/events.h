@@ -39,6 +39,8 @@ struct permissions {
 /* Fails where this user can sample nothing at all. */
 int permissions_probe(struct permissions *permissions, struct error *error);
 int permissions_paranoia(void);
+/* What to do about a process that this user may not inspect. */
+const char *permissions_remedy(void);
 
 /* Checks that the event can be sampled and can fire. Where the kernel is off limits, it becomes
  * user_only. Fails with -ENOENT where the machine lacks it. */

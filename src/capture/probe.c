@@ -12,6 +12,12 @@ int permissions_paranoia(void)
     return (int)small_file_number("/proc/sys/kernel/perf_event_paranoid", 2);
 }
 
+const char *permissions_remedy(void)
+{
+    return geteuid() ? "run symtop as root"
+                     : "even root needs CAP_SYS_PTRACE for that, and a security module's consent";
+}
+
 static int try_open(struct perf_event_attr attr, int pid, int cpu)
 {
     attr.disabled = 1;

@@ -35,8 +35,8 @@ static void read_mappings(struct live *live, const struct thread *thread, uint64
 {
     int result = address_space_read_procfs(thread_space_at(thread, TIME_NEVER), thread->tid, since);
     if (result == -EACCES || result == -EPERM)
-        engine_notice(&live->engine, "run symtop as root to name their functions",
-                      "the mappings of some processes cannot be read, such as %s (%d)",
+        engine_notice(&live->engine, permissions_remedy(),
+                      "the mappings of %s (%d) cannot be read, so its code has no names",
                       thread_name_at(thread, TIME_NEVER), thread->pid);
 }
 

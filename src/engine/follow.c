@@ -45,7 +45,7 @@ void follow_report_refusal(struct live *live, int32_t pid, const char *name, int
                       "some threads are not sampled, since the limit of %llu open files is reached",
                       (unsigned long long)limit.rlim_max);
     else if (failure == -EACCES || failure == -EPERM)
-        engine_notice(&live->engine, "run symtop as root to sample such processes",
+        engine_notice(&live->engine, permissions_remedy(),
                       "no access to %s (%d), which is setuid, protected or another user's", name,
                       pid);
     else if (failure != -ESRCH)
