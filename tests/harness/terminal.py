@@ -113,7 +113,7 @@ def terminal(
 ) -> Iterator[Terminal]:
     """Runs the command in a new terminal, and kills all that runs in it afterwards."""
     folder = Path(tempfile.mkdtemp(prefix="symtop-tmux-"))
-    settings = [f"{name}={value}" for name, value in {"LC_ALL": "C.UTF-8", **(env or {})}.items()]
+    settings = ["LC_ALL=C.UTF-8", *(f"{name}={value}" for name, value in (env or {}).items())]
     noting_pid = ["sh", "-c", f'echo $$ > {folder}/pid; exec "$@"', "sh", "env", *settings]
     (folder / "tmux.conf").write_text(CONFIGURATION)
     (folder / "run").write_text(

@@ -15,7 +15,7 @@ BASIC = (
 ).split()
 
 # Drawn as rectangles (x, y, width, height, in cells), since fonts leave gaps between them.
-SHAPES = {
+SHAPES: dict[str, list[tuple[float, float, float, float]]] = {
     **{c: [(0.0, 1 - n / 8, 1.0, n / 8)] for n, c in enumerate("▁▂▃▄▅▆▇█", 1)},
     "▏": [(0, 0, 0.125, 1)],
     "╸": [(0, 0.44, 0.5, 0.17)],
@@ -107,7 +107,7 @@ def _run(x: int, y: int, characters: list[str], style: Style) -> Iterator[str]:
     for kind, group in itertools.groupby(characters, lambda c: c if c in SHAPES or c == " " else 0):
         text = list(group)
         for left, top, width, height in SHAPES.get(str(kind), []):
-            for offset, count in [(0, len(text))] if width == 1 else enumerate([1] * len(text)):
+            for offset, count in enumerate([len(text)] if width == 1 else [1] * len(text)):
                 yield _rectangle(x + offset + left, y + top, width * count, height, ink, faded)
         if not kind:
             place = f'x="{x * CELL_WIDTH}" y="{y * CELL_HEIGHT + 14}"'

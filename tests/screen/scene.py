@@ -52,7 +52,7 @@ class Scene:
     ) -> int:
         """Returns its serial. `life` is 0 for one that lives on."""
         serial = self.threads[tid or pid] = len(self.threads) + 1
-        times = (round(born * 1000), round((born + life) * 1000) if life else "")
+        times = (round(born * 1000), str(round((born + life) * 1000)) if life else "")
         family = (serial, self.threads[pid], self.threads.get(parent, 0))
         self.say("thread", *family, pid, tid or pid, *times, name)
         return serial
@@ -98,6 +98,8 @@ def playing(
     command: list[Word] = ["bash", "-c", script, "bash", scene.file, fixed_screen(), *settings]
     try:
         with terminal(command, width, height, env, cwd) as pane:
+            # Until then the terminal would edit the keys as a line.
+            pane.wait_for("quit")
             yield pane
     finally:
         scene.file.unlink()

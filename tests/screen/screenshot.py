@@ -23,7 +23,7 @@ def capture(folder: Path) -> str:
     with running(serve, cwd=folder, stdout=subprocess.DEVNULL) as server:
         wait_until(path.exists, "Redis to listen")
         run(["redis-cli", "-s", path, "rpush", "list", *range(300)])
-        env = {"XDG_CONFIG_HOME": folder, "NO_COLOR": ""}
+        env = {"XDG_CONFIG_HOME": str(folder), "NO_COLOR": ""}
         with terminal([SYMTOP, "-p", server.pid], WIDTH, HEIGHT, env) as pane:
             with running([*load, "-c", 1, "-t", "set,get"], stdout=subprocess.DEVNULL):
                 pane.wait_for(r"\[last 10s\]", 60)

@@ -59,7 +59,6 @@ def compare(pane, name, steps):
     storing = os.environ.get("SYMTOP_STORE_SCREENS")
     parts = [] if storing else re.split(r"^=== (.*)\n", path.read_text(), flags=re.M)
     stored = dict(zip(parts[1::2], parts[2::2]))
-    pane.wait_for("help")
     for title, keys in steps.items():
         pane.press(*keys.split())
         if storing:
