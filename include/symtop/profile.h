@@ -1,6 +1,7 @@
 /* The history: interned stacks, counted in time buckets. This is the side that fills it; query.h
  * reads it. Every function is thread-safe, and none here waits for a query: a batch that arrives
- * during one is set aside and merged afterwards. */
+ * during one is set aside and merged afterwards. Only when an eighth of max_memory has piled up
+ * does profile_add() wait, so that a recording cannot outrun the bound. */
 #ifndef SYMTOP_PROFILE_H
 #define SYMTOP_PROFILE_H
 

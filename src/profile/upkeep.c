@@ -8,7 +8,8 @@
 #include <malloc.h>
 
 #define QUICK_TALLIES 16384 /* about a quarter of a millisecond */
-#define MIN_REACH 2
+#define MIN_REACH 7
+#define REPEATS_TO_WIDEN 4
 #define LONG_DEAD_S UINT64_C(60)
 #define MANY_STALE_THREADS 16384
 #define MAX_GROUPS 4096
@@ -32,11 +33,12 @@ uint64_t upkeep_memory(const struct profile *profile)
            profile->pauses.points.count * sizeof(struct pause_point);
 }
 
-/* The last eighth is for what arrives meanwhile. Live threads cannot be dropped, so where they
- * alone pass the bound, the next attempt waits until it is worth its cost. */
+/* The rest of the bound is for the inbox and for the work of queries and upkeep. Live threads
+ * cannot be dropped, so where they alone fill it, the next attempt waits until it is worth its
+ * cost. */
 static bool is_full(const struct profile *profile)
 {
-    return upkeep_memory(profile) > MAX(profile->max_memory / 8 * 7, profile->memory_floor / 4 * 5);
+    return upkeep_memory(profile) > MAX(profile->max_memory / 8 * 5, profile->memory_floor / 4 * 5);
 }
 
 static uint64_t now_tick(const struct profile *profile)
@@ -141,9 +143,6 @@ static void choose_victims(struct stack_trie *trie)
 static void evict_stacks(struct profile *profile)
 {
     naming_forget_locations(&profile->naming);
-    kept_outline_clear(profile->kept_outline);
-    kept_stack_tests_free(&profile->kept_tests);
-    scratch_release(&profile->scratch, 0);
     measure_heat(profile);
     choose_victims(&profile->trie);
     /* A victim that is the caller of a stack that stays costs nothing more, and stays too. */
@@ -166,36 +165,50 @@ static void coarsen(struct profile *profile)
     bucket_list_coarsen(&profile->buckets, now_tick(profile), profile->reach, SIZE_MAX);
 }
 
-/* Takes from whichever part is largest, until half of the memory is free or that gains nothing. */
+struct room_making {
+    uint64_t dead_for_s;
+    bool threads_spent, stacks_spent;
+};
+
+/* Takes from the part that promises most. Returns false if nothing is left to take. */
+static bool take_detail(struct profile *profile, struct room_making *making)
+{
+    uint64_t counts = bucket_list_memory(&profile->buckets);
+    uint64_t threads = making->threads_spent ? 0 : roster_memory(&profile->roster);
+    uint64_t stacks = stack_memory(profile);
+    if (making->stacks_spent ||
+        (stacks < profile->max_memory / 16 && counts < profile->max_memory / 8))
+        stacks = 0;
+    /* Wider buckets help only where the same stacks come again and again. */
+    if (profile->reach > MIN_REACH && counts > REPEATS_TO_WIDEN * MAX(threads, stacks)) {
+        profile->reach = MAX(profile->reach / 2, MIN_REACH);
+        coarsen(profile);
+    } else if (threads > stacks) {
+        making->threads_spent = !making->dead_for_s;
+        making->dead_for_s /= 4;
+        if (roster_count_stale(&profile->roster, seconds_ago(profile, making->dead_for_s)))
+            merge_threads(profile, making->dead_for_s);
+    } else if (stacks) {
+        size_t before = profile->trie.nodes.count;
+        evict_stacks(profile);
+        making->stacks_spent = profile->trie.nodes.count >= before;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void make_room(struct profile *profile)
 {
-    uint64_t dead_for_s = LONG_DEAD_S;
-    bool threads_left = true, stacks_left = true;
-    while (upkeep_memory(profile) > profile->max_memory / 8 * 5) {
-        uint64_t counts = bucket_list_memory(&profile->buckets);
-        uint64_t threads = threads_left ? roster_memory(&profile->roster) : 0;
-        uint64_t stacks = stacks_left ? stack_memory(profile) : 0;
-        if (profile->reach > MIN_REACH && counts > MAX(threads, stacks)) {
-            profile->reach = MAX(profile->reach / 2, MIN_REACH);
-            coarsen(profile);
-        } else if (threads > stacks) {
-            threads_left = dead_for_s > 0;
-            dead_for_s /= 4;
-            if (roster_count_stale(&profile->roster, seconds_ago(profile, dead_for_s)))
-                merge_threads(profile, dead_for_s);
-        } else if (stacks > profile->max_memory / 16 ||
-                   (stacks && counts > profile->max_memory / 4)) {
-            size_t before = profile->trie.nodes.count;
-            evict_stacks(profile);
-            stacks_left = profile->trie.nodes.count < before;
-        } else if (stacks_left) {
-            stacks_left = false;
-        } else {
-            break;
-        }
-    }
+    kept_outline_clear(profile->kept_outline);
+    kept_stack_tests_free(&profile->kept_tests);
+    scratch_release(&profile->scratch, 0);
+    struct room_making making = {.dead_for_s = LONG_DEAD_S};
+    /* What is freed here came from another thread's arena, so this one cannot reuse it. */
+    do
+        malloc_trim(0);
+    while (upkeep_memory(profile) > profile->max_memory / 8 * 3 && take_detail(profile, &making));
     profile->memory_floor = upkeep_memory(profile);
-    malloc_trim(0);
 }
 
 void upkeep_slow(struct profile *profile)
