@@ -105,7 +105,7 @@ static void read_debug_link(struct elf_file *file, char name[NAME_MAX + 1], uint
     struct elf_image image;
     const Elf_Data *data =
         elf_image_open(&image, file) ? elf_image_load_named(&image, ".gnu_debuglink") : NULL;
-    struct cursor cursor = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
+    struct cursor cursor = cursor_over(data ? data->d_buf : "", data ? data->d_size : 0);
     const char *link = cursor_string(&cursor);
     cursor_take(&cursor, 3 - strlen(link) % 4);
     *checksum = cursor_u32(&cursor);

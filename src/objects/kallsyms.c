@@ -43,7 +43,9 @@ void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole)
     *symbols = (struct kallsyms){0};
     struct line line;
     while (read_line(file, &line)) {
-        if (!strchr("tTwW", line.type) || strncmp(line.name, "__pfx_", 6) == 0 ||
+        /* On arm64, the end of the text counts as data. */
+        bool is_end = strcmp(line.name, "_etext") == 0;
+        if ((!is_end && !strchr("tTwW", line.type)) || strncmp(line.name, "__pfx_", 6) == 0 ||
             strncmp(line.name, "__cfi_", 6) == 0 || is_section_mark(line.name))
             continue;
         if (!line.address)
@@ -57,7 +59,7 @@ void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole)
         };
         if (is_loaded) {
             symbol_table_add(&symbols->loaded, symbol, line.name);
-        } else if (strcmp(line.name, "_etext") == 0) {
+        } else if (is_end) {
             symbols->core_end = line.address;
             if (!whole)
                 break;

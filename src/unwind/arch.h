@@ -33,6 +33,8 @@ struct arch {
     /* Removes any signature from a return address. May be NULL. */
     uint64_t (*strip_address)(uint64_t address);
 
+    /* Mends CFI that is known to be wrong. May be NULL. */
+    void (*correct)(struct cfi_row *row);
     /* For code without CFI: recognises a signal trampoline or, where the thread stopped at that
      * very instruction, a place at which the frame pointer is not the function's own. */
     bool (*describe)(const struct code *code, bool is_exact, struct cfi_row *row);

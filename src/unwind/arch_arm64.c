@@ -55,6 +55,22 @@ static bool is_inside_stub_or_return(uint32_t instruction)
            (instruction & 0xfffffbff) == 0xd65f0bff;   /* retaa, retab */
 }
 
+/* glibc's _dl_runtime_resolve leaves out the 16 bytes that the PLT pushed, and so appears to keep
+ * its return address in the caller's frame. */
+static void correct(struct cfi_row *row)
+{
+    if (row->is_signal_frame || row->cfa.kind != CFI_SUM || row->cfa.base != SP ||
+        row->cfa.offset > INT32_MAX - 16 || row->registers[LR].kind != CFI_SAVED ||
+        row->registers[LR].offset != 8)
+        return;
+    row->cfa.offset += 16;
+    for (size_t number = 0; number < SP; number++)
+        if (row->registers[number].kind == CFI_SAVED &&
+            row->registers[number].offset > INT32_MIN + 16)
+            row->registers[number].offset -= 16;
+    row->is_from_eh_frame = false; /* libunwind would read the original */
+}
+
 static bool is_sigreturn(const uint8_t *bytes)
 {
     return instruction_at(bytes, 0) == 0xd2801168 && /* mov x8, #139 */
@@ -67,8 +83,8 @@ static bool describe(const struct code *code, bool is_exact, struct cfi_row *row
     if (is_sigreturn(code->at) || (is_exact && is_sigreturn(code->before))) {
         cfi_row_begin(row, SP, 0, PC);
         row->is_signal_frame = true;
-        for (uint8_t number = 0; number <= PC; number++)
-            cfi_row_save(row, number, SIGNAL_REGISTERS_OFFSET + 8 * number);
+        for (int number = 0; number <= PC; number++)
+            cfi_row_save(row, (uint8_t)number, SIGNAL_REGISTERS_OFFSET + 8 * number);
         return true;
     }
     cfi_row_begin(row, SP, 0, LR);
@@ -96,6 +112,7 @@ const struct arch arch_arm64 = {
         (const uint8_t[]){0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                           17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
     .strip_address = strip_address,
+    .correct = correct,
     .describe = describe,
     .call_before = call_before,
     .opening = opening,

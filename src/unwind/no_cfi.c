@@ -110,6 +110,18 @@ static bool find_direct_caller(const struct walk *walk, struct frame frame, uint
     return found;
 }
 
+/* A link register that leads into another object is not left over from a call that this function
+ * made. Unless the frame record holds it too, the record is the caller's, as in arm64's vDSO. */
+static bool is_called_from_outside(const struct walk *walk, struct frame frame,
+                                   uint64_t recorded_pc, struct map *cache, struct caller *caller)
+{
+    if (!arch_has_link_register(walk->arch) || !frameless_caller(walk, 0, caller))
+        return false;
+    struct call_site call = call_site_at(walk, caller->pc, cache);
+    return call.kind != CALL_NONE && call.target.object != frame.object &&
+           caller->pc != recorded_pc;
+}
+
 static bool enter(struct walk *walk, struct caller caller)
 {
     const struct arch *arch = walk->arch;
@@ -146,6 +158,8 @@ bool step_without_cfi(struct walk *walk, struct frame frame, struct map *call_si
     }
     bool is_credible = call.kind != CALL_NONE && call.kind != CALL_TO_DESCRIBED;
     bool is_file = object_kind(frame.object) == OBJECT_ELF;
+    if (is_file && is_called_from_outside(walk, frame, by_fp.pc, call_sites, &other))
+        return enter(walk, other);
     if (is_file && (walk->is_exact || !is_credible)) {
         uint64_t nearest = is_credible ? MIN(distance_from(call, frame), MAX_SMALL_FRAMELESS_SIZE)
                                        : MAX_FRAMELESS_SIZE;

@@ -25,11 +25,15 @@ static bool find_row(const struct arch *arch, struct frame frame, bool is_exact,
     struct code code;
     if (object_machine(frame.object) != arch->machine)
         return false;
+    if (object_cfi_row(frame.object, frame.address, row)) {
+        if (arch->correct)
+            arch->correct(row);
+        return true;
+    }
     /* A handler returns to the very start of a signal trampoline, and a thread that is in its
      * system call has passed its end. */
     uint64_t neighbour = is_exact ? frame.address - 1 : frame.address + 1;
-    return object_cfi_row(frame.object, frame.address, row) ||
-           (object_cfi_row(frame.object, neighbour, row) && row->is_signal_frame) ||
+    return (object_cfi_row(frame.object, neighbour, row) && row->is_signal_frame) ||
            (code_read(&code, frame.object, frame.address + !is_exact) &&
             arch->describe(&code, is_exact, row));
 }

@@ -165,8 +165,11 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
         struct walk walk =
             walk_over(arch_of_sample(fields->register_abi, fields->register_mask), fields->stack,
                       fields->stack_size, fields->stack_capacity, space, sample->time);
-        if (walk.arch && load_registers(&walk, fields))
-            return finish(unwinder, walk_stack(unwinder, &walk));
+        if (walk.arch && load_registers(&walk, fields)) {
+            /* A sample has every register, so one is lost only in code without CFI. */
+            enum stack_cut cut = walk_stack(unwinder, &walk);
+            return finish(unwinder, cut == CUT_NO_REGISTER ? CUT_NO_RULE : cut);
+        }
     }
     if (chain.left)
         return finish(unwinder, add_user_chain(unwinder, sample, chain, space));

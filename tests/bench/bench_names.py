@@ -57,7 +57,7 @@ def perf_stacks(target: Target, folder: Path) -> Stacks:
 
 
 def shares(stacks: Stacks) -> tuple[float, float]:
-    """Named and whole. A stripped program's root has no name, so the next frame may vouch for it."""
+    """Named and whole. A stripped root has no name, so the next frame may vouch for it."""
     total = sum(n for _, n in stacks)
     named = sum(n for stack, n in stacks if not UNNAMED.fullmatch(stack[-1]))
     uncut = ((stack, n) for stack, n in stacks if stack[0] != "[truncated]")

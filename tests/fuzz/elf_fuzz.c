@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* The seeds' code lies around their entry point, which an ELF header has at this offset. */
     uint64_t entry = size > 25 ? data[24] + 256U * data[25] : 0, stack[PROBES];
     for (uint64_t i = 0; i < PROBES; i++)
-        stack[i] = BASE + entry + 7 * i - 12 * 7;
+        stack[i] = BASE + entry + 7 * (i - PROBES / 2);
     struct unwinder *unwinder = unwinder_new(store, size % 2 ? UNWIND_AUTO : UNWIND_LIBUNWIND);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < PROBES; i++)

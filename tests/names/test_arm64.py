@@ -6,6 +6,7 @@ from harness.names import address_of
 from harness.programs import BUILD, ROOT, run
 
 STACK = 0x7000000
+JIT = 0x50000
 SIGNATURE = 0x3A << 48
 
 
@@ -72,6 +73,16 @@ def test_signal_frame_restores_the_link_register(unwind):
     registers = [0] * 29 + [interrupted_sp, "at_leaf_return", interrupted_sp, "at_leaf"]
     stack = unwind("at_leaf", "trampoline", 0, [0] * 39 + registers + OUTER_FRAME)
     assert stack == "_start;outer;leaf;trampoline;leaf"
+
+
+def test_lazy_binding_with_glibcs_faulty_cfi(unwind):
+    words = [0, "at_imported_return", *OUTER_FRAME]
+    assert unwind("at_resolver", 0, STACK + 16, words) == "_start;outer;resolver"
+
+
+def test_leaf_without_cfi_that_another_object_calls(unwind):
+    words = [STACK + 16, "at_imported_return", *OUTER_FRAME]
+    assert unwind("at_frameless", JIT + 8, STACK, words) == "_start;outer;[jit]+0;frameless"
 
 
 def test_rubbish_is_marked(unwind):

@@ -5,6 +5,7 @@
 #include <symtop/memory.h>
 
 #define STACK 0x7000000
+#define JIT 0x50000
 #define MAX_WORDS 128
 
 enum {
@@ -33,6 +34,9 @@ int main(int argc, char **argv)
                                .file_offset = 0x10000,
                                .executable = true,
                                .path = argv[1]};
+    address_space_add(space, &mmap, 0);
+    mmap.start = JIT;
+    mmap.path = "//anon";
     address_space_add(space, &mmap, 0);
     struct record record = {
         .misc = PERF_RECORD_MISC_USER,

@@ -146,7 +146,7 @@ TEST(kallsyms_has_the_core_modules_and_bpf_programs)
                                           "ffffffff81000100 T __pfx_schedule\n"
                                           "ffffffff81000110 T __sched_text_start\n"
                                           "ffffffff81000110 T __schedule\n"
-                                          "ffffffff81000200 T _etext\n"
+                                          "ffffffff81000200 D _etext\n"
                                           "ffffffff82000000 t freed_after_boot\n"
                                           "ffffffffc0002000 t ext4_write\t[ext4]\n"
                                           "ffffffffc0001000 t ext4_read\t[ext4]\n"

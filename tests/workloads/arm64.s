@@ -55,6 +55,16 @@ at_leaf:
         .cfi_endproc
         finish leaf
 
+        // As glibc has it: the CFI leaves out the two words that the PLT pushed.
+        function resolver
+        .cfi_startproc
+        .cfi_offset x30, 8
+        nop
+at_resolver:
+        br x16
+        .cfi_endproc
+        finish resolver
+
         // No CFI from here on.
         function framed
         stp x29, x30, [sp, -32]!
