@@ -112,11 +112,10 @@ static int take_name(struct destination *destination, char *rest)
 
 static int prepend(char rest[PATH_MAX], const char *start)
 {
-    size_t length = strlen(start);
-    if (length + strlen(rest) >= PATH_MAX)
+    char joined[PATH_MAX];
+    if (snprintf(joined, sizeof joined, "%s%s", start, rest) >= PATH_MAX)
         return ENAMETOOLONG;
-    memmove(rest + length, rest, strlen(rest) + 1);
-    memmove(rest, start, length);
+    memcpy(rest, joined, strlen(joined) + 1);
     return 0;
 }
 

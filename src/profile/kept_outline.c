@@ -22,6 +22,7 @@ static bool holds(const struct kept_outline *kept, uint32_t node)
 
 static void cover_trie(struct kept_outline *kept, const struct stack_trie *trie)
 {
+    vec_reserve(&kept->held, trie->nodes.count / WORD_BITS + 1);
     while (kept->held.count * WORD_BITS < trie->nodes.count)
         vec_push(&kept->held, 0);
 }

@@ -126,6 +126,7 @@ static struct group_key group_key(const struct row_keys *keys, const struct tall
 void row_keys_group(const struct row_keys *keys)
 {
     VEC(struct group_key) groups = {0};
+    vec_reserve(&groups, 1);
     struct id_index index = {0};
     struct pick_list *picks = &keys->selection->picks;
     const struct pick *previous = NULL;

@@ -44,11 +44,12 @@ static void start(struct selection *selection, struct stack_test *test)
     uint64_t digest = digest_condition(selection->query, selection->naming, test->zoom);
     for (size_t i = 0; i < KEPT_STACK_TESTS; i++) {
         struct stack_test *kept = &selection->profile->kept_tests.all[i];
-        if (kept->digest == digest && kept->node_room >= trie->nodes.count &&
+        if (kept->progress && kept->digest == digest && kept->node_room >= trie->nodes.count &&
             kept->location_room >= trie->locations.count) {
-            kept->zoom = test->zoom;
-            *test = *kept;
+            struct stack_test found = *kept;
+            found.zoom = test->zoom;
             *kept = (struct stack_test){0};
+            *test = found;
             return;
         }
     }

@@ -20,8 +20,9 @@ MOST_FOR_TENFOLD = 13
 
 def costs(**changes: int) -> dict[str, float]:
     """Milliseconds by operation, the least of three runs."""
-    command = [BUILD / "tests/tools/history_cost", *map(str, (BASE | changes).values())]
-    runs = [dict(line.split() for line in run(command).stdout.splitlines()) for _ in range(3)]
+    command = [str(BUILD / "tests/tools/history_cost"), *map(str, (BASE | changes).values())]
+    outputs = (run(command).stdout.split() for _ in range(3))
+    runs = [dict(zip(words[::2], words[1::2])) for words in outputs]
     return {name: min(float(times[name]) for times in runs) for name in runs[0]}
 
 

@@ -28,7 +28,7 @@ struct bench {
 static struct frame frame_in(const struct bench *bench, uint64_t function, uint64_t offset)
 {
     function %= FUNCTIONS;
-    return (struct frame){bench->objects[function % bench->object_count],
+    return (struct frame){bench->objects[function % MAX(bench->object_count, 1)],
                           (function + 1) * MADE_UP_FUNCTION_SIZE + offset % 16};
 }
 

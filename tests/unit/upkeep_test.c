@@ -24,7 +24,7 @@ static struct totals totals_of(struct window window)
 TEST(old_buckets_widen_and_keep_their_counts)
 {
     made_up_open(&history, PLENTY, false);
-    for (uint64_t ms = 0; ms < 3600 * 1000; ms += 100) {
+    for (uint64_t ms = 0; ms < 3600 * UINT64_C(1000); ms += 100) {
         made_up_add(&history, made_up_sample(ms), ms % 300 ? "main;often" : "main;seldom");
         profile_set_paused(history.profile, ms % 200 == 0, MADE_UP_ORIGIN + (ms + 50) * NS_PER_MS);
     }
