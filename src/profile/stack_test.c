@@ -38,27 +38,27 @@ void stack_test_end(struct kept_stack_tests *kept, const struct stack_test *test
     kept->all[0] = *test;
 }
 
-static void start(struct selection *selection, struct stack_test *test)
+static struct stack_test start(struct selection *selection, const struct zoom *zoom)
 {
     const struct stack_trie *trie = &selection->profile->trie;
-    uint64_t digest = digest_condition(selection->query, selection->naming, test->zoom);
+    uint64_t digest = digest_condition(selection->query, selection->naming, zoom);
     for (size_t i = 0; i < KEPT_STACK_TESTS; i++) {
         struct stack_test *kept = &selection->profile->kept_tests.all[i];
         if (kept->progress && kept->digest == digest && kept->node_room >= trie->nodes.count &&
             kept->location_room >= trie->locations.count) {
             struct stack_test found = *kept;
-            found.zoom = test->zoom;
+            found.zoom = zoom;
             *kept = (struct stack_test){0};
-            *test = found;
-            return;
+            return found;
         }
     }
-    test->digest = digest;
-    test->node_room = trie->nodes.count + trie->nodes.count / 4;
-    test->location_room = trie->locations.count + trie->locations.count / 4;
-    test->progress = mem_zalloc(test->node_room, sizeof *test->progress);
-    test->matches = mem_zalloc(test->location_room, sizeof *test->matches);
-    test->progress[MARK_ROOT] = UNDER_WAY;
+    struct stack_test test = {.zoom = zoom, .digest = digest};
+    test.node_room = trie->nodes.count + trie->nodes.count / 4;
+    test.location_room = trie->locations.count + trie->locations.count / 4;
+    test.progress = mem_zalloc(test.node_room, sizeof *test.progress);
+    test.matches = mem_zalloc(test.location_room, sizeof *test.matches);
+    test.progress[MARK_ROOT] = UNDER_WAY;
+    return test;
 }
 
 static bool location_matches(struct selection *selection, const struct zoom *zoom,
@@ -124,7 +124,7 @@ static uint16_t walk_from_root(struct selection *selection, struct stack_test *t
 bool stack_test_passes(struct selection *selection, struct stack_test *test, uint32_t stack)
 {
     if (!test->progress)
-        start(selection, test);
+        *test = start(selection, test->zoom);
     const struct zoom *zoom = test->zoom;
     if (test->progress[stack] == UNVISITED)
         test->progress[stack] = zoom && zoom->kind == ZOOM_PATH && zoom->bottom_up
