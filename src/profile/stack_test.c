@@ -126,6 +126,7 @@ bool stack_test_passes(struct selection *selection, struct stack_test *test, uin
     if (!test->progress)
         *test = start(selection, test->zoom);
     const struct zoom *zoom = test->zoom;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): both ways out of start() set it. */
     if (test->progress[stack] == UNVISITED)
         test->progress[stack] = zoom && zoom->kind == ZOOM_PATH && zoom->bottom_up
                                     ? walk_from_leaf(selection, zoom, stack)
