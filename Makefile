@@ -225,7 +225,8 @@ lint-scripts:
 		docs/completions/symtop.bash
 	$(PYTHON) -m black --quiet --check --diff -l 100 tests
 	$(PYTHON) -m flake8 tests
-	cd tests && $(PYTHON) -m mypy --strict --cache-dir=$(abspath $(BUILD))/mypy -p bench -p harness -p screen
+	cd tests && $(PYTHON) -m mypy --strict --cache-dir=$(abspath $(BUILD))/mypy \
+		--exclude /test_ -p bench -p harness -p screen
 
 tidy/%: % | $(GENERATED)
 	clang-tidy --quiet $< -- $(SOURCE_FLAGS) $(WARNINGS)

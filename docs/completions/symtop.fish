@@ -97,7 +97,7 @@ complete -c symtop -n '__symtop_in top report' -l stdio -d "print the table as p
 complete -c symtop -n '__symtop_in top report' -l theme -x -a '(__symtop_theme)' -d "the screen's colours"
 complete -c symtop -n '__symtop_in top report' -l ascii -d "draw with ASCII characters only"
 complete -c symtop -n '__symtop_in top record report' -s o -l output -x -a '(__symtop_file)' -d "write the whole run; repeatable; - is stdout"
-complete -c symtop -n '__symtop_in top record report' -l format -x -a 'txt folded json svg pprof data' -d "txt, folded, json, svg, pprof or data (default: by ending)"
+complete -c symtop -n '__symtop_in top record report' -l format -x -a 'txt folded json svg pprof data' -d "text, folded, json, svg, pprof or perf (default: by ending)"
 complete -c symtop -n '__symtop_in report' -s i -l input -x -a '(__symtop_file)' -d "the recording to read (default: symtop.data); - is stdin"
 complete -c symtop -n '__symtop_in top record report' -l symfs -x -a '(__symtop_folder)' -d "also look for binaries and debug files under DIR"
 complete -c symtop -n '__symtop_in top record report' -l max-memory -x -d "bound on the history (default: 256M)"

@@ -59,6 +59,7 @@ static const char *find_novelty(const struct perf_event_attr *attr)
     return NULL;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
 long syscall(long number, ...)
 {
     va_list list;
@@ -88,3 +89,4 @@ int open(const char *path, int flags, ...)
         path = stand_in;
     return openat(AT_FDCWD, path, flags, mode);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
