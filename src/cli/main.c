@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
+
+#define LARGE_BLOCK (128 * 1024)
 
 static int fail(int result, const struct error *error)
 {
@@ -51,6 +54,9 @@ int main(int argc, char **argv)
     struct error error;
     struct config *config = NULL;
     occupy_standard_descriptors();
+    /* Left alone, glibc raises this threshold, and the large arrays that the history grows and
+     * frees then stay behind as holes in each thread's heap. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
     int result = options_init(&options, &argc, &argv, &error);
     if (result == 0) {
         options.view.config = config = config_load(options_apply_default, &options);

@@ -17,8 +17,9 @@
 #define MAX_CPUS_FOR_CPU_SCOPE 16
 /* Left for objects, rings and files. */
 #define SPARE_DESCRIPTORS 512
-/* How long a reader may be kept from its CPU before samples are lost. */
-#define RING_SLACK_MS 30
+/* The least time that a ring holds. A reader wakes when a quarter is full, and has the rest to get
+ * its turn, or to load a large library's unwinding tables. */
+#define RING_HOLDS_MS 60
 #define ALL_RINGS_BUDGET (256 * MIB)
 #define WAIT_STACK_FREQUENCY 200
 
@@ -161,7 +162,7 @@ static size_t sample_ring_size(const struct plan *plan, const struct sampling_op
     if (options->ring_size)
         return power_of_two_from(options->ring_size);
     bool is_large = options->call_graph == CALL_GRAPH_DWARF || options->overwrite;
-    size_t wanted = sample_size(options) * plan_expected_rate(event) * RING_SLACK_MS / 1000;
+    size_t wanted = sample_size(options) * plan_expected_rate(event) * RING_HOLDS_MS / 1000;
     size_t size = power_of_two_from(MAX(wanted, is_large ? 4 * MIB : 512 * KIB));
     while (size > 2 * MIB && size * cpus_count(&plan->sampled) > ALL_RINGS_BUDGET)
         size /= 2;
