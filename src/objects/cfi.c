@@ -30,6 +30,10 @@ static struct cfi_tables *load_tables(struct elf_file *file)
         tables->go = (struct go_table){0};
     if (!is_intact)
         fde_index_free(&eh->index);
+    /* Going by sections, libdw misses a header that follows .eh_frame, as gold's does, and then
+     * parses and keeps every entry. */
+    if (eh->index.lazy_image)
+        elf_image_hide_sections(&eh->image);
     if (eh->index.count)
         eh->cfi = dwarf_getcfi_elf(eh->image.elf);
     return tables;
@@ -117,8 +121,9 @@ bool object_eh_frame_entry(struct object *object, uint64_t address, struct eh_fr
     const struct cfi_tables *tables = lock_tables(object);
     if (!tables)
         return false;
+    bool found = fde_index_find(&tables->eh.index, address, entry);
     unlock_tables(object);
-    return fde_index_find(&tables->eh.index, address, entry);
+    return found;
 }
 
 static bool describe_go_frame(struct object *object, uint64_t address, struct cfi_row *row)

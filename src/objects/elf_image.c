@@ -44,6 +44,19 @@ bool elf_image_open(struct elf_image *image, struct elf_file *file)
     return true;
 }
 
+void elf_image_hide_sections(struct elf_image *image)
+{
+    elf_end(image->elf);
+    if (image->file->header.e_ident[EI_CLASS] == ELFCLASS64) {
+        Elf64_Ehdr *header = (void *)image->bytes;
+        header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    } else {
+        Elf32_Ehdr *header = (void *)image->bytes;
+        header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    }
+    image->elf = elf_memory((char *)image->bytes, image->file->size);
+}
+
 void elf_image_close(struct elf_image *image)
 {
     elf_end(image->elf);

@@ -4,6 +4,9 @@
 
 #include <dwarf.h>
 
+#define LAZY_SECTION_SIZE ((uint64_t)256 * 1024)
+#define CHUNK_SIZE 4096
+
 static uint64_t take_leb128(struct cursor *cursor, bool is_signed)
 {
     uint64_t value = 0, byte = 0x80;
@@ -38,11 +41,39 @@ static uint64_t take_encoded(const struct fde_index *index, struct cursor *curso
     }
 }
 
+static bool load_range(const struct fde_index *index, uint64_t offset, uint64_t size)
+{
+    uint64_t section_size = index->section.d_size;
+    if (size > section_size - offset)
+        return false;
+    for (uint64_t chunk = offset / CHUNK_SIZE; chunk * CHUNK_SIZE < offset + size; chunk++) {
+        uint64_t start = chunk * CHUNK_SIZE;
+        if (!index->loaded_chunks[chunk] &&
+            !(elf_image_load(index->lazy_image, index->file_offset + start,
+                             MIN(CHUNK_SIZE, section_size - start)) &&
+              elf_file_is_intact(index->lazy_image->file)))
+            return false;
+        index->loaded_chunks[chunk] = true;
+    }
+    return true;
+}
+
+/* An entry begins with its length. The padding lets a reader fetch whole words at its end. */
+static bool load_entry(const struct fde_index *index, uint64_t offset)
+{
+    uint32_t length;
+    if (!load_range(index, offset, sizeof length))
+        return false;
+    memcpy(&length, (const uint8_t *)index->section.d_buf + offset, sizeof length);
+    uint64_t padded = sizeof length + (uint64_t)length + sizeof(uint64_t);
+    return load_range(index, offset, MIN(padded, index->section.d_size - offset));
+}
+
 static int read_entry(const struct fde_index *index, uint64_t offset, Dwarf_Off *next,
                       Dwarf_CFI_Entry *entry)
 {
     Elf_Data section = index->section;
-    if (offset >= section.d_size)
+    if (offset >= section.d_size || (index->lazy_image && !load_entry(index, offset)))
         return 1;
     return dwarf_next_cfi(index->file->header.e_ident, &section, index->is_eh_frame, offset, next,
                           entry);
@@ -150,6 +181,16 @@ void fde_index_load_eh_frame(struct fde_index *index, struct elf_image *image)
     } else {
         section.sh_size = 0;
     }
+    uint64_t file_size = image->file->size;
+    if (index->count && section.sh_size >= LAZY_SECTION_SIZE && section.sh_offset <= file_size &&
+        section.sh_size <= MIN(file_size - section.sh_offset, MAX_SECTION_SIZE)) {
+        index->lazy_image = image;
+        index->file_offset = section.sh_offset;
+        index->loaded_chunks = mem_zalloc(section.sh_size / CHUNK_SIZE + 1, sizeof(bool));
+        index->section.d_buf = image->bytes + section.sh_offset;
+        index->section.d_size = section.sh_size;
+        return;
+    }
     index->section.d_buf = (void *)elf_image_load(image, section.sh_offset, section.sh_size);
     index->section.d_size = index->section.d_buf ? section.sh_size : 0;
     if (!index->count) {
@@ -203,5 +244,6 @@ bool fde_index_find(const struct fde_index *index, uint64_t address, struct eh_f
 void fde_index_free(struct fde_index *index)
 {
     vec_free(&index->built);
+    free(index->loaded_chunks);
     *index = (struct fde_index){0};
 }

@@ -22,6 +22,12 @@ struct fde_index {
     size_t count;
     uint64_t start_base, entry_base; /* what each half of a pointer is added to */
     VEC(struct fde_pointer) built;
+
+    /* Reading all of a large section would hold up a round, so where a header makes that possible,
+     * entries are read as they are found. */
+    struct elf_image *lazy_image;
+    uint64_t file_offset;
+    bool *loaded_chunks;
 };
 
 /* Loads .eh_frame and any header into the image, with or without section headers. */
@@ -29,6 +35,7 @@ void fde_index_load_eh_frame(struct fde_index *index, struct elf_image *image);
 /* `section` is not compressed. */
 void fde_index_build_debug_frame(struct fde_index *index, const struct elf_file *file,
                                  const Elf_Data *section);
+/* A found entry and its CIE are in the image. The caller locks. */
 bool fde_index_find(const struct fde_index *index, uint64_t address, struct eh_frame_entry *entry);
 void fde_index_free(struct fde_index *index);
 

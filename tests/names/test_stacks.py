@@ -173,3 +173,14 @@ def test_text_moved_onto_huge_pages_keeps_its_names(huge_text):
 def test_text_found_on_huge_pages_keeps_its_names(huge_text):
     with ready([huge_text, "remap", 0, "say", "ready", "remap", 60]) as process:
         assert whole_percent(attach(process.pid), "main", "repeat", "copied_loop") >= 95
+
+
+def test_a_large_eh_frame_that_precedes_its_header(tmp_path):
+    """gold lays them out so. A section of this size is read piece by piece."""
+    filler = tmp_path / "filler.s"
+    function = "f{0}: .cfi_startproc\nnop\n.cfi_def_cfa_offset 16\nret\n.cfi_endproc\n"
+    filler.write_text("".join(function.format(i) for i in range(20000)))
+    program = workload("deep", "-fuse-ld=gold", "-Wl,-z,noexecstack", str(filler))
+    for unwinder in ("auto", "libunwind"):
+        recording = record("--unwinder", unwinder, "--", program, 0.4)
+        assert whole_percent(recording, "main", "descend", "bottom") >= 97
