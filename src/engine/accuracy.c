@@ -95,7 +95,13 @@ static void report_losses(struct live *live, const struct reader_sums *sums)
     for (size_t i = 0; i < live->plan.event_count; i++)
         lost += sums->lost[i];
     bool has_bystanders = live->plan.scope == SCOPE_CPU && !target_owns_every_sample(&live->target);
-    if (lost && !live->options->sampling.overwrite)
+    /* Some kernels drop a few in 100,000 on whole CPUs, with no LOST record; perf counts them too.
+     */
+    if (lost && lost == live->accuracy.unreported_losses && !sums->full_rings)
+        engine_notice(&live->engine, "a larger -m would not help",
+                      "the kernel dropped %" PRIu64 " samples, although the buffers had room",
+                      lost);
+    else if (lost && !live->options->sampling.overwrite)
         engine_notice(
             &live->engine, "raise -m, lower -F, or copy less with --call-graph dwarf,8192",
             "%" PRIu64 " samples%s were lost, as the buffers filled before they were read", lost,

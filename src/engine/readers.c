@@ -329,6 +329,7 @@ struct reader_sums readers_sum(const struct readers *readers)
     for (size_t i = 0; i < readers->count; i++) {
         const struct round_counts *counts = &readers->readers[i].round.counts;
         sums.samples += counts->samples;
+        sums.full_rings += counts->full_rings;
         sums.throttles += counts->throttles;
         sums.delivered_weight += counts->delivered_weight;
         for (size_t event = 0; event < MAX_EVENTS; event++)

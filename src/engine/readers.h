@@ -28,7 +28,7 @@ void readers_unwind_copies(struct readers *readers, uint64_t from, uint64_t copi
 uint64_t readers_done_until(const struct readers *readers);
 
 struct reader_sums {
-    uint64_t samples, throttles, delivered_weight;
+    uint64_t samples, throttles, full_rings, delivered_weight;
     uint64_t lost[MAX_EVENTS], cuts[STACK_CUT_COUNT];
 };
 

@@ -147,6 +147,8 @@ static void take_record(struct round *round, struct source *source,
 
 static void drain(struct round *round, struct source *source)
 {
+    if (ring_backlog(source->ring) + RECORD_MAX_SIZE > source->ring->size)
+        count_add(&round->counts.full_rings, 1);
     for (const struct perf_event_header *bytes; (bytes = ring_peek(source->ring, source->head));
          ring_consume(source->ring, bytes)) {
         ring_prefetch_next(source->ring, bytes, source->head, source->bytes_used);

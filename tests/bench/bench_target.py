@@ -76,8 +76,13 @@ def losses() -> Iterator[Figure]:
         for _ in range(os.cpu_count() or 1):
             stack.enter_context(running([workload("deep"), 60]))
         summary = record("-a", "-F", 10000, "--duration", 10).summary
+    overflowed = any("buffers filled" in notice["cause"] for notice in summary["notices"])
     lost = f"{summary['lost']} of {summary['samples']:,}"
-    yield Figure("Samples lost at 10 kHz on every CPU", lost, "", "none", summary["lost"] == 0)
+    if summary["lost"] and not overflowed:
+        lost += ", dropped by the kernel with room in the rings"
+    yield Figure(
+        "Samples lost at 10 kHz on every CPU", lost, "", "none to full rings", not overflowed
+    )
 
 
 def attach(scope: str, idle: int) -> tuple[float, int]:
