@@ -18,7 +18,7 @@ struct record_layout {
 };
 
 struct sample_record {
-    uint64_t ip, period; /* period is 0 where the layout has none */
+    uint64_t ip, period;      /* period is 0 where the layout has none */
     const void *counts, *raw; /* the bytes of PERF_SAMPLE_READ and PERF_SAMPLE_RAW */
     size_t counts_size;
     uint32_t raw_size;

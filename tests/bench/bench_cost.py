@@ -17,6 +17,11 @@ SECONDS = 7
 SAMPLING = ["-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf"]
 
 
+def median(costs: list[Cost]) -> Cost:
+    columns: list[tuple[float, ...]] = list(zip(*map(astuple, costs)))
+    return Cost(*[statistics.median(column) for column in columns])
+
+
 def compare(target: Sequence[Word], hot: str, home: Path | None = None) -> tuple[Cost, Cost]:
     """The medians of symtop's runs and of perf's, taken by turns. Without a home folder, each run
     gets a new one, and so finds no cache."""
@@ -27,8 +32,7 @@ def compare(target: Sequence[Word], hot: str, home: Path | None = None) -> tuple
                 let_run(process.pid, 0.3)
                 command: list[Word] = [*profiler, *SAMPLING, "-p", process.pid]
                 costs.append(watch(command, hot, SECONDS, home or public_folder()))
-    ours, theirs = (Cost(*map(statistics.median, zip(*map(astuple, costs)))) for costs in runs)
-    return ours, theirs
+    return median(runs[0]), median(runs[1])
 
 
 def ratio(name: str, ours: float, theirs: float, unit: str, goal: float) -> Figure:

@@ -31,7 +31,8 @@ def attached_figure(program: Path, figure: str, profiler: Sequence[Word]) -> flo
             wait_until(lambda: ring_bytes(watcher.pid), "the profiler's rings")
             time.sleep(0.3)
             stack.callback(watcher.send_signal, signal.SIGINT)
-        return printed_shares(target.communicate()[1])[figure]
+        printed = target.communicate()[1]
+    return printed_shares(printed)[figure]
 
 
 def by_turns(program: Path, figure: str, profilers: dict[str, list[str]]) -> dict[str, list[float]]:
@@ -60,7 +61,11 @@ def slowdowns(kind: str, program: Path, figure: str) -> Iterator[Figure]:
 
 
 def wall() -> Iterator[Figure]:
-    profilers = {"alone": [], "perf": PERF_SWITCHES, "symtop": [*RECORD, "--wall"]}
+    profilers: dict[str, list[str]] = {
+        "alone": [],
+        "perf": PERF_SWITCHES,
+        "symtop": [*RECORD, "--wall"],
+    }
     runs = by_turns(workload("pingpong"), "switches", profilers)
     alone, perf, ours = (statistics.median(runs[name]) for name in profilers)
     name = f"Switch rate kept with --wall, of {alone:,.0f} a second"

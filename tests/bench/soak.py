@@ -23,7 +23,8 @@ def main() -> int:
     summary_path = public_folder() / "soak.json"
     command: list[Word] = [SYMTOP, "--max-memory", "32M", "-o", summary_path, "--"]
     command += [workload("novelty"), 2 * seconds, "/bin/true"]
-    memory, descriptors = [], []
+    memory: list[float] = []
+    descriptors: list[float] = []
     print("| Minute | Resident MB | Descriptors |\n|---|---|---|")
     with terminal(command, 140, 40) as screen:
         for reading in range(1, READINGS + 1):
