@@ -64,7 +64,7 @@ CURSOR_READER(cursor_u64, uint64_t)
 /* Returns a string that ends within the bytes, or "". */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-    size_t length = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;
+    size_t length = cursor->at ? strnlen((const char *)cursor->at, cursor->left) : 0;
     const char *text = cursor_take(cursor, length + 1);
     return text ? text : "";
 }
