@@ -234,6 +234,7 @@ int terminal_open(bool mouse, struct error *error)
     tty.screen = mem_checked(newterm(NULL, tty.spool, tty.input));
     start_curses(mouse);
     fatal_add_hook(rescue);
+    atexit(rescue); /* curses exits by itself when it runs out of memory */
     take();
     return 0;
 }

@@ -48,6 +48,10 @@ static void run_hooks(void)
 
 void fatal(const char *cause)
 {
+    /* Memory runs out for every thread at once, and none may exit while the first cleans up. */
+    static atomic_flag is_ending = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_ending))
+        pause();
     run_hooks();
     message("%s", cause);
     _exit(1);

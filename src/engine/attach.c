@@ -201,7 +201,7 @@ static void check_thread(void *context, struct thread *thread)
     if (thread->tid <= 0 || thread->ended != TIME_NEVER)
         return;
     if (procfs_status(thread->pid, thread->tid, &status) && !status.exiting &&
-        status.started <= thread->known_since + NS_PER_S / 100)
+        status.started <= thread->known_since + START_TIME_JITTER_NS)
         tasks_rename(live->tasks, thread, status.name, live->side_band.applied_until);
     else
         tasks_end(live->tasks, thread, clock_now());

@@ -19,7 +19,9 @@ static struct segment *switch_to(struct live *live, struct segment *next, uint64
                 outputs_pause_segment(live->outputs, next, false, pause->to);
         }
     }
-    struct segment *before = outputs_swap_segment(live->outputs, next);
+    struct run_facts facts = {0};
+    readers_describe(live->readers, &facts);
+    struct segment *before = outputs_swap_segment(live->outputs, next, &facts);
     if (next) {
         follow_announce_all(live);
         follow_publish(live);

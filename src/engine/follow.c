@@ -247,7 +247,7 @@ static void find_survivors(struct live *live)
             continue;
         const struct thread *leader = tasks_find(live->tasks, *pid, live->side_band.applied_until);
         if (leader && procfs_status(*pid, *pid, &status) && !status.exiting &&
-            status.started <= leader->ended)
+            status.started <= leader->started + START_TIME_JITTER_NS)
             vec_push(&follow->survivors, *pid);
     }
     follow->emptied.count = 0;

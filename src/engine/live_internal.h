@@ -91,6 +91,9 @@ struct live {
 };
 
 #define ALL_EVENTS SIZE_MAX
+/* Start times tell a process from a later one of its pid. procfs rounds them down to a tick, and
+ * each reading converts them anew. */
+#define START_TIME_JITTER_NS (10 * NS_PER_MS)
 
 /* --- follow.c: keeps counters and counts in step with the thread map. Write-locked. --- */
 

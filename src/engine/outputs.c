@@ -21,6 +21,7 @@ struct segment {
     struct profile *profile; /* NULL where every file is streamed */
     struct stream *streams;  /* one for each file */
     _Atomic uint64_t bytes;
+    struct reader_counts readers_at_end[MAX_READERS];
 };
 
 struct outputs {
@@ -150,9 +151,12 @@ int outputs_begin(struct outputs *outputs, uint64_t origin, const struct event_i
     return outputs->segment ? 0 : -EIO;
 }
 
-struct segment *outputs_swap_segment(struct outputs *outputs, struct segment *next)
+struct segment *outputs_swap_segment(struct outputs *outputs, struct segment *next,
+                                     const struct run_facts *facts)
 {
     struct segment *before = outputs->segment;
+    if (before)
+        memcpy(before->readers_at_end, facts->readers, sizeof facts->readers);
     outputs->segment = next;
     return before;
 }
@@ -232,10 +236,12 @@ uint64_t outputs_size(struct outputs *outputs)
 }
 
 /* The run's facts, with its counts since the segment before. */
-static void take_segment_facts(struct outputs *outputs, struct run_facts *facts)
+static void take_segment_facts(struct outputs *outputs, const struct segment *segment,
+                               struct run_facts *facts)
 {
     struct run_facts *before = &outputs->before_segment, now;
     engine_facts(outputs->engine, &now);
+    memcpy(now.readers, segment->readers_at_end, sizeof now.readers);
     *facts = now;
     facts->throttles -= before->throttles;
     facts->threads.started -= before->threads.started;
@@ -292,7 +298,7 @@ int outputs_close_segment(struct outputs *outputs, struct segment *segment, uint
     if (!segment)
         return 0;
     struct run_facts facts;
-    take_segment_facts(outputs, &facts);
+    take_segment_facts(outputs, segment, &facts);
     if (segment->profile)
         profile_advance(segment->profile, end);
     struct query query = *outputs->wanted->query;

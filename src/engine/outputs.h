@@ -34,8 +34,10 @@ struct segment *outputs_open_segment(struct outputs *outputs, uint64_t from, str
 /* For pauses that began before the segment became the current one. */
 void outputs_pause_segment(struct outputs *outputs, struct segment *segment, bool paused,
                            uint64_t time);
-/* Returns the one before. No batch may be on its way meanwhile. Either may be NULL. */
-struct segment *outputs_swap_segment(struct outputs *outputs, struct segment *next);
+/* Returns the one before; either may be NULL. No batch may be on its way meanwhile, and `facts` has
+ * the readers' counts at this moment. */
+struct segment *outputs_swap_segment(struct outputs *outputs, struct segment *next,
+                                     const struct run_facts *facts);
 /* Writes the segment's files, with the time in their names if `stamped`, and frees it. */
 int outputs_close_segment(struct outputs *outputs, struct segment *segment, uint64_t end,
                           bool stamped, struct error *error);

@@ -2,9 +2,6 @@
  * a round. */
 #include "live_internal.h"
 
-/* A start time is known to a tick, and each reading converts it anew. */
-#define START_TIME_TOLERANCE_NS (50 * NS_PER_MS)
-
 static void rescan(struct live *live, bool only_new_processes)
 {
     struct id_list seeds = {0};
@@ -36,7 +33,7 @@ static void forget_dead_unreachables(struct map *unreachable)
     map_each (slot, unreachable) {
         struct task_status status;
         if (!procfs_process_lives((int32_t)slot->key, &status) ||
-            status.started > slot->value + START_TIME_TOLERANCE_NS)
+            status.started > slot->value + START_TIME_JITTER_NS)
             vec_push(&dead, (int32_t)slot->key);
     }
     vec_each (pid, &dead)
