@@ -2,12 +2,13 @@ import os
 import shutil
 
 import pytest
+from harness.programs import shared_folder
 
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, tmp_path_factory):
     """Keeps the user's configuration, cache and network settings out of the tests."""
-    monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(shared_folder()))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     for name in ("DEBUGINFOD_URLS", "NO_COLOR"):

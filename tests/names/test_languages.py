@@ -68,7 +68,7 @@ def test_node(need, with_map_removed, tmp_path):
     recording = record("--", *with_map_removed, *node, cwd=tmp_path)
     assert any("*inner" in name and name.endswith("_[j]") for name in frame_names(recording))
     assert whole_percent(recording) >= 95
-    assert recording.percent("_start", "Builtins_JSEntry") > 50
+    assert recording.percent("_start", "node::Start(int, char**)") > 50
 
 
 def test_jvm(need, with_map_removed, tmp_path):
