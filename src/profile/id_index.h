@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* The most that an id costs, just after the slots have doubled. */
-#define ID_INDEX_BYTES 22
+#define ID_INDEX_BYTES 24
 
 struct id_slot {
     uint32_t tag, id;

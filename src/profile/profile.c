@@ -3,6 +3,7 @@
 
 #include <symtop/thread_start.h>
 
+#define QUICK_INBOX_BYTES (UINT64_C(256) << 10)
 #define MIN_INBOX_BYTES (UINT64_C(8) << 20)
 
 struct profile *profile_new(struct object_store *store, uint64_t max_memory)
@@ -190,6 +191,9 @@ static bool set_aside(struct profile *profile, const struct batch *batch)
                      waiting->samples.count * sizeof(struct batch_sample) +
                      waiting->threads.count * sizeof(struct thread_news);
     pthread_mutex_unlock(&profile->inbox_lock);
+    /* Merging this much would hold up whichever round next gets the lock. */
+    if (bytes > QUICK_INBOX_BYTES && !profile->upkeep_due)
+        call_keeper(profile);
     return bytes > MAX(profile->max_memory / 8, MIN_INBOX_BYTES);
 }
 

@@ -16,6 +16,7 @@
 #define RECENT_TICKS 100
 #define RECENT_HEAT 8 /* a recent sample keeps its stack as well as this many old ones */
 #define HEAT_CLASSES 33
+#define QUICK_INDEX_SLOTS 131072
 
 static uint64_t stack_memory(const struct profile *profile)
 {
@@ -59,6 +60,12 @@ static bool has_many_stale_threads(const struct profile *profile)
     return stale > MAX(MANY_STALE_THREADS, profile->roster.members.count / 3);
 }
 
+/* Doubling a large index takes long enough to fill a ring, so it is done ahead of need. */
+static bool index_is_due(const struct id_index *index)
+{
+    return index->capacity > QUICK_INDEX_SLOTS && index->count > index->capacity / 16 * 11;
+}
+
 bool upkeep_quick(struct profile *profile)
 {
     uint64_t second = profile->merged_length / NS_PER_S;
@@ -76,7 +83,7 @@ bool upkeep_quick(struct profile *profile)
         if (profile->roster.members.count + profile->roster.actors.count > MANY_STALE_THREADS)
             return true;
     }
-    return is_full(profile);
+    return is_full(profile) || index_is_due(&profile->trie.node_index);
 }
 
 static void merge_threads(struct profile *profile, uint64_t dead_for_s)
@@ -220,6 +227,8 @@ void upkeep_slow(struct profile *profile)
         merge_threads(profile, LONG_DEAD_S);
     if (is_full(profile))
         make_room(profile);
+    if (index_is_due(&profile->trie.node_index))
+        id_index_reserve(&profile->trie.node_index, profile->trie.node_index.capacity);
     if (bucket_list_memory(&profile->buckets) < profile->max_memory / 16)
         profile->reach = MIN(profile->reach * 2, FULL_REACH);
 }
