@@ -17,7 +17,7 @@ import termios
 import time
 from typing import Iterator
 
-from bench import Figure
+from bench import Figure, loss_figure
 from harness.programs import SYMTOP, public_folder, read_folded, running, workload
 
 WIDTH, HEIGHT = 160, 50
@@ -111,10 +111,10 @@ def measure() -> Iterator[Figure]:
     os.close(slave)
 
     stacks = len(read_folded(folder / "window.folded"))
-    lost = json.loads((folder / "run.json").read_text())["lost"]
+    summary = json.loads((folder / "run.json").read_text())
     yield Figure(
         "Screen: distinct stacks in the window", f"{stacks:,}", "", "100,000", stacks >= STACKS
     )
     yield timing("Screen: key to redraw", redraws, goal=True)
     yield timing("Screen: key to new figures, where it asks the history", answers, goal=False)
-    yield Figure("Screen: samples lost meanwhile, at 10 kHz", str(lost), "", "0", lost == 0)
+    yield loss_figure("Screen: samples lost meanwhile, at 10 kHz", summary)

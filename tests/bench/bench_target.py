@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from bench import Figure
+from bench import Figure, loss_figure
 from harness.background import printed_shares, recording, ring_bytes, threads
 from harness.programs import SYMTOP, Word, record, running, wait_until, workload
 
@@ -81,13 +81,7 @@ def losses() -> Iterator[Figure]:
         for _ in range(os.cpu_count() or 1):
             stack.enter_context(running([workload("deep"), 60]))
         summary = record("-a", "-F", 10000, "--duration", 10).summary
-    overflowed = any("buffers filled" in notice["cause"] for notice in summary["notices"])
-    lost = f"{summary['lost']} of {summary['samples']:,}"
-    if summary["lost"] and not overflowed:
-        lost += ", dropped by the kernel with room in the rings"
-    yield Figure(
-        "Samples lost at 10 kHz on every CPU", lost, "", "none to full rings", not overflowed
-    )
+    yield loss_figure("Samples lost at 10 kHz on every CPU", summary)
 
 
 def attach(scope: str, idle: int) -> tuple[float, int]:
