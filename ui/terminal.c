@@ -231,10 +231,13 @@ int terminal_open(bool mouse, struct error *error)
     tty.input = mem_checked(fdopen(tty.fd, "r"));
     tty.spool = mem_checked(fdopen(spool, "a"));
     catch_signals();
+    /* Curses changes the modes as it starts, and exits by itself when it runs out of memory. */
+    tcgetattr(tty.fd, &tty.modes);
+    tty.taken = true;
+    fatal_add_hook(rescue);
+    atexit(rescue);
     tty.screen = mem_checked(newterm(NULL, tty.spool, tty.input));
     start_curses(mouse);
-    fatal_add_hook(rescue);
-    atexit(rescue); /* curses exits by itself when it runs out of memory */
     take();
     return 0;
 }

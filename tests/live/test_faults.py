@@ -114,4 +114,4 @@ def test_the_terminal_survives_a_lack_of_memory(sabotage, call):
     with terminal(command, env=sabotage("alloc", call)) as screen:
         assert screen.status() == 1
         assert screen.is_restored()
-        screen.wait_for("symtop: ")
+        screen.wait_for("symtop: |Out of memory")  # the second is curses' own
