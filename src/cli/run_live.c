@@ -17,7 +17,7 @@ int run_live(const struct options *options, struct ui *ui)
     int shown = ui ? ui_run(ui, engine, &view_error) : follow_as_text(engine, table, &view_error);
     status = live_finish(engine, &error);
     if (table && shown == 0)
-        shown = print_table(engine, table, &view_error);
+        shown = print_table(engine, table, true, &view_error);
     print_messages(engine);
     live_free(engine);
 

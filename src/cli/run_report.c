@@ -65,7 +65,9 @@ static int convert(struct engine *engine, const struct options *options, struct 
     vec_each (file, &options->live.output.files)
         if ((result = format_save(file->format, &report, file->path, error)) < 0)
             return result;
-    return options->live.consumer == CONSUMER_TEXT ? print_table(engine, &options->view, error) : 0;
+    return options->live.consumer == CONSUMER_TEXT
+               ? print_table(engine, &options->view, false, error)
+               : 0;
 }
 
 static struct engine *start(const struct options *options, struct error *error)

@@ -4,9 +4,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 /* Unlike a screen's, the first table stays, so it waits for enough samples to mean something. */
 #define FIRST_TABLE_NS (200 * NS_PER_MS)
+#define MIN_FITTED_LINES 10
+/* The count of rows left out, an empty line, and the cursor's. */
+#define LINES_AFTER_TABLE 3
 
 void print_messages(struct engine *engine)
 {
@@ -14,7 +20,30 @@ void print_messages(struct engine *engine)
         message("%s", text);
 }
 
-int print_table(struct engine *engine, const struct ui_options *view, struct error *error)
+/* On a terminal, each long table would scroll its hottest rows out of sight. */
+static void print_what_fits(const char *text)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_row < MIN_FITTED_LINES ||
+        !size.ws_col) {
+        fputs(text, stdout);
+        return;
+    }
+    size_t lines = 0, left_out = 0;
+    for (size_t length; *text; text += length + 1) {
+        length = strcspn(text, "\n");
+        lines += MAX((length + size.ws_col - 1) / size.ws_col, 1);
+        if (*text == '#' || lines + LINES_AFTER_TABLE <= size.ws_row)
+            fwrite(text, 1, length + 1, stdout);
+        else
+            left_out++;
+    }
+    if (left_out)
+        printf("# Rows that do not fit: %zu. -E N prints N rows.\n", left_out);
+}
+
+int print_table(struct engine *engine, const struct ui_options *view, bool is_repeated,
+                struct error *error)
 {
     struct profile *profile = engine_profile(engine);
     struct run_facts facts;
@@ -23,8 +52,17 @@ int print_table(struct engine *engine, const struct ui_options *view, struct err
     uint64_t length = profile_length(profile);
     query.window = (struct window){length - MIN(length, view->window_ns), UINT64_MAX};
     query_settle(profile, &query, view->style.keys);
+    char *text;
+    size_t size;
+    FILE *page = mem_checked(open_memstream(&text, &size));
     int result =
-        format_text.write(&(struct report){profile, &query, &view->style, &facts}, stdout, error);
+        format_text.write(&(struct report){profile, &query, &view->style, &facts}, page, error);
+    mem_checked(fclose(page) == 0 ? text : NULL);
+    if (is_repeated && !view->style.max_rows)
+        print_what_fits(text);
+    else
+        fputs(text, stdout);
+    free(text);
     if (result == 0 && (putchar('\n') == EOF || fflush(stdout) == EOF))
         result = error_set(error, errno, "cannot write to stdout: %m");
     return result;
@@ -46,7 +84,7 @@ int follow_as_text(struct engine *engine, const struct ui_options *view, struct 
         if (!view || now < refresh_at)
             continue;
         engine_catch_up(engine);
-        int result = print_table(engine, view, error);
+        int result = print_table(engine, view, true, error);
         if (result < 0)
             return result;
         refresh_at = MAX(refresh_at + view->refresh_ns, clock_now());

@@ -173,6 +173,13 @@ def test_ctrl_c_at_a_terminal_is_a_success(tmp_path):
     assert json.loads(Path("x.json").read_text())["samples"] > 0
 
 
+@pytest.mark.parametrize("options, is_fitted", [([], True), (["-E", 100], False)])
+def test_a_text_table_fits_its_terminal_unless_told_its_length(options, is_fitted):
+    with terminal([SYMTOP, "--stdio", *options, "--", workload("deep"), 0.5], 120, 10) as pane:
+        assert pane.status() == 0
+        assert ("SELF%" in pane.text()) == ("Rows that do not fit" in pane.text()) == is_fitted
+
+
 def test_the_screen_stays_idle_after_the_target_ends():
     with terminal([SYMTOP, "--", "sh", "-c", f"{workload('split')} 0.3; exit 5"], 120) as screen:
         screen.wait_for("exited with status 5")
