@@ -37,7 +37,13 @@ const struct arch *arch_of_machine(uint16_t machine)
 bool code_read(struct code *code, struct object *object, uint64_t address)
 {
     *code = (struct code){0};
-    size_t before = sizeof code->before;
-    return object_read_code(object, address - before, code, sizeof *code) > before ||
-           object_read_code(object, address, code->at, sizeof code->at) > 0;
+    /* A segment may begin just before the address. */
+    for (size_t skipped = 0; skipped <= sizeof code->before; skipped++) {
+        size_t before = sizeof code->before - skipped;
+        size_t size = object_read_code(object, address - before, (uint8_t *)code + skipped,
+                                       sizeof *code - skipped);
+        if (size > before)
+            return true;
+    }
+    return false;
 }

@@ -7,7 +7,7 @@
 
 /* The instructions around an address; zeros where the object has none. */
 struct code {
-    uint8_t before[8], at[16];
+    uint8_t before[16], at[16];
 };
 
 enum call_form {
@@ -34,7 +34,7 @@ struct arch {
     uint64_t (*strip_address)(uint64_t address);
 
     /* Mends CFI that is known to be wrong. May be NULL. */
-    void (*correct)(struct cfi_row *row);
+    void (*correct)(struct frame frame, bool is_exact, struct cfi_row *row);
     /* For code without CFI: recognises a signal trampoline or, where the thread stopped at that
      * very instruction, a place at which the frame pointer is not the function's own. */
     bool (*describe)(const struct code *code, bool is_exact, struct cfi_row *row);

@@ -1,24 +1,10 @@
-#include "arch.h"
-
-#include <string.h>
-
-enum {
-
-    FP = 29,
-    LR = 30,
-    SP = 31,
-    PC = 32
-};
+#include "arm64_code.h"
+#include "arm64_lookahead.h"
 
 /* x0 in a signal frame: past the siginfo, the head of the ucontext and the fault address. */
 #define SIGNAL_REGISTERS_OFFSET 312
-
-static uint32_t instruction_at(const uint8_t *bytes, size_t index)
-{
-    uint32_t instruction;
-    memcpy(&instruction, bytes + 4 * index, sizeof instruction);
-    return instruction;
-}
+/* stp x16, x30, [sp, #-16]! */
+#define PUSH_OF_PLT 0xa9bf7bf0
 
 /* A signature fills the bits above the address. The stack lies at the top of a process's
  * addresses, so ours shows how many bits this kernel gives them. */
@@ -40,24 +26,22 @@ static bool is_hint(uint32_t instruction)
 
 static enum function_opening opening(const struct code *code)
 {
-    uint32_t first = instruction_at(code->at, is_hint(instruction_at(code->at, 0)));
+    uint32_t first = instruction_at(code, is_hint(instruction_at(code, 0)));
     if ((first & 0xffc07fff) == 0xa9807bfd) /* stp x29, x30, [sp, #-size]! */
         return OPENS_WITH_FRAME;
     return (first & 0x9f00001f) == 0x90000010 ? OPENS_WITH_JUMP : OPENS_PLAINLY; /* adrp x16 */
 }
 
-static bool is_inside_stub_or_return(uint32_t instruction)
+static bool is_inside_stub(uint32_t instruction)
 {
     return (instruction & 0xffc003ff) == 0xf9400211 || /* ldr x17, [x16, #offset] */
            (instruction & 0xffc003ff) == 0x91000210 || /* add x16, x16, #offset */
-           instruction == 0xd61f0220 ||                /* br x17 */
-           instruction == 0xd65f03c0 ||                /* ret */
-           (instruction & 0xfffffbff) == 0xd65f0bff;   /* retaa, retab */
+           instruction == 0xd61f0220;                  /* br x17 */
 }
 
 /* glibc's _dl_runtime_resolve leaves out the 16 bytes that the PLT pushed, and so appears to keep
  * its return address in the caller's frame. */
-static void correct(struct cfi_row *row)
+static void add_words_of_plt(struct cfi_row *row)
 {
     if (row->is_signal_frame || row->cfa.kind != CFI_SUM || row->cfa.base != SP ||
         row->cfa.offset > INT32_MAX - 16 || row->registers[LR].kind != CFI_SAVED ||
@@ -71,34 +55,62 @@ static void correct(struct cfi_row *row)
     row->is_from_eh_frame = false; /* libunwind would read the original */
 }
 
-static bool is_sigreturn(const uint8_t *bytes)
+static bool row_at_call(struct frame frame, struct cfi_row *row)
 {
-    return instruction_at(bytes, 0) == 0xd2801168 && /* mov x8, #139 */
-           instruction_at(bytes, 1) == 0xd4000001;   /* svc #0 */
+    if (!object_cfi_row(frame.object, frame.address, row))
+        return false;
+    add_words_of_plt(row);
+    return true;
+}
+
+static void correct(struct frame frame, bool is_exact, struct cfi_row *row)
+{
+    /* A root or a signal frame leads nowhere by returning. */
+    bool is_doubtful = is_exact && row->is_from_eh_frame && !row->is_signal_frame &&
+                       row->return_register == LR && row->registers[LR].kind != CFI_UNDEFINED;
+    add_words_of_plt(row);
+    if (is_doubtful)
+        arm64_look_ahead(frame, row_at_call, row);
+}
+
+static bool is_sigreturn(const struct code *code, int index)
+{
+    return instruction_at(code, index) == 0xd2801168 &&   /* mov x8, #139 */
+           instruction_at(code, index + 1) == 0xd4000001; /* svc #0 */
+}
+
+/* The PLT's first stub, which leads to lazy binding, is the only one that pushes. */
+static bool has_plt_pushed(const struct code *code)
+{
+    for (int index = -1; index >= -INSTRUCTIONS_BEFORE; index--)
+        if (instruction_at(code, index) == PUSH_OF_PLT)
+            return true;
+    return false;
 }
 
 static bool describe(const struct code *code, bool is_exact, struct cfi_row *row)
 {
-    uint32_t first = instruction_at(code->at, 0);
-    if (is_sigreturn(code->at) || (is_exact && is_sigreturn(code->before))) {
+    if (is_sigreturn(code, 0) || (is_exact && (is_sigreturn(code, -1) || is_sigreturn(code, -2)))) {
         cfi_row_begin(row, SP, 0, PC);
         row->is_signal_frame = true;
         for (int number = 0; number <= PC; number++)
             cfi_row_save(row, (uint8_t)number, SIGNAL_REGISTERS_OFFSET + 8 * number);
         return true;
     }
-    cfi_row_begin(row, SP, 0, LR);
-    return is_exact && (opening(code) != OPENS_PLAINLY || is_inside_stub_or_return(first));
+    uint32_t first = instruction_at(code, is_hint(instruction_at(code, 0)));
+    cfi_row_begin(row, SP, has_plt_pushed(code) ? 16 : 0, LR);
+    return is_exact && (opening(code) != OPENS_PLAINLY || first == PUSH_OF_PLT ||
+                        is_inside_stub(first) || is_return(first));
 }
 
 static enum call_form call_before(const struct code *code, int64_t *distance)
 {
-    uint32_t call = instruction_at(code->before, 1);
-    if (call >> 26 == 0x25) { /* bl */
-        *distance = ((int64_t)((call & 0x3ffffff) ^ 0x2000000) - 0x2000000) * 4 - 4;
+    uint32_t call = instruction_at(code, -1);
+    if (is_direct_call(call)) {
+        *distance = branch_distance(call) - 4;
         return DIRECT_CALL;
     }
-    return (call & 0xfefff000) == 0xd63f0000 ? INDIRECT_CALL : NO_CALL; /* blr, blraa and so on */
+    return is_indirect_call(call) ? INDIRECT_CALL : NO_CALL;
 }
 
 const struct arch arch_arm64 = {

@@ -18,6 +18,11 @@ enum {
 
 #define BEGINS(bytes, pattern) (memcmp(bytes, pattern, sizeof(pattern) - 1) == 0)
 
+static const uint8_t *back(const struct code *code, size_t distance)
+{
+    return code->before + sizeof code->before - distance;
+}
+
 static const uint8_t *after_landing_pad(const uint8_t *at)
 {
     return BEGINS(at, "\xf3\x0f\x1e") ? at + 4 : at; /* endbr64, endbr32 */
@@ -56,10 +61,10 @@ static int words_in_lazy_stub(const struct code *code)
     const uint8_t *at = after_landing_pad(code->at);
     if ((at[0] == 0x68 && at[5] == 0xe9) || BEGINS(at, "\x41\x53\xff\x35")) /* push index */
         return 0;
-    if ((at[0] == 0xe9 && code->before[3] == 0x68) ||
+    if ((at[0] == 0xe9 && *back(code, 5) == 0x68) ||
         (pushes_slot(at) && jumps_through_slot(at + 6)))
         return 1;
-    return jumps_through_slot(at) && pushes_slot(code->before + 2) ? 2 : -1;
+    return jumps_through_slot(at) && pushes_slot(back(code, 6)) ? 2 : -1;
 }
 
 static int words_pushed(const struct code *code)
@@ -67,7 +72,7 @@ static int words_pushed(const struct code *code)
     int words = words_in_lazy_stub(code);
     if (words >= 0)
         return words;
-    if (code->before[sizeof code->before - 1] == 0x55 && sets_frame_pointer(code->at))
+    if (*back(code, 1) == 0x55 && sets_frame_pointer(code->at))
         return 1;
     bool returns = code->at[0] == 0xc3 || code->at[0] == 0xc2 || BEGINS(code->at, "\xf3\xc3");
     bool is_pc_thunk = code->at[0] == 0x8b && BEGINS(code->at + 2, "\x24\xc3"); /* mov (%esp), r */
@@ -89,7 +94,7 @@ static bool describe_64(const struct code *code, bool is_exact, struct cfi_row *
                                     4, RBP, RBX, 1,  0,  2,  RSP, RIP};
     if (!BEGINS(code->at, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") && /* rt_sigreturn */
         !BEGINS(code->at, "\xb8\x0f\0\0\0\x0f\x05") &&
-        !(is_exact && BEGINS(code->before + 2, "\x0f\0\0\0\x0f\x05")))
+        !(is_exact && BEGINS(back(code, 6), "\x0f\0\0\0\x0f\x05")))
         return is_exact && describe_edge(&arch_x86_64, code, row);
     cfi_row_begin(row, RSP, 0, RIP);
     row->is_signal_frame = true;
@@ -114,7 +119,7 @@ static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
 
 static enum call_form call_before(const struct code *code, int64_t *distance)
 {
-    const uint8_t *end = code->before + sizeof code->before;
+    const uint8_t *end = back(code, 0);
     if (end[-5] == 0xe8) {
         int32_t displacement;
         memcpy(&displacement, end - 4, sizeof displacement);
@@ -136,7 +141,7 @@ static bool is_start_up_call(const struct code *code)
     int64_t distance;
     return call_before(code, &distance) == INDIRECT_CALL &&
            (BEGINS(code->at, "\x89\xc7\xe8") || BEGINS(code->at, "\x64\x48\x89\x04\x25") ||
-            (BEGINS(code->before + 2, "\xff\x90") && BEGINS(code->before + 6, "\0\0")));
+            (BEGINS(back(code, 6), "\xff\x90") && BEGINS(back(code, 2), "\0\0")));
 }
 
 const struct arch arch_x86_64 = {

@@ -27,7 +27,7 @@ static bool find_row(const struct arch *arch, struct frame frame, bool is_exact,
         return false;
     if (object_cfi_row(frame.object, frame.address, row)) {
         if (arch->correct)
-            arch->correct(row);
+            arch->correct(frame, is_exact, row);
         return true;
     }
     /* A handler returns to the very start of a signal trampoline, and a thread that is in its

@@ -20,9 +20,9 @@ def unwind(need, tmp_path):
     def value(word):
         if word == "signed":
             return value("at_start_return") | SIGNATURE
-        if word == "stub":
+        if word in ("plt", "stub"):
             plt = run(["readelf", "-SW", program]).stdout.split(" .plt ")[1].split()
-            return int(plt[1], 16) + 32
+            return int(plt[1], 16) + (32 if word == "stub" else 0)
         return address_of(program, word) if isinstance(word, str) else word
 
     def stack(pc, lr, fp, words, offset=0):
@@ -68,16 +68,46 @@ def test_plt_stub(unwind, offset):
     assert stack == "_start;outer;imported@plt"
 
 
+@pytest.mark.parametrize("offset", [0, 4, 8, 12, 16])
+def test_plt_stub_that_leads_to_lazy_binding(unwind, offset):
+    pushed = [0, "at_imported_return"] if offset else []
+    stack = unwind("plt", "at_imported_return", 0, pushed + OUTER_FRAME, offset)
+    assert stack.split(";")[:-1] == ["_start", "outer"]
+
+
+SIGNAL_FRAME = [0] * (39 + 29) + [STACK + 8 * 72, "at_leaf_return", STACK + 8 * 72, "at_leaf"]
+
+
 def test_signal_frame_restores_the_link_register(unwind):
-    interrupted_sp = STACK + 8 * (39 + 33)
-    registers = [0] * 29 + [interrupted_sp, "at_leaf_return", interrupted_sp, "at_leaf"]
-    stack = unwind("at_leaf", "trampoline", 0, [0] * 39 + registers + OUTER_FRAME)
+    stack = unwind("at_leaf", "trampoline", 0, SIGNAL_FRAME + OUTER_FRAME)
     assert stack == "_start;outer;leaf;trampoline;leaf"
 
 
-def test_lazy_binding_with_glibcs_faulty_cfi(unwind):
-    words = [0, "at_imported_return", *OUTER_FRAME]
-    assert unwind("at_resolver", 0, STACK + 16, words) == "_start;outer;resolver"
+@pytest.mark.parametrize("offset", [0, 4])
+def test_inside_the_signal_trampoline(unwind, offset):
+    stack = unwind("trampoline", 0, 0, SIGNAL_FRAME + OUTER_FRAME, offset)
+    assert stack == "_start;outer;leaf;trampoline"
+
+
+@pytest.mark.parametrize("offset", [0, 4, 8, 12])
+def test_lazy_binding_with_glibcs_faulty_cfi(unwind, offset):
+    pushed = [0, "at_imported_return"] if offset < 12 else []
+    link = "at_resolver_return" if offset == 8 else "at_imported_return"
+    assert unwind("resolver", link, 0, pushed + OUTER_FRAME, offset) == "_start;outer;resolver"
+
+
+@pytest.mark.parametrize("offset", range(0, 32, 4))
+def test_every_instruction_of_a_function_whose_cfi_holds_only_at_calls(unwind, offset):
+    record = [STACK + 48, "at_leaf_return"] if offset >= 8 else [0, 0]
+    frame = [0, 0, *record, 0, 0] if 4 <= offset <= 24 else []
+    fp = STACK + (16 if 12 <= offset <= 20 else 8 * len(frame))
+    link = "at_leaf" if offset == 20 else "at_leaf_return"
+    assert unwind("late_cfi", link, fp, frame + OUTER_FRAME, offset) == "_start;outer;late_cfi"
+
+
+def test_jump_through_a_table_is_no_tail_call(unwind):
+    words = [STACK + 16, "at_leaf_return", *OUTER_FRAME]
+    assert unwind("at_switch", "at_leaf", STACK, words) == "_start;outer;switches"
 
 
 def test_leaf_without_cfi_that_another_object_calls(unwind):

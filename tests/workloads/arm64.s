@@ -58,12 +58,44 @@ at_leaf:
         // As glibc has it: the CFI leaves out the two words that the PLT pushed.
         function resolver
         .cfi_startproc
-        .cfi_offset x30, 8
         nop
-at_resolver:
+        .cfi_offset x30, 8
+        bl leaf
+at_resolver_return:
+        ldp x17, x30, [sp], 16
+        .cfi_adjust_cfa_offset -16
         br x16
         .cfi_endproc
         finish resolver
+
+        // As clang 14 has it: the CFI comes after the prologue, and misses the epilogue.
+        function late_cfi
+        .cfi_startproc
+        sub sp, sp, 48
+        stp x29, x30, [sp, 16]
+        add x29, sp, 16
+        .cfi_def_cfa x29, 32
+        .cfi_offset x29, -32
+        .cfi_offset x30, -24
+        cbz x0, 1f
+        bl leaf
+1:      ldp x29, x30, [sp, 16]
+        add sp, sp, 48
+        b imported
+        .cfi_endproc
+        finish late_cfi
+
+        // Its frame stands during the jump, unlike at a tail call.
+        function switches
+        .cfi_startproc
+        stp x29, x30, [sp, -16]!
+        .cfi_def_cfa_offset 16
+        .cfi_offset x29, -16
+        .cfi_offset x30, -8
+at_switch:
+        br x16
+        .cfi_endproc
+        finish switches
 
         // No CFI from here on.
         function framed
