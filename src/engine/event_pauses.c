@@ -1,6 +1,7 @@
 #include "event_pauses.h"
 
 #include <symtop/clock.h>
+#include <symtop/search.h>
 
 #include <string.h>
 
@@ -20,18 +21,15 @@ bool event_pauses_set(struct event_pauses *log, bool paused, uint64_t time)
     return true;
 }
 
+static uint64_t end_at(const void *pauses, size_t index)
+{
+    return ((const struct pause *)pauses)[index].to;
+}
+
 /* The number of pauses that ended by `time`. */
 static size_t ended_by(const struct event_pauses *log, uint64_t time)
 {
-    size_t low = 0, high = log->pauses.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (log->pauses.items[middle].to <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return search_up_to(time, log->pauses.items, log->pauses.count, end_at);
 }
 
 bool event_pauses_cover(const struct event_pauses *log, uint64_t time)

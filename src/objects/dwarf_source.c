@@ -1,6 +1,7 @@
 #include "dwarf_source.h"
 
 #include <symtop/cursor.h>
+#include <symtop/search.h>
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -91,16 +92,14 @@ static int compare_ranges(const void *a, const void *b)
     return ORDER(((const struct die_range *)a)->start, ((const struct die_range *)b)->start);
 }
 
+static uint64_t start_at(const void *ranges, size_t index)
+{
+    return ((const struct die_range *)ranges)[index].start;
+}
+
 static struct die_range *find_range(const die_ranges *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = search_up_to(address, ranges->items, ranges->count, start_at);
     for (size_t back = 1; back <= MIN(low, MAX_OVERLAPS); back++)
         if (address < ranges->items[low - back].end)
             return &ranges->items[low - back];

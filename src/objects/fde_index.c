@@ -1,6 +1,7 @@
 #include "fde_index.h"
 
 #include <symtop/cursor.h>
+#include <symtop/search.h>
 
 #include <dwarf.h>
 
@@ -213,16 +214,15 @@ static struct fde_pointer pointer_at(const struct fde_index *index, size_t posit
     return pointer;
 }
 
+static uint64_t start_at(const void *table, size_t at)
+{
+    const struct fde_index *index = table;
+    return index->start_base + (uint64_t)pointer_at(index, at).start;
+}
+
 bool fde_index_find(const struct fde_index *index, uint64_t address, struct eh_frame_entry *entry)
 {
-    size_t low = 0, high = index->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->start_base + (uint64_t)pointer_at(index, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = search_up_to(address, index, index->count, start_at);
     if (!low)
         return false;
     struct eh_frame_entry found = {

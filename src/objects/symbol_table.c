@@ -1,5 +1,7 @@
 #include "symbol_table.h"
 
+#include <symtop/search.h>
+
 #include <string.h>
 
 /* How many symbols nested in a function are looked past, to find the function. */
@@ -107,16 +109,14 @@ void symbol_table_finish(struct symbol_table *table)
     table->symbols.count = kept;
 }
 
+static uint64_t start_at(const void *symbols, size_t index)
+{
+    return ((const struct table_symbol *)symbols)[index].start;
+}
+
 const struct table_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0, high = table->symbols.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->symbols.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = search_up_to(address, table->symbols.items, table->symbols.count, start_at);
     for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
         const struct table_symbol *symbol = &table->symbols.items[low - back];
         if (address - symbol->start < symbol->size)

@@ -3,6 +3,7 @@
 #include "id_index.h"
 
 #include <symtop/clock.h>
+#include <symtop/search.h>
 
 #include <string.h>
 
@@ -33,19 +34,18 @@ uint64_t bucket_list_memory(const struct bucket_list *list)
     return list->all.count * each + list->tally_count * sizeof(struct tally);
 }
 
+static uint64_t end_tick_at(const void *buckets, size_t index)
+{
+    const struct bucket *bucket = (const struct bucket *)buckets + index;
+    return bucket->first_tick + bucket->ticks;
+}
+
 size_t bucket_list_search(const struct bucket_list *list, uint64_t tick)
 {
-    size_t low = 0, high = list->all.count;
-    if (high && list->all.items[high - 1].first_tick <= tick)
-        low = high - 1;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (list->all.items[middle].first_tick + list->all.items[middle].ticks <= tick)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t count = list->all.count;
+    if (count && list->all.items[count - 1].first_tick <= tick)
+        return count - (tick < end_tick_at(list->all.items, count - 1));
+    return search_up_to(tick, list->all.items, count, end_tick_at);
 }
 
 static void trim(struct bucket *bucket)

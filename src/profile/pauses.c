@@ -1,17 +1,17 @@
 #include "pauses.h"
 
+#include <symtop/search.h>
+
 #include "buckets.h"
+
+static uint64_t time_at(const void *points, size_t index)
+{
+    return ((const struct pause_point *)points)[index].time;
+}
 
 static uint64_t paused_before(const struct pause_log *log, uint64_t time)
 {
-    size_t low = 0, high = log->points.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (log->points.items[middle].time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = search_up_to(time, log->points.items, log->points.count, time_at);
     if (!low)
         return 0;
     struct pause_point last = log->points.items[low - 1];

@@ -1,6 +1,7 @@
 #include "address_space_internal.h"
 
 #include <symtop/clock.h>
+#include <symtop/search.h>
 #include <symtop/vec.h>
 
 #include <pthread.h>
@@ -69,18 +70,15 @@ static struct layout *own_layout(struct address_space *space)
     return space->layout;
 }
 
+static uint64_t end_at(const void *mappings, size_t index)
+{
+    return ((const struct mapping *)mappings)[index].end;
+}
+
 /* The index of the first mapping that ends after the address. */
 static size_t first_after(const struct layout *layout, uint64_t address)
 {
-    size_t low = 0, high = layout->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (layout->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return search_up_to(address, layout->mappings.items, layout->mappings.count, end_at);
 }
 
 /* The first mapping that holds now and overlaps the range. */
