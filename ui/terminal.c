@@ -2,6 +2,7 @@
 
 #include <symtop/clock.h>
 #include <symtop/memory.h>
+#include <symtop/thread_start.h>
 
 #include <ctype.h>
 #include <curses.h>
@@ -90,10 +91,8 @@ static void on_job_signal(int number)
 
 static void catch_signals(void)
 {
-    static char stack[1 << 16]; /* for an overflow of this thread's own */
-    stack_t current;
-    if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE)
-        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    static char stack[1 << 16];
+    thread_use_signal_stack(stack, sizeof stack);
     struct sigaction deadly = {.sa_sigaction = on_deadly_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(deadly_signals); i++) {

@@ -1,9 +1,38 @@
+#include <symtop/memory.h>
 #include <symtop/thread_start.h>
 
 #include <signal.h>
 
+#define SIGNAL_STACK_SIZE 65536
+
+struct start {
+    void *(*run)(void *);
+    void *argument;
+};
+
+bool thread_use_signal_stack(void *bytes, size_t size)
+{
+    stack_t current;
+    return sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE &&
+           sigaltstack(&(stack_t){.ss_sp = bytes, .ss_size = size}, NULL) == 0;
+}
+
+static void *run_thread(void *argument)
+{
+    struct start start = *(struct start *)argument;
+    free(argument);
+    char signal_stack[SIGNAL_STACK_SIZE];
+    bool is_used = thread_use_signal_stack(signal_stack, sizeof signal_stack);
+    void *result = start.run(start.argument);
+    if (is_used)
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    return result;
+}
+
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
+    struct start *start = mem_zalloc(1, sizeof *start);
+    *start = (struct start){run, argument};
     sigset_t blocked, before;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
@@ -11,9 +40,11 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
     sigdelset(&blocked, SIGFPE);
     sigdelset(&blocked, SIGILL);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
+    int failure = pthread_create(thread, NULL, run_thread, start);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!failure)
+    if (failure)
+        free(start);
+    else
         pthread_setname_np(*thread, name);
     return -failure;
 }

@@ -38,7 +38,7 @@ def test_signals(name):
         assert pane.is_restored()
 
 
-@pytest.mark.parametrize("ending", ["crash", "abort", "out of memory"])
+@pytest.mark.parametrize("ending", ["crash", "abort", "overflow", "out of memory"])
 def test_a_crash_on_another_thread(ending):
     scene = scenes.server()
     with playing(scene) as pane:

@@ -173,6 +173,12 @@ static void add_output(struct fixed *fixed, const char *hex)
     engine_announce(&fixed->engine, NEWS_OUTPUT);
 }
 
+static void overflow_stack(void)
+{
+    for (;;)
+        *(volatile char *)alloca(1024) = 0;
+}
+
 static void obey(struct fixed *fixed, const char *verb, char **field, size_t count)
 {
     if (strcmp(verb, "target") == 0)
@@ -198,6 +204,8 @@ static void obey(struct fixed *fixed, const char *verb, char **field, size_t cou
         raise(SIGSEGV);
     else if (strcmp(verb, "abort") == 0)
         abort();
+    else if (strcmp(verb, "overflow") == 0)
+        overflow_stack();
     else
         fatal(verb);
 }
