@@ -31,8 +31,13 @@ static void print_run(const struct page *page)
     const struct totals *totals = &page->table.totals;
     FILE *out = page->out;
     print_clean(out, "# ", facts->target, "");
-    fprintf(out, "   %" PRIu64 " thread%s +%" PRIu64 " -%" PRIu64, facts->threads.live,
-            facts->threads.live == 1 ? "" : "s", facts->threads.started, facts->threads.exited);
+    if (facts->state == RUN_SAMPLING || facts->state == RUN_PAUSED)
+        fprintf(out, "   %" PRIu64 " thread%s", facts->threads.live,
+                facts->threads.live == 1 ? "" : "s");
+    else if (facts->threads.started || facts->threads.exited)
+        fputs("   threads", out);
+    if (facts->threads.started || facts->threads.exited)
+        fprintf(out, " +%" PRIu64 " -%" PRIu64, facts->threads.started, facts->threads.exited);
     double cpu = amount_cpu_percent(totals->states[STATE_RUNNING], page->event, totals->sampled_ns);
     if (cpu >= 0)
         fprintf(out, "   CPU %.0f%%", cpu);
@@ -41,8 +46,10 @@ static void print_run(const struct page *page)
         fprintf(out, " %" PRIu64 " Hz", page->event->frequency);
     else if (page->event->period)
         fprintf(out, " every %" PRIu64, page->event->period);
-    fprintf(out, "   %.1fs to %.1fs", clock_seconds(totals->window.from),
-            clock_seconds(totals->window.to));
+    /* Folded stacks have no times. */
+    if (facts->state != RUN_RECORDED || profile_length(page->report->profile) > BUCKET_NS)
+        fprintf(out, "   %.1fs to %.1fs", clock_seconds(totals->window.from),
+                clock_seconds(totals->window.to));
     if (facts->state == RUN_PAUSED)
         fputs("   PAUSED", out);
     if (*facts->ending)
