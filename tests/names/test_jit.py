@@ -31,7 +31,9 @@ def write(text, how=">"):
 
 
 def is_named(recording, name):
-    return whole_percent(recording, "main", "repeat", f"{name}_[j]") >= 90
+    """Judged among the samples of the generated code, since the shell commands take time too."""
+    named = whole_percent(recording, "main", "repeat", f"{name}_[j]")
+    return named >= 0.97 * recording.percent("repeat") and named > 50
 
 
 @pytest.mark.parametrize(
