@@ -1,10 +1,24 @@
+#include "save.h"
+
 #include "commands.h"
 
 #include <symtop/text.h>
+#include <symtop/thread_start.h>
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+
+struct saving {
+    struct engine *engine;
+    struct question *question; /* for its copy of the query */
+    struct table_style style;
+    char *path;
+    pthread_t thread;
+    char *outcome;
+    atomic_bool has_ended;
+};
 
 static char *expand_home(const char *typed)
 {
@@ -17,33 +31,91 @@ static char *expand_home(const char *typed)
     return expanded;
 }
 
-static bool write_selection(struct ui *ui, const char *path)
+static void *write_selection(void *argument)
+{
+    struct saving *saving = argument;
+    struct error error;
+    if (engine_save(saving->engine, &saving->question->query, &saving->style, saving->path,
+                    &error) < 0) {
+        saving->outcome = mem_strdup(error.text);
+    } else {
+        char *place = realpath(saving->path, NULL);
+        saving->outcome = mem_printf("Saved %s", place ? place : saving->path);
+        free(place);
+    }
+    saving->has_ended = true;
+    return NULL;
+}
+
+static void drop_saving(struct ui *ui)
+{
+    question_free(ui->saving->question);
+    free(ui->saving->path);
+    free(ui->saving->outcome);
+    free(ui->saving);
+    ui->saving = NULL;
+}
+
+static bool start_saving(struct ui *ui, const char *path)
 {
     struct query query = ui_query(ui);
-    struct error error;
-    ui_say(ui, "Saving %s…", path);
-    ui_draw(ui);
-    if (engine_save(ui->engine, &query, &ui->style, path, &error) < 0) {
-        ui_say(ui, "%s", error.text);
-        return false;
+    ui->saving = mem_zalloc(1, sizeof *ui->saving);
+    *ui->saving = (struct saving){.engine = ui->engine,
+                                  .question = question_new(&query, &ui->selection),
+                                  .style = ui->style,
+                                  .path = mem_strdup(path)};
+    int result = thread_start(&ui->saving->thread, "symtop-save", write_selection, ui->saving);
+    if (result < 0) {
+        drop_saving(ui);
+        ui_say(ui, "cannot start a thread to save with: %s; raise ulimit -u", strerror(-result));
+    } else {
+        ui_say(ui, "Saving %s…", path);
     }
-    char *place = realpath(path, NULL), *text = mem_printf("Saved %s", place ? place : path);
-    ui_report(ui, text);
-    free(text);
-    free(place);
-    return true;
+    return result == 0;
+}
+
+static void await_saving(struct ui *ui)
+{
+    pthread_join(ui->saving->thread, NULL);
+    ui_report(ui, ui->saving->outcome);
+    drop_saving(ui);
+}
+
+bool saving_poll(struct ui *ui)
+{
+    bool has_ended = ui->saving && ui->saving->has_ended;
+    if (has_ended)
+        await_saving(ui);
+    return has_ended;
+}
+
+void saving_finish(struct ui *ui)
+{
+    if (!ui->saving)
+        return;
+    if (!ui->saving->has_ended)
+        message("still saving %s", ui->saving->path);
+    pthread_join(ui->saving->thread, NULL);
+    message("%s", ui->saving->outcome);
+    drop_saving(ui);
 }
 
 static bool save(struct ui *ui, const char *typed)
 {
+    /* The earlier save may be to the same file. */
+    if (ui->saving)
+        await_saving(ui);
     char *path = expand_home(typed);
-    bool saved = false;
-    if (ui->prompt.attempts == 1 && lstat(path, &(struct stat){0}) == 0)
+    struct error error;
+    bool has_started = false;
+    if (engine_check_save(path, &error) < 0)
+        ui_say(ui, "%s", error.text);
+    else if (ui->prompt.attempts == 1 && lstat(path, &(struct stat){0}) == 0)
         ui_say(ui, "%s exists; Enter again replaces it.", path);
     else
-        saved = write_selection(ui, path);
+        has_started = start_saving(ui, path);
     free(path);
-    return saved;
+    return has_started;
 }
 
 void command_save(struct ui *ui, enum action action __attribute__((unused)))

@@ -10,6 +10,7 @@
 #include "loading.h"
 #include "period.h"
 #include "prompt.h"
+#include "save.h"
 #include "selection.h"
 #include "timeline.h"
 #include "view.h"
@@ -58,6 +59,7 @@ struct ui {
     const struct function *annotated;
     struct timeline timeline;
     struct prompt prompt;
+    struct saving *saving; /* NULL unless a file is being written */
 
     struct warnings messages; /* the latest, for the health page */
     char status[1024];

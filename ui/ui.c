@@ -18,6 +18,7 @@
 /* Names, progress and output can change far more often than anyone can read. A young run is
  * listened to more eagerly. */
 #define NEWS_INTERVAL_NS (100 * NS_PER_MS)
+#define SAVING_POLL_NS (20 * NS_PER_MS)
 #define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
 /* Refreshes leave at least this many times their own cost free. */
 #define REST_FACTOR 3
@@ -198,6 +199,7 @@ static void update(struct loop *loop)
     uint64_t now = clock_now();
     if (now >= loop->refresh_at)
         refresh_now(loop);
+    loop->dirty |= saving_poll(ui);
     if (*ui->status && now >= ui->status_until) {
         *ui->status = '\0';
         loop->dirty = true;
@@ -221,6 +223,8 @@ static uint64_t next_deadline(const struct loop *loop)
         deadline = MIN(deadline, loop->details_at);
     if (*loop->ui->status)
         deadline = MIN(deadline, loop->ui->status_until);
+    if (loop->ui->saving)
+        deadline = MIN(deadline, clock_now() + SAVING_POLL_NS);
     if (loop->dirty)
         deadline = MIN(deadline, loop->first_samples + NAMES_PATIENCE_NS);
     return deadline;
@@ -272,6 +276,7 @@ int ui_run(struct ui *ui, struct engine *engine, struct error *error)
     if (result == 0) {
         run_loop(ui);
         terminal_close();
+        saving_finish(ui);
     }
     desk_free(ui->loading.desk);
     return result;

@@ -40,6 +40,8 @@ void engine_set_paused(struct engine *engine, bool paused);
 /* A copy of the launched command's latest output, to be freed. Untrusted, and not terminated. */
 char *engine_command_output(struct engine *engine, size_t *size);
 
+/* Tells whether engine_save() knows the format and could write there. Changes nothing. */
+int engine_check_save(const char *path, struct error *error);
 /* Writes the selection in the format that the path's ending names. */
 int engine_save(struct engine *engine, const struct query *query, const struct table_style *style,
                 const char *path, struct error *error);

@@ -163,6 +163,11 @@ char *engine_command_output(struct engine *engine, size_t *size)
                                               : NULL;
 }
 
+int engine_check_save(const char *path, struct error *error)
+{
+    return format_by_path(path, error) ? format_check_path(path, error) : -EINVAL;
+}
+
 int engine_save(struct engine *engine, const struct query *query, const struct table_style *style,
                 const char *path, struct error *error)
 {

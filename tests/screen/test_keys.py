@@ -1,5 +1,6 @@
 """Keys and the mouse over fixed samples, where a whole stored screen would say too little."""
 
+import os
 import re
 
 import pytest
@@ -196,6 +197,21 @@ def test_saves_what_is_shown_and_asks_before_replacing(tmp_path):
         assert len(read_folded(saved)) == 1
         pane.press("Enter")
         wait_until(lambda: len(read_folded(saved)) > 1, "the second file")
+
+
+def test_a_slow_save_holds_up_no_key_and_outlives_the_screen(tmp_path):
+    os.mkfifo(tmp_path / "slow.folded")
+    with playing(scenes.server(), cwd=tmp_path) as pane:
+        pane.wait_for("lookup")
+        pane.type("Pslow.folded\r\r")
+        pane.wait_for("Saving slow.folded")
+        pane.press("4")
+        pane.wait_for("HOTTEST")
+        pane.press("q")
+        pane.wait_for("^symtop: still saving slow.folded")
+        assert scenes.LOOKUP in (tmp_path / "slow.folded").read_text()
+        assert pane.status() == 0
+        pane.wait_for("^symtop: Saved ")
 
 
 @pytest.mark.parametrize(
