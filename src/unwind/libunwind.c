@@ -82,7 +82,10 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     (void)space;
     const struct step *step = argument;
     const struct registers *registers = &step->walk->registers;
-    if (write || !registers_have(registers, (uint64_t)number))
+    /* Where it cannot read the CFI, as with signed return addresses, libunwind would return through
+     * the link register and call that a success. */
+    bool is_link = arch_has_link_register(HOST_ARCH) && number == HOST_ARCH->link;
+    if (write || is_link || !registers_have(registers, (uint64_t)number))
         return -UNW_EBADREG;
     *value = number == HOST_ARCH->pc ? step->pc : registers->values[number];
     return 0;

@@ -88,8 +88,13 @@ int main(int argc, char **argv)
          steps++) {
         struct record sample = take_sample(pid);
         struct unwound_stack stack = unwind_sample(by_rules, &sample, space);
-        differ += !are_equal(stack, unwind_sample(by_libunwind, &sample, space));
+        struct unwound_stack other = unwind_sample(by_libunwind, &sample, space);
         print_stack(store, stack);
+        if (!are_equal(stack, other)) {
+            differ++;
+            fputs("[libunwind differs];", stdout);
+            print_stack(store, other);
+        }
     }
     printf("steps %zu differ %zu interpreted %zu\n", steps, differ, by_libunwind->rules.rows.count);
     kill(pid, SIGKILL);

@@ -48,7 +48,10 @@ def test_deep_stacks_are_whole(results, name):
 def test_stacks_pass_signals_stubs_and_the_kernel(results):
     profile = load(results, "obstacles")
     assert profile.count("main", "course") >= 0.99 * profile.count("course") > 20
-    assert profile.count("main", "interrupted", "in_handler") == profile.count("in_handler")
+    for stack, _ in profile.stacks:
+        # While the kernel sets the registers up for a handler, they belong to no one place.
+        if "in_handler" in stack and "do_notify_resume_[k]" not in stack:
+            assert "main" in stack and "interrupted" in stack
     in_kill = [stack for stack, _ in profile.stacks if "main" in stack and "interrupted" in stack]
     assert any(frame.endswith("_sys_kill_[k]") for stack in in_kill for frame in stack)
     assert profile.summary["truncated"] <= 0.02 * profile.summary["samples"]
