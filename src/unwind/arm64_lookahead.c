@@ -162,6 +162,18 @@ static bool follows_epilogue(struct frame frame)
     return false;
 }
 
+/* As where a tail call leads: at the start of a function, or of a PLT stub. */
+static bool has_no_frame(struct frame target, bool (*row_at)(struct frame, struct cfi_row *))
+{
+    struct cfi_row row;
+    struct code code;
+    if (row_at(target, &row))
+        return row.cfa.kind == CFI_SUM && row.cfa.base == SP && !row.cfa.offset &&
+               row.registers[LR].kind == CFI_UNCHANGED;
+    return code_read(&code, target.object, target.address) &&
+           arch_arm64.opening(&code) == OPENS_WITH_JUMP;
+}
+
 struct window {
     uint64_t start, size;
     uint32_t instructions[QUIET_STRETCH + 16];
@@ -199,11 +211,9 @@ static bool follow(struct machine *machine, struct frame frame,
             frame.address += 4;
             continue;
         }
-        struct code code;
         frame.address += (uint64_t)branch_distance(instruction);
-        if (code_read(&code, frame.object, frame.address) &&
-            arch_arm64.opening(&code) == OPENS_WITH_JUMP && !row_at(frame, &(struct cfi_row){0}))
-            return true; /* a tail call through the PLT */
+        if (has_no_frame(frame, row_at))
+            return true;
     }
     return false;
 }

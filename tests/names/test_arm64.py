@@ -105,6 +105,13 @@ def test_every_instruction_of_a_function_whose_cfi_holds_only_at_calls(unwind, o
     assert unwind("late_cfi", link, fp, frame + OUTER_FRAME, offset) == "_start;outer;late_cfi"
 
 
+@pytest.mark.parametrize("offset", [0, 4, 8])
+def test_the_frame_of_a_tail_calls_target_does_not_count(unwind, offset):
+    words = ["at_leaf_return", 0] if offset == 4 else []
+    stack = unwind("tail_caller", "at_leaf_return", 0, words + OUTER_FRAME, offset)
+    assert stack == "_start;outer;tail_caller"
+
+
 def test_jump_through_a_table_is_no_tail_call(unwind):
     words = [STACK + 16, "at_leaf_return", *OUTER_FRAME]
     assert unwind("at_switch", "at_leaf", STACK, words) == "_start;outer;switches"

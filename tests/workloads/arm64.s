@@ -85,6 +85,19 @@ at_resolver_return:
         .cfi_endproc
         finish late_cfi
 
+        // Its callee keeps the return address in another slot.
+        function tail_caller
+        .cfi_startproc
+        str x30, [sp, -16]!
+        .cfi_def_cfa_offset 16
+        .cfi_offset x30, -16
+        ldr x30, [sp], 16
+        .cfi_restore x30
+        .cfi_def_cfa_offset 0
+        b outer
+        .cfi_endproc
+        finish tail_caller
+
         // Its frame stands during the jump, unlike at a tail call.
         function switches
         .cfi_startproc
