@@ -21,11 +21,12 @@ static void *run_thread(void *argument)
 {
     struct start start = *(struct start *)argument;
     free(argument);
-    char signal_stack[SIGNAL_STACK_SIZE];
-    bool is_used = thread_use_signal_stack(signal_stack, sizeof signal_stack);
+    void *signal_stack = mem_resize(NULL, SIGNAL_STACK_SIZE, 1);
+    bool is_used = thread_use_signal_stack(signal_stack, SIGNAL_STACK_SIZE);
     void *result = start.run(start.argument);
     if (is_used)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    free(signal_stack);
     return result;
 }
 
