@@ -28,7 +28,7 @@ void stack_trie_free(struct stack_trie *trie)
 {
     vec_free(&trie->nodes);
     vec_free(&trie->locations);
-    vec_free(&trie->path_hashes);
+    vec_free(&trie->last_path);
     id_index_free(&trie->node_index);
     id_index_free(&trie->location_index);
 }
@@ -55,27 +55,47 @@ static uint32_t add_node(struct stack_trie *trie, uint64_t hash, uint32_t parent
     return id;
 }
 
-static bool is_path(const struct stack_trie *trie, uint32_t id, enum mark root,
-                    const struct frame *frames, size_t depth)
+/* Whether the node ends the path up to `level`, given that the levels up to `known` have their
+ * nodes. Notes the nodes in between. */
+static bool is_path(const struct stack_trie *trie, uint32_t id, size_t level, size_t known)
 {
-    for (size_t i = 0; i < depth; i++) {
+    struct path_step *path = trie->last_path.items;
+    for (; level > known; level--) {
         struct stack_node node = trie->nodes.items[id];
-        if (!same_frame(trie->locations.items[node.location], frames[i]))
+        if (!same_frame(trie->locations.items[node.location], path[level].frame))
             return false;
+        path[level].node = id;
         id = node.parent;
     }
-    return id == root;
+    return id == path[known].node;
 }
 
-static uint32_t find_path(const struct stack_trie *trie, uint64_t hash, enum mark root,
-                          const struct frame *frames, size_t depth)
+static bool find_path(const struct stack_trie *trie, size_t level, size_t known)
 {
-    struct id_search search = id_search(hash);
-    uint32_t id;
-    while ((id = id_index_next(&trie->node_index, &search)))
-        if (is_path(trie, id, root, frames, depth))
-            break;
-    return id;
+    struct id_search search = id_search(trie->last_path.items[level].hash);
+    for (uint32_t id; (id = id_index_next(&trie->node_index, &search));)
+        if (is_path(trie, id, level, known))
+            return true;
+    return false;
+}
+
+/* Makes the stack the last path, and returns the level up to which it was that already. */
+static size_t set_last_path(struct stack_trie *trie, enum mark root, const struct frame *frames,
+                            size_t depth)
+{
+    struct path_step *path = vec_reserve(&trie->last_path, depth + 1);
+    size_t before = trie->last_path.count && path[0].node == root ? trie->last_path.count - 1 : 0;
+    size_t shared = 0, most = MIN(before, depth);
+    while (shared < most && same_frame(path[shared + 1].frame, frames[depth - shared - 1]))
+        shared++;
+    path[0] = (struct path_step){.hash = root_hash(root), .node = root};
+    uint64_t hash = path[shared].hash;
+    for (size_t level = shared + 1; level <= depth; level++) {
+        path[level].frame = frames[depth - level];
+        path[level].hash = hash = hash_step(hash, frame_bits(frames[depth - level]));
+    }
+    trie->last_path.count = depth + 1;
+    return shared;
 }
 
 static uint32_t add_mark(struct stack_trie *trie, uint64_t parent_hash, uint32_t parent,
@@ -92,22 +112,17 @@ static uint32_t add_mark(struct stack_trie *trie, uint64_t parent_hash, uint32_t
 uint32_t stack_trie_add(struct stack_trie *trie, enum mark root, const struct frame *frames,
                         size_t depth, enum thread_state state)
 {
-    uint64_t *hashes = vec_reserve(&trie->path_hashes, depth + 1), hash = root_hash(root);
-    for (size_t i = depth; i--;)
-        hashes[i] = hash = hash_step(hash, frame_bits(frames[i]));
-
-    size_t missing = 0;
-    uint32_t id = 0;
-    while (missing < depth &&
-           !(id = find_path(trie, hashes[missing], root, frames + missing, depth - missing)))
-        missing++;
-    if (!id)
-        id = root;
-    while (missing--)
-        id = add_node(trie, hashes[missing], id, intern_location(trie, frames[missing]));
+    size_t known = set_last_path(trie, root, frames, depth), level = depth;
+    struct path_step *path = trie->last_path.items;
+    while (level > known && !find_path(trie, level, known))
+        level--;
+    for (; level < depth; level++)
+        path[level + 1].node = add_node(trie, path[level + 1].hash, path[level].node,
+                                        intern_location(trie, path[level + 1].frame));
     if (state == STATE_RUNNING)
-        return id;
-    return add_mark(trie, hash, id, state == STATE_BLOCKED ? MARK_BLOCKED : MARK_RUNNABLE);
+        return path[depth].node;
+    return add_mark(trie, path[depth].hash, path[depth].node,
+                    state == STATE_BLOCKED ? MARK_BLOCKED : MARK_RUNNABLE);
 }
 
 uint32_t *stack_trie_compact(struct stack_trie *trie)

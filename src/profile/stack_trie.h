@@ -26,11 +26,18 @@ struct stack_node {
     uint32_t note; /* for whoever holds the profile's lock; stale values stay in it */
 };
 
+struct path_step {
+    struct frame frame;
+    uint64_t hash; /* of the path up to here */
+    uint32_t node;
+};
+
 struct stack_trie {
     VEC(struct stack_node) nodes;
     VEC(struct frame) locations;
     struct id_index node_index, location_index;
-    VEC(uint64_t) path_hashes;
+    /* The stack added last, from its root mark. The next one mostly shares its callers. */
+    VEC(struct path_step) last_path;
 };
 
 void stack_trie_init(struct stack_trie *trie);
