@@ -10,7 +10,6 @@
 
 struct line {
     char text[MAX_LINE];
-    uint64_t address;
     char type;
     const char *name;
 };
@@ -18,11 +17,8 @@ struct line {
 static bool read_line(FILE *file, struct line *line)
 {
     while (fgets_unlocked(line->text, sizeof line->text, file)) {
-        char *end = line->text;
-        /* strtoull() would take a tenth of the whole reading. */
-        for (line->address = 0; *end > ' '; end++)
-            line->address = line->address << 4 | (uint64_t)((*end & 15) + (*end > '9' ? 9 : 0));
-        if (end[0] != ' ' || !end[1] || end[2] != ' ')
+        char *end = strchrnul(line->text, ' ');
+        if (!end[0] || !end[1] || end[2] != ' ')
             continue;
         line->type = end[1];
         line->name = end + 3;
@@ -32,10 +28,21 @@ static bool read_line(FILE *file, struct line *line)
     return false;
 }
 
-/* Marks such as __irqentry_text_start share their address with a real function. */
-static bool is_section_mark(const char *name)
+/* strtoull() would take a tenth of the whole reading. */
+static uint64_t address_of(const struct line *line)
 {
-    return name[0] == '_' && (strstr(name, "_text_start") || strstr(name, "_text_end"));
+    uint64_t address = 0;
+    for (const char *digit = line->text; *digit != ' '; digit++)
+        address = address << 4 | (uint64_t)((*digit & 15) + (*digit >> 6 & 1) * 9);
+    return address;
+}
+
+/* The padding before a function, or a mark such as __irqentry_text_start at a function's address.
+ */
+static bool is_no_function(const char *name)
+{
+    return name[0] == '_' && (strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0 ||
+                              strstr(name, "_text_start") || strstr(name, "_text_end"));
 }
 
 void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole)
@@ -44,15 +51,17 @@ void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole)
     struct line line;
     while (read_line(file, &line)) {
         /* On arm64, the end of the text counts as data. */
-        bool is_end = strcmp(line.name, "_etext") == 0;
-        if ((!is_end && !strchr("tTwW", line.type)) || strncmp(line.name, "__pfx_", 6) == 0 ||
-            strncmp(line.name, "__cfi_", 6) == 0 || is_section_mark(line.name))
+        bool is_end =
+            line.name[0] == '_' && line.name[1] == 'e' && strcmp(line.name, "_etext") == 0;
+        bool is_code = line.type == 't' || line.type == 'T' || line.type == 'w' || line.type == 'W';
+        if ((!is_end && !is_code) || is_no_function(line.name))
             continue;
-        if (!line.address)
+        uint64_t address = address_of(&line);
+        if (!address)
             break; /* hidden from this user */
         bool is_loaded = strchr(line.name, '\t');
         struct table_symbol symbol = {
-            .start = line.address,
+            .start = address,
             .size = is_loaded ? MAX_LOADED_FUNCTION_SIZE : MAX_SYMBOL_SIZE,
             .is_local = line.type == 't',
             .is_label = true,
@@ -60,7 +69,7 @@ void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole)
         if (is_loaded) {
             symbol_table_add(&symbols->loaded, symbol, line.name);
         } else if (is_end) {
-            symbols->core_end = line.address;
+            symbols->core_end = address;
             if (!whole)
                 break;
         } else if (!symbols->core_end) {
@@ -102,5 +111,5 @@ uint64_t kallsyms_address_of(const char *name)
     while (!found && read_line(file, &line))
         found = strcmp(line.name, name) == 0;
     fclose(file);
-    return found ? line.address : 0;
+    return found ? address_of(&line) : 0;
 }
