@@ -9,9 +9,10 @@ struct advice stack_cut_advice(enum stack_cut cut)
         [CUT_COPY_FULL] = {"the stack is deeper than the bytes copied with each sample",
                            "copy more, with --call-graph dwarf,65528, or build with frame pointers "
                            "and use --call-graph fp"},
-        [CUT_COPY_SHORT] = {"the kernel's copy of the stack ended at a page that was not in memory",
-                            "none: usual at a page fault, in exec or exit, and below a large "
-                            "untouched array"},
+        [CUT_COPY_SHORT] =
+            {"the kernel's copy of the stack ended at a page that was not in memory",
+             "nothing can be done: it is usual at a page fault, in exec or exit, and "
+             "below a large untouched array"},
         [CUT_NO_RULE] = {"the code has neither unwinding tables nor a frame pointer",
                          "build with -fasynchronous-unwind-tables; give assembly .cfi directives"},
         [CUT_NO_MAPPING] = {"an address lies in no mapping that symtop knows of",

@@ -173,7 +173,7 @@ struct advice jit_frame_advice(const struct object *object)
     return (struct advice){
         "code compiled at run time keeps no frame pointer",
         object->jit->process.runtime == RUNTIME_NODE
-            ? "none: a few of V8's stubs use the register for other things"
+            ? "nothing can be done: a few of V8's stubs use the register for other things"
             : "have the runtime keep it; for java, -XX:+PreserveFramePointer",
     };
 }
