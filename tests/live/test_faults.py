@@ -65,7 +65,7 @@ def test_a_dump_that_cannot_be_written_is_an_error():
             let_run(split.pid, 0.1)
             symtop.finish(signal.SIGUSR2, status=1)
         assert split.poll() is None
-    assert re.search(r"profile\.\d+\.json.*too large", symtop.stderr())
+    assert re.search(r"profile\.\d+\.(json|folded): File too large", symtop.stderr())
     assert not list(symtop.folder.glob("*.json*"))
 
 
