@@ -125,8 +125,13 @@ static void add_sample_quality(const struct ui *ui, struct strip *strip)
     uint64_t samples = totals->all.samples;
     double cut = amount_percent(totals->truncated, totals->all);
     double unnamed = amount_percent(totals->unnamed, totals->all);
-    strip_add(strip, (struct piece){8, .after = samples == 1 ? " sample" : " samples"}, "%s",
-              figure_count(samples).text);
+    /* Waiting time is measured, not sampled. */
+    if (ui_event(ui)->wall)
+        strip_add(strip, (struct piece){8, .after = " of thread time"}, "%s",
+                  figure_duration(totals->all.weight).text);
+    else
+        strip_add(strip, (struct piece){8, .after = samples == 1 ? " sample" : " samples"}, "%s",
+                  figure_count(samples).text);
     strip_add(strip, quality("lost ", totals->lost ? 100 : 0, 6), "%s",
               figure_count(totals->lost).text);
     if (!totals->all.weight)

@@ -31,7 +31,7 @@ static void print_run(const struct page *page)
     const struct totals *totals = &page->table.totals;
     FILE *out = page->out;
     print_clean(out, "# ", facts->target, "");
-    if (facts->state == RUN_SAMPLING || facts->state == RUN_PAUSED)
+    if (facts->threads.live && facts->state != RUN_RECORDED)
         fprintf(out, "   %" PRIu64 " thread%s", facts->threads.live,
                 facts->threads.live == 1 ? "" : "s");
     else if (facts->threads.started || facts->threads.exited)

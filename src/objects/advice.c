@@ -23,7 +23,7 @@ struct advice stack_cut_advice(enum stack_cut cut)
         [CUT_FRAME_POINTER] = {"the chain of frame pointers broke off",
                                "use --call-graph dwarf, or build with -fno-omit-frame-pointer"},
         [CUT_NO_REGISTER] = {"a waiting thread's frame needs a register that procfs does not give",
-                             "run as root, and start symtop before the thread begins to wait"},
+                             "as root, the stack is whole from the thread's next wait on"},
         [CUT_NOT_CAPTURED] = {"time was measured for which no stack was captured",
                               "run as root, or raise -F"},
         [CUT_IMPORTED] = {"the input marks the stack as cut", "record again with symtop"},
