@@ -88,6 +88,25 @@ static void describe(struct target *target, const char *label, int32_t pid, int3
                  " and %zu more", count - 1);
 }
 
+/* A server's workers bear its name, yet they and their master are one target. */
+static void describe_roots(struct target *target)
+{
+    struct map roots = {0};
+    vec_each (root, &target->roots)
+        map_put(&roots, (uint32_t)*root, 1);
+    int32_t first = 0;
+    size_t count = 0;
+    vec_each (root, &target->roots) {
+        struct task_status status;
+        if (procfs_status(*root, *root, &status) && map_get(&roots, (uint32_t)status.parent_pid))
+            continue;
+        if (!count++)
+            first = *root;
+    }
+    describe(target, "", first, first, count);
+    map_free(&roots);
+}
+
 static int resolve_processes(struct target *target, const struct target_options *options,
                              struct error *error)
 {
@@ -97,10 +116,7 @@ static int resolve_processes(struct target *target, const struct target_options 
         if (result < 0)
             return result;
     }
-    vec_each (first, &target->roots) {
-        describe(target, "", *first, *first, target->roots.count);
-        break;
-    }
+    describe_roots(target);
     return 0;
 }
 
