@@ -22,8 +22,8 @@ void address_space_free(struct address_space *space);
 
 /* The mapping replaces whatever it overlaps, from `time` on. Adding it again changes nothing. */
 void address_space_add(struct address_space *space, const struct mmap_record *mmap, uint64_t time);
-/* Adds what /proc/PID/task/TID/maps lists. Returns 0 or a negative errno. */
-int address_space_read_procfs(struct address_space *space, int32_t tid, uint64_t time);
+/* Adds what procfs lists for its process. Returns 0 or a negative errno. */
+int address_space_read_procfs(struct address_space *space, uint64_t time);
 /* Forgets the mappings that ended before `time`. */
 void address_space_prune(struct address_space *space, uint64_t time);
 

@@ -53,6 +53,8 @@ enum task_reach {
 struct tasks *tasks_new(struct object_store *store, enum task_reach reach,
                         const struct task_callbacks *callbacks);
 void tasks_free(struct tasks *tasks);
+/* Changes the reach to TASKS_ALL. */
+void tasks_reach_all(struct tasks *tasks);
 
 /* Takes FORK, EXIT, COMM and MMAP2, and ignores the rest. */
 void tasks_apply(struct tasks *tasks, const struct record *record);

@@ -33,7 +33,7 @@ static void drain(struct live *live)
 
 static void read_mappings(struct live *live, const struct thread *thread, uint64_t since)
 {
-    int result = address_space_read_procfs(thread_space_at(thread, TIME_NEVER), thread->tid, since);
+    int result = address_space_read_procfs(thread_space_at(thread, TIME_NEVER), since);
     if (result == -EACCES || result == -EPERM)
         engine_notice(&live->engine, permissions_remedy(),
                       "the mappings of %s (%d) cannot be read, so its code has no names",
@@ -186,6 +186,9 @@ int attach_target(struct live *live, struct error *error)
         attach.failed_id = attach.refused_pid;
     }
     drain(live);
+    /* Any sooner, a record would bring in a busy process before procfs had told of it. */
+    if (live->target.kind == TARGET_MACHINE)
+        tasks_reach_all(live->tasks);
     return attach.failure ? explain_failure(&attach, error) : 0;
 }
 

@@ -136,6 +136,10 @@ static void on_added(void *context, struct thread *thread, struct thread *parent
         live->follow.saw_fork = true;
         cover_newborn(live, thread, parent);
     }
+    /* With no known parent, it has nothing to inherit its mappings from. */
+    struct address_space *space = thread_space_at(thread, TIME_NEVER);
+    if (thread->born && !parent && address_space_is_empty(space))
+        address_space_read_procfs(space, 0);
     if (!followed->is_target)
         return;
     if (thread->tid > 0)
@@ -186,9 +190,9 @@ static void on_forgotten(void *context, struct thread *thread)
 
 struct tasks *follow_new_map(struct live *live)
 {
-    enum task_reach reach = live->target.kind == TARGET_MACHINE ? TASKS_ALL
-                            : live->target.follows_newborns     ? TASKS_DESCENDANTS
-                                                                : TASKS_ADDED;
+    enum task_reach reach = live->target.follows_newborns || live->target.kind == TARGET_MACHINE
+                                ? TASKS_DESCENDANTS
+                                : TASKS_ADDED;
     return tasks_new(live->engine.store, reach,
                      &(struct task_callbacks){live, on_added, on_renamed, on_ended, on_forgotten});
 }
@@ -229,10 +233,10 @@ void follow_stray(struct live *live, int32_t pid, int32_t tid, uint64_t time)
     struct thread *thread = tasks_add(live->tasks, pid, tid, status.parent_pid, status.name, now);
     thread->started = status.started;
     struct address_space *space = thread_space_at(thread, TIME_NEVER);
+    if (address_space_is_empty(space))
+        address_space_read_procfs(space, 0);
     if (!lives)
         tasks_end(live->tasks, thread, now);
-    else if (address_space_is_empty(space))
-        address_space_read_procfs(space, tid, 0);
 }
 
 /* An exec that makes a process undumpable removes its counters, with an EXIT record. */
@@ -264,7 +268,7 @@ static void check_late_threads(struct live *live)
         if (followed_of(thread)->was_gone)
             tasks_end(live->tasks, thread, now);
         else if (thread->tid == thread->pid)
-            address_space_read_procfs(thread_space_at(thread, now), thread->tid, now);
+            address_space_read_procfs(thread_space_at(thread, now), now);
     }
     live->follow.opened_late.count = 0;
 }

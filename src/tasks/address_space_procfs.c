@@ -1,6 +1,7 @@
 #include "address_space_internal.h"
 
-#include <symtop/memory.h>
+#include <symtop/procfs.h>
+#include <symtop/vec.h>
 
 #include <errno.h>
 #include <stdio.h>
@@ -68,7 +69,7 @@ static void add_line(struct address_space *space, struct object_source *before,
     address_space_insert(space, mapping, true);
 }
 
-int address_space_read_procfs(struct address_space *space, int32_t tid, uint64_t time)
+static int read_through(struct address_space *space, int32_t tid, uint64_t time)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/maps", address_space_pid(space), tid);
@@ -76,15 +77,34 @@ int address_space_read_procfs(struct address_space *space, int32_t tid, uint64_t
     if (!file)
         return -errno;
     struct maps_line lines[3] = {0};
-    bool has_more = read_line(file, &lines[1]);
+    bool has_more = read_line(file, &lines[1]), is_empty = !has_more;
     for (size_t i = 1; has_more; i++) {
         has_more = read_line(file, &lines[(i + 1) % 3]);
         add_line(space, &lines[(i - 1) % 3].source, &lines[i % 3].source,
                  &lines[(i + 1) % 3].source, time);
     }
-    int result = ferror(file) ? -ESRCH : 0;
+    int result = is_empty || ferror(file) ? -ESRCH : 0;
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         free(lines[i].text);
     fclose(file);
+    return result;
+}
+
+static bool is_gone(int result)
+{
+    return result == -ESRCH || result == -ENOENT;
+}
+
+/* Any thread may exit at any moment, and a main thread that has done so lists nothing. */
+int address_space_read_procfs(struct address_space *space, uint64_t time)
+{
+    int result = read_through(space, address_space_pid(space), time);
+    if (!is_gone(result))
+        return result;
+    struct id_list tids = {0};
+    procfs_threads(address_space_pid(space), &tids);
+    for (size_t i = 1; i < tids.count && is_gone(result); i++)
+        result = read_through(space, tids.items[i], time);
+    vec_free(&tids);
     return result;
 }

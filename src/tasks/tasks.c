@@ -469,6 +469,11 @@ struct tasks *tasks_new(struct object_store *store, enum task_reach reach,
     return tasks;
 }
 
+void tasks_reach_all(struct tasks *tasks)
+{
+    tasks->reach = TASKS_ALL;
+}
+
 static void free_visited(void *tasks, struct thread *thread)
 {
     free_thread(tasks, thread);

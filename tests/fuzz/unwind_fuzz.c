@@ -20,7 +20,7 @@ static void set_up(void)
 {
     store = object_store_new(&(struct object_store_options){0});
     space = address_space_new(store, getpid());
-    address_space_read_procfs(space, getpid(), 0);
+    address_space_read_procfs(space, 0);
     address_space_add(
         space, &(struct mmap_record){.start = JIT, .size = 4096, .executable = true, .path = ""},
         0);

@@ -79,6 +79,24 @@ def test_existing_descendants_are_taken_in_and_bystanders_are_not(root, scope):
     assert "deep" not in names(profile)
 
 
+def test_the_machine_names_a_process_that_spawns_while_it_is_being_attached(root):
+    with running([workload("churn"), 60, 0.05]) as churn:
+        started(churn, "churn")
+        for _ in range(10):
+            stacks = record("-a", "--duration", 0.15).stacks
+            ours = [(stack, n) for stack, n in stacks if stack[0] in ("churn", "worker", "")]
+            unknown = sum(n for stack, n in ours if "[unknown]" in stack or not stack[0])
+            assert unknown < 0.1 * sum(n for _, n in ours)
+
+
+def test_a_server_and_its_workers_are_one_target_by_name():
+    name = f"server-{os.getpid()}"
+    with running([shutil.copy("/bin/sh", public_folder() / name), "-c", "(sleep 60; :); :"]) as sh:
+        wait_until(lambda: children(sh.pid), "the worker")
+        table = run([SYMTOP, "--stdio", "-p", name, "--duration", 0.1]).stdout
+    assert table.startswith(f"# {name} ({sh.pid})   ")
+
+
 def test_several_processes_by_pid_and_by_name():
     name = f"a-long-program-name-{os.getpid()}"
     with running([renamed("split", name), 60]) as split, running([workload("deep"), 60]) as deep:

@@ -82,7 +82,7 @@ int main(int argc, char **argv)
     struct address_space *space = address_space_new(store, pid);
     struct unwinder *by_rules = unwinder_new(store, UNWIND_AUTO);
     struct unwinder *by_libunwind = unwinder_new(store, UNWIND_LIBUNWIND);
-    address_space_read_procfs(space, pid, 0);
+    address_space_read_procfs(space, 0);
     size_t steps = 0, differ = 0;
     for (int signal = 0; (signal = resume(pid, PTRACE_SINGLESTEP, signal)) && signal != SIGUSR2;
          steps++) {

@@ -125,7 +125,7 @@ static struct symbol settled_symbol(struct frame frame)
 TEST(procfs_gives_this_program_with_its_names_and_lines)
 {
     struct address_space *space = address_space_new(store, getpid());
-    assert_int_equal(address_space_read_procfs(space, getpid(), 9), 0);
+    assert_int_equal(address_space_read_procfs(space, 9), 0);
     struct frame frame = address_space_frame(space, (uintptr_t)settled_symbol, 0);
     assert_string_equal(settled_symbol(frame).name, "settled_symbol");
 
