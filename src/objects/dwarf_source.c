@@ -5,8 +5,10 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <sys/mman.h>
 
 #define MAX_DIE_DEPTH 256
+#define MAX_SPLIT_FILE_SIZE (UINT64_C(2) << 30)
 /* How many ranges that end too early are looked past, for one that encloses them. */
 #define MAX_OVERLAPS 8
 
@@ -176,6 +178,24 @@ static char *path_in_unit(Dwarf_Die *unit, const char *path)
     return is_whole ? mem_strdup(path) : mem_printf("%s/%s", folder, path);
 }
 
+/* libdw maps a .dwo file, so a rebuild that truncates it would raise SIGBUS. A copy takes the
+ * mapping's place. */
+static bool detach_from_file(Dwarf_Die *full)
+{
+    size_t size;
+    char *mapped = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(full->cu)), &size);
+    void *copy = mapped && size <= MAX_SPLIT_FILE_SIZE
+                     ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                     : MAP_FAILED;
+    if (copy == MAP_FAILED)
+        return false;
+    memcpy(copy, mapped, size);
+    if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, mapped) != MAP_FAILED)
+        return true;
+    munmap(copy, size);
+    return false;
+}
+
 /* With split DWARF, the unit is a skeleton. libdw opens the .dwo file itself, so look first. */
 static bool find_full_unit(Dwarf_Die *unit, Dwarf_Die *full)
 {
@@ -188,7 +208,7 @@ static bool find_full_unit(Dwarf_Die *unit, Dwarf_Die *full)
     bool is_regular = lstat(path, &status) == 0 && S_ISREG(status.st_mode);
     free(path);
     return is_regular && dwarf_cu_info(unit->cu, NULL, NULL, NULL, full, NULL, NULL, NULL) == 0 &&
-           full->addr;
+           full->addr && detach_from_file(full);
 }
 
 /* Functions may lie in namespaces, classes and other functions, so all DIEs are visited. */

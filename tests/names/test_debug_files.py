@@ -4,13 +4,16 @@ import functools
 import http.server
 import os
 import shutil
+import signal
 import threading
 
 import pytest
 
+from harness.background import let_run
+from harness.background import recording as in_background
 from harness.names import NO_BUILD_ID, address_of, frame_names, plugin, private_copy, script
 from harness.names import whole_percent
-from harness.programs import public_folder, record, run, workload
+from harness.programs import public_folder, record, run, running, workload
 
 
 def split_off(program):
@@ -112,6 +115,19 @@ def test_mini_debug_info(need):
 )
 def test_inlined_frames(flags):
     assert has_lines(profile(plugin("hidden_work", *flags.split()), "--inline"))
+
+
+def test_split_dwarf_that_a_rebuild_truncates_meanwhile():
+    program = workload("phases", "-gsplit-dwarf")
+    (split_dwarf,) = program.parent.glob("*.dwo")
+    with running([program, 1]) as phases:
+        with in_background("--inline", "--switch-output", "-p", phases.pid) as symtop:
+            let_run(phases.pid, 0.1)
+            symtop.process.send_signal(signal.SIGUSR2)
+            symtop.wait_for("wrote", times=2)
+            os.truncate(split_dwarf, 0)
+            symtop.finish(stop=None)
+    assert symtop.dumps()[-1].count("third", "spin_[i]") > 0
 
 
 def test_dwz(need):
