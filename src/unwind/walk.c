@@ -3,6 +3,7 @@
 #include <symtop/memory.h>
 
 #define PREFETCH_DISTANCE 768
+#define CLONE_GAP_SIZE 8
 
 /* A rule follows only the stack pointer, the frame pointer and the return address. */
 static bool step_by_rule(struct walk *walk, const struct rule *rule)
@@ -106,6 +107,15 @@ static bool step_generally(struct unwinder *unwinder, struct walk *walk, struct 
     return true;
 }
 
+/* A new thread starts in the few instructions of clone() that the C library leaves without CFI,
+ * just before its root. */
+static bool is_about_to_root(struct unwinder *unwinder, const struct walk *walk, struct frame frame)
+{
+    frame.address += CLONE_GAP_SIZE;
+    return walk->is_exact && object_kind(frame.object) == OBJECT_ELF &&
+           rule_cache_get(&unwinder->rules, walk->arch, frame, true)->kind == RULE_ROOT;
+}
+
 struct pass {
     bool is_general;    /* every frame takes the general path */
     bool wants_general; /* a frame needs a register that the rules before it did not follow */
@@ -120,7 +130,9 @@ static bool step_rarely(struct unwinder *unwinder, struct walk *walk, struct fra
     case RULE_OTHER_STACK:
         return walk_end(walk, CUT_OTHER_STACK);
     case RULE_NO_CFI:
-        return step_without_cfi(walk, frame, &unwinder->call_sites);
+        if (step_without_cfi(walk, frame, &unwinder->call_sites))
+            return true;
+        return walk_end(walk, is_about_to_root(unwinder, walk, frame) ? STACK_WHOLE : walk->cut);
     default:
         if (rule->kind != RULE_GENERAL && !registers_have(&walk->registers, walk->arch->sp))
             return step_by_rule(walk, rule);

@@ -104,6 +104,13 @@ def test_a_small_stack_copy_is_marked_and_explained():
     assert re.search(r"stacks are cut.*--call-graph", profile.stderr)
 
 
+def test_a_threads_first_instants_are_no_cut_stack(root):
+    profile = record("-F", 4000, "--", workload("churn"), 2, 0.02)
+    first_instants = [stack for stack, _ in profile.stacks if "clone3" in stack[1:3]]
+    assert any(stack[2:3] and stack[2].startswith("ret_from_fork") for stack in first_instants)
+    assert not any(stack[1] == "[truncated]" for stack in first_instants)
+
+
 def test_records_that_wrap_around_a_small_ring_are_whole():
     profile = record("-m", "128K", "-F", 200, "--", workload("deep"), 1, 50)
     whole = [n for stack, n in profile.stacks if stack.count("descend") == 50 and "main" in stack]
