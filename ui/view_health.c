@@ -50,16 +50,20 @@ static void write_well(struct page *page, const char *text)
 
 static void write_losses(struct page *page, const struct totals *totals)
 {
+    static const struct advice overflowed = {
+        "the kernel's rings filled up before symtop read them",
+        "use larger rings (-m), more readers (--threads), a lower rate (-F) or smaller stacks "
+        "(--call-graph dwarf,8192)"};
+    static const struct advice dropped = {"the kernel dropped them, although its rings had room",
+                                          "a larger -m would not help"};
     const struct run_facts *facts = &page->view.ui->facts;
     char what[128];
     page_heading(page, "Lost samples");
     snprintf(what, sizeof what, "%s lost in this window", figure_count(totals->lost).text);
     if (totals->lost)
-        write_finding(
-            page, 100 * (double)totals->lost / (double)(totals->lost + totals->all.samples), what,
-            (struct advice){"the kernel's rings filled up before symtop read them",
-                            "use larger rings (-m), more readers (--threads), a lower "
-                            "rate (-F) or smaller stacks (--call-graph dwarf,8192)"});
+        write_finding(page,
+                      100 * (double)totals->lost / (double)(totals->lost + totals->all.samples),
+                      what, facts->rings_had_room ? dropped : overflowed);
     else
         write_well(page, "None in this window.");
     if (facts->throttles) {

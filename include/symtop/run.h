@@ -52,6 +52,7 @@ struct run_facts {
     bool has_stacks;      /* false with --call-graph none */
     uint32_t stack_bytes; /* copied with each sample; 0 for frame pointers */
     uint64_t throttles;
+    bool rings_had_room; /* samples were lost all the same */
     /* CPU time that the kernel counted for the target, and the part that no sample stands for.
      * Both 0 where the scope has no such gap, or cannot measure it. */
     uint64_t counted_ns, unsampled_ns;

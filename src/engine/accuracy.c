@@ -97,7 +97,9 @@ static void report_losses(struct live *live, const struct reader_sums *sums)
     bool has_bystanders = live->plan.scope == SCOPE_CPU && !target_owns_every_sample(&live->target);
     /* Some kernels drop a few in 100,000 on whole CPUs, with no LOST record; perf counts them too.
      */
-    if (lost && lost == live->accuracy.unreported_losses && !sums->full_rings)
+    live->accuracy.rings_had_room =
+        lost && lost == live->accuracy.unreported_losses && !sums->full_rings;
+    if (live->accuracy.rings_had_room)
         engine_notice(&live->engine, "a larger -m would not help",
                       "the kernel dropped %" PRIu64 " samples, although the buffers had room",
                       lost);

@@ -28,6 +28,7 @@ static void tell_facts(struct engine *engine, struct run_facts *facts)
     facts->stack_bytes = sampling->call_graph == CALL_GRAPH_DWARF ? sampling->stack_bytes : 0;
     facts->counted_ns = live->accuracy.counted_ns;
     facts->unsampled_ns = live->accuracy.unsampled_ns;
+    facts->rings_had_room = live->accuracy.rings_had_room;
     readers_describe(live->readers, facts);
 
     pthread_rwlock_rdlock(&live->map_lock);

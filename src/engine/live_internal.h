@@ -47,6 +47,7 @@ struct accuracy {
     struct lane_totals at_origin[MAX_EVENTS];
     _Atomic uint64_t counted_ns, unsampled_ns;
     uint64_t unreported_losses;
+    atomic_bool rings_had_room;
 };
 
 enum pause_request {
