@@ -50,7 +50,9 @@ def measure() -> Iterator[Figure]:
 
     # Every stack is new, so the longer run has also reached the memory bound.
     short, long = (costs(seconds=seconds, rate=1000, stacks=10**9) for seconds in (200, 2000))
-    for key in ("functions", "filter"):
-        ratio = long[key] / short[key]
-        name = f"History: 10x the run, {KEYS[key]}"
-        yield Figure(name, f"{ratio:.1f}x of {short[key]:.1f} ms", "", "1.5x", ratio <= 1.5)
+    ratio = long["functions"] / short["functions"]
+    cost = f"{ratio:.1f}x of {short['functions']:.1f} ms"
+    yield Figure("History: 10x the run, a refresh", cost, "", "1.5x", ratio <= 1.5)
+    # A new filter judges the whole timeline's stacks, which lie further apart in a larger history.
+    cost = f"{long['filter'] / short['filter']:.1f}x, to {long['filter']:.1f} ms"
+    yield Figure("History: 10x the run, a new filter", cost, "", "30 ms", long["filter"] < 30)
