@@ -104,14 +104,16 @@ def test_perf_follows_ids_that_are_used_again(data):
         int(re.search(rf"(\w+) t {name}\n", run(["nm", path]).stdout)[1], 16)
         for path, name in programs
     ]
+    # Above any real pid, or perf would look for the files in that process's mount namespace.
+    first_pid = 5_000_000
     records, time = [perf_data.pipe_head()], 0
     for turn in range(6):
-        pid, which = 10 + turn % 3, turn % 2
+        pid, which = first_pid + turn % 3, turn % 2
         time += 10**10
         records.append(perf_data.fork(pid, pid, time))
         records.append(perf_data.comm(pid, time, f"turn {turn}", perf_data.COMM_EXEC))
         records.append(perf_data.mapping(pid, time, 0x400000, programs[which][0]))
-        others = [*range(100, 70_100)] if turn == 3 else [20, 21, 10 + (turn + 1) % 3]
+        others = [*range(100, 70_100)] if turn == 3 else [20, 21, first_pid + (turn + 1) % 3]
         for tid in [*others, pid, others[0]]:
             time += 1
             records.append(perf_data.fork(pid, tid, time) if tid != pid else b"")
