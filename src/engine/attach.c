@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 
 #define MAX_PASSES 8
+/* A thread that is stuck in its exit would otherwise be chased for ever. */
+#define MAX_CHASES 64
 #define THREADS_BETWEEN_DRAINS 64
 #define REPAIR_INTERVAL_NS (250 * NS_PER_MS)
 
@@ -17,6 +19,7 @@ struct attach {
     int failure;  /* the first that should end a first attach */
     int32_t failed_id;
     int32_t refused_pid;
+    bool saw_escape; /* a thread went before it was covered, and may have left heirs */
 };
 
 static void drain(struct live *live)
@@ -64,11 +67,11 @@ static bool attach_thread(struct attach *attach, int32_t pid, int32_t tid)
         return true;
     struct task_status status;
     uint64_t now = clock_now();
-    if (!procfs_status(pid, tid, &status) || status.exiting)
-        return true;
-
     bool is_first = !tasks_find_process(live->tasks, pid);
-    int result = follow_found_thread(live, pid, tid, &status, attach->repairs, now);
+    int result = procfs_status(pid, tid, &status) && !status.exiting
+                     ? follow_found_thread(live, pid, tid, &status, attach->repairs, now)
+                     : -ESRCH;
+    attach->saw_escape |= result == -ESRCH && tid != pid && !tasks_find(live->tasks, tid, now);
     if (result == 0 && is_first)
         read_mappings(live, tasks_find_live(live->tasks, tid), 0);
     if (result == 0 || result == -ESRCH)
@@ -112,6 +115,11 @@ static void attach_listed(struct attach *attach, const struct process_list *foun
     vec_each (process, found)
         if (!attach->failure)
             attach_process(attach, process->pid);
+    struct live *live = attach->live;
+    if (attach->saw_escape && live->plan.side_band->reach != REACH_CPU &&
+        live->follow.chases++ < MAX_CHASES)
+        live->follow.wants_rescan = true;
+    attach->saw_escape = false;
 }
 
 static void make_pass(struct attach *attach, const struct id_list *extra)
@@ -172,8 +180,9 @@ int attach_target(struct live *live, struct error *error)
     } else {
         for (int pass = 0; pass < MAX_PASSES && !attach.failure; pass++) {
             uint64_t opens_before = follow->direct_opens;
+            follow->wants_rescan = false;
             make_pass(&attach, &live->target.roots);
-            follow->wants_rescan = follow->direct_opens != opens_before;
+            follow->wants_rescan |= follow->direct_opens != opens_before;
             if (!follow->wants_rescan)
                 break;
         }

@@ -19,6 +19,7 @@ struct follow {
     size_t placeholders;            /* processes in the map that stand for no real one */
     uint64_t unopened_ns;           /* that newborns lived before their counters opened */
     uint64_t direct_opens;
+    uint64_t chases; /* passes that were repeated for a thread that escaped */
     bool saw_fork, saw_exit, saw_last_exit;
     bool wants_rescan; /* a thread that was opened late may have children already */
     VEC(struct thread *) changed, opened_late;
