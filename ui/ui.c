@@ -20,6 +20,9 @@
 #define NEWS_INTERVAL_NS (100 * NS_PER_MS)
 #define SAVING_POLL_NS (20 * NS_PER_MS)
 #define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
+/* The kernel is worth naming once it has one sample in so many, beyond a few. */
+#define KERNEL_MATTERS_AT 50
+#define STRAY_KERNEL_SAMPLES 10
 /* Refreshes leave at least this many times their own cost free. */
 #define REST_FACTOR 3
 
@@ -179,6 +182,7 @@ static bool is_slow(const struct ui *ui)
 
 static void take_input(struct loop *loop)
 {
+    engine_want_kernel_names(loop->ui->engine);
     for (struct input input; !loop->ui->quitting && terminal_read(&input);)
         ui_handle_input(loop->ui, input);
     loop->dirty = true;
@@ -191,6 +195,13 @@ static bool awaits_names(const struct loop *loop, uint64_t now)
     const struct totals *totals = &loop->ui->totals;
     return now < loop->first_samples + NAMES_PATIENCE_NS && totals->loading &&
            totals->unnamed.weight * 2 >= totals->all.weight;
+}
+
+static bool kernel_matters(const struct ui *ui)
+{
+    const struct totals *totals = &ui->totals;
+    return selection_is_partial(&ui->selection) ||
+           totals->kernel.samples > STRAY_KERNEL_SAMPLES + totals->all.samples / KERNEL_MATTERS_AT;
 }
 
 static void update(struct loop *loop)
@@ -210,6 +221,8 @@ static void update(struct loop *loop)
     loop->dirty |= loading_update(ui, detailed, is_slow(ui) ? 0 : now + ANSWER_PATIENCE_NS);
     if (ui->totals.all.weight)
         note_first_samples(loop);
+    if (kernel_matters(ui))
+        engine_want_kernel_names(ui->engine);
     if (loop->dirty && !awaits_names(loop, now)) {
         ui_draw(ui);
         loop->dirty = false;

@@ -34,6 +34,9 @@ char *engine_take_message(struct engine *engine);
 /* Brings the history up to this moment. Call it before a refresh. */
 void engine_catch_up(struct engine *engine);
 
+/* Listing its symbols costs the kernel more than all else in a short run, so a live screen gets
+ * uncached ones only after this call. NEWS_NAMES tells when. */
+void engine_want_kernel_names(struct engine *engine);
 /* Takes effect shortly; NEWS_STATE tells when. Does nothing to a recording. */
 void engine_set_paused(struct engine *engine, bool paused);
 

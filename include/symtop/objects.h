@@ -59,6 +59,8 @@ struct object_store_options {
     const char *symfs; /* or NULL */
     /* The objects are a recording's: no process is there to ask, and the kernel may be another. */
     bool recorded;
+    /* Unless they are cached, the kernel is one unnamed function until its names are wanted. */
+    bool puts_off_kernel_names;
 };
 
 /* An executable mapping, as the kernel or procfs describes it. */
@@ -113,6 +115,8 @@ void kernel_identity_of_host(struct kernel_identity *identity);
 void object_store_get_kernel(struct object_store *store, struct kernel_identity *identity);
 /* A recording's kernel is named from the running one only if this shows them to be the same. */
 void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity);
+
+void object_store_want_kernel_names(struct object_store *store);
 
 /* Grows whenever any object's names change. Lines never do: only -EAGAIN is worth asking again. */
 uint64_t object_store_generation(const struct object_store *store);

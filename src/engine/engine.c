@@ -150,6 +150,11 @@ void engine_catch_up(struct engine *engine)
     object_store_poll(engine->store);
 }
 
+void engine_want_kernel_names(struct engine *engine)
+{
+    object_store_want_kernel_names(engine->store);
+}
+
 void engine_set_paused(struct engine *engine, bool paused)
 {
     if (engine->operations->set_paused)

@@ -184,9 +184,11 @@ static int set_up(struct live *live, struct error *error)
         (result = supervisor_take_signals(live, error)) < 0)
         return result;
     raise_descriptor_limit();
-    result = engine_init(&live->engine, &operations,
-                         &(struct object_store_options){.symfs = options->symfs},
-                         options->max_memory, error);
+    struct object_store_options store = {.symfs = options->symfs,
+                                         .puts_off_kernel_names =
+                                             options->consumer == CONSUMER_SCREEN &&
+                                             !options->output.files.count};
+    result = engine_init(&live->engine, &operations, &store, options->max_memory, error);
     if (result < 0)
         return result;
     if (!(live->outputs = outputs_new(&live->engine, options, error)))

@@ -19,8 +19,10 @@ struct kallsyms {
 /* The kernel spends about 0.5 µs on each line, so unless `whole`, this stops after the core. */
 void kallsyms_read(struct kallsyms *symbols, FILE *file, bool whole);
 struct kallsyms kallsyms_read_host(bool whole);
-/* The running kernel's core, from the user's cache where that has it. */
-void kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *host);
+/* The running kernel's core, from the user's cache where that has it. Returns false only where it
+ * has not, and `only_cached` is set. */
+bool kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *host,
+                        bool only_cached);
 void kallsyms_free(struct kallsyms *symbols);
 /* The address of a symbol, or 0. Quick for the first few, such as "_text". */
 uint64_t kallsyms_address_of(const char *name);

@@ -116,7 +116,8 @@ static void write_cache(const struct kallsyms *symbols, const char *path,
     free(draft);
 }
 
-void kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *host)
+bool kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *host,
+                        bool only_cached)
 {
     *symbols = (struct kallsyms){0};
     char *path = host->address && host->build_id_size ? cache_path() : NULL;
@@ -125,7 +126,7 @@ void kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *
     close_if_open(fd);
     if (!is_cached) {
         kallsyms_free(symbols);
-        *symbols = kallsyms_read_host(false);
+        *symbols = only_cached ? (struct kallsyms){0} : kallsyms_read_host(false);
     }
     if (path && symbols->core_end && symbols->core.symbols.count) {
         if (!is_cached) {
@@ -135,4 +136,5 @@ void kallsyms_read_core(struct kallsyms *symbols, const struct kernel_identity *
         move_core(symbols, host->address);
     }
     free(path);
+    return is_cached || !only_cached;
 }

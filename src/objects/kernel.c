@@ -14,6 +14,7 @@ struct kernel_object {
     struct kernel_identity recorded;
     bool is_other_kernel;
     bool reading, has_core;
+    bool may_put_off, is_put_off; /* the slow reading of the core */
     struct kallsyms symbols;
     uint64_t shift;          /* a recording's address minus today's */
     struct map outside_core; /* each address that was asked for, to its enum outside_state */
@@ -118,13 +119,11 @@ static bool is_in_core(const struct kernel_object *kernel, uint64_t address)
     return address >= kernel->symbols.core_start && address < kernel->symbols.core_end;
 }
 
-static struct kallsyms read_host_core(void)
+static bool read_host_core(struct kallsyms *symbols, bool only_cached)
 {
-    struct kallsyms symbols;
     struct kernel_identity host;
     kernel_identity_of_host(&host);
-    kallsyms_read_core(&symbols, &host);
-    return symbols;
+    return kallsyms_read_core(symbols, &host, only_cached);
 }
 
 static void request_read(struct object *object);
@@ -135,10 +134,12 @@ static void read_symbols(struct object *object)
     pthread_mutex_lock(&object->lock);
     struct kernel_identity recorded = kernel->recorded;
     bool whole = kernel->has_core && advance_outside_addresses(object, NULL);
+    bool only_cached = kernel->may_put_off;
     kernel->has_unread_addresses &= !whole;
     pthread_mutex_unlock(&object->lock);
 
-    struct kallsyms fresh = whole ? kallsyms_read_host(true) : read_host_core();
+    struct kallsyms fresh = whole ? kallsyms_read_host(true) : (struct kallsyms){0};
+    bool is_read = whole || read_host_core(&fresh, only_cached);
     uint64_t today = recorded.address ? kallsyms_address_of(recorded.symbol) : 0;
 
     pthread_mutex_lock(&object->lock);
@@ -148,6 +149,8 @@ static void read_symbols(struct object *object)
         kallsyms_free(&fresh);
         kernel->pause = MIN(MAX(2 * kernel->pause, FIRST_REREAD_PAUSE), LONGEST_REREAD_PAUSE);
         kernel->next_read = clock_now() + kernel->pause;
+    } else if (!is_read) {
+        kernel->is_put_off = kernel->may_put_off;
     } else {
         kernel->symbols = fresh;
         kernel->shift = recorded.address - today;
@@ -164,9 +167,22 @@ static void read_symbols(struct object *object)
 
 static void request_read(struct object *object)
 {
+    if (object->kernel->is_put_off)
+        return;
     if (!object->kernel->reading)
         loader_submit(object->store->loader, LANE_KERNEL, read_symbols, object);
     object->kernel->reading = true;
+}
+
+void object_store_want_kernel_names(struct object_store *store)
+{
+    struct object *object = store->kernel;
+    pthread_mutex_lock(&object->lock);
+    bool was_put_off = object->kernel->is_put_off;
+    object->kernel->may_put_off = object->kernel->is_put_off = false;
+    if (was_put_off)
+        request_read(object);
+    pthread_mutex_unlock(&object->lock);
 }
 
 void kernel_object_poll(struct object *object, bool now)
@@ -198,7 +214,9 @@ static void find_symbol(struct object *object, uint64_t address, struct symbol *
     struct kernel_object *kernel = object->kernel;
     if (kernel->is_other_kernel)
         return;
-    if (!kernel->has_core) {
+    if (kernel->is_put_off) {
+        symbol->start = 0;
+    } else if (!kernel->has_core) {
         note_outside_address(object, address);
         request_read(object);
         symbol->loading = true;
@@ -221,6 +239,8 @@ static struct advice name_advice(struct object *object)
     if (object->kernel->is_other_kernel)
         return (struct advice){"the recording is of another kernel, or does not say of which",
                                "report on a machine that runs the recorded kernel"};
+    if (!object->kernel->has_core)
+        return (struct advice){"the kernel's names have not been read yet", "wait a moment"};
     if (!object->kernel->symbols.core_end)
         return (struct advice){"/proc/kallsyms hides its addresses from this user",
                                "run as root, with the sysctl kernel.kptr_restrict at 0 or 1"};
@@ -244,7 +264,7 @@ static void release(struct object *object)
     free(object->kernel);
 }
 
-struct object *kernel_object_new(struct object_store *store)
+struct object *kernel_object_new(struct object_store *store, bool may_put_off)
 {
     static const struct object_operations operations = {find_symbol, name_advice, is_stale,
                                                         release};
@@ -252,6 +272,7 @@ struct object *kernel_object_new(struct object_store *store)
     object->operations = &operations;
     object->kernel = mem_zalloc(1, sizeof *object->kernel);
     object->kernel->is_other_kernel = store->recorded;
+    object->kernel->may_put_off = may_put_off;
     if (!store->recorded)
         read_host_build_id(&object->build_id);
     return object;

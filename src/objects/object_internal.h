@@ -81,7 +81,7 @@ void object_store_notify(struct object_store *store);
 const char *object_keep_string(struct object *object, const char *text);
 void object_spell(struct object *object, const char *raw, const char **full, const char **brief);
 
-struct object *kernel_object_new(struct object_store *store);
+struct object *kernel_object_new(struct object_store *store, bool may_put_off);
 /* Whether the store's kernel is the one that runs here. */
 bool kernel_object_is_host(struct object *object);
 /* Reads the kernel's symbols again if an address calls for it; unless `now`, only so often. */

@@ -14,7 +14,7 @@ struct object_store *object_store_new(const struct object_store_options *options
     pthread_mutex_init(&store->list_lock, NULL);
     pthread_mutex_init(&store->listener_lock, NULL);
     store->unknown = object_store_new_named(store, OBJECT_UNKNOWN, "[unknown]");
-    store->kernel = kernel_object_new(store);
+    store->kernel = kernel_object_new(store, options->puts_off_kernel_names);
     return store;
 }
 

@@ -14,6 +14,7 @@ from harness.programs import SYMTOP, Word, public_folder, run, running, workload
 
 RUNS = 3
 SECONDS = 7
+DOWN = b"\x1bOB"
 SAMPLING = ["-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf"]
 
 
@@ -22,7 +23,9 @@ def median(costs: list[Cost]) -> Cost:
     return Cost(*[statistics.median(column) for column in columns])
 
 
-def compare(target: Sequence[Word], hot: str, home: Path | None = None) -> tuple[Cost, Cost]:
+def compare(
+    target: Sequence[Word], hot: str, home: Path | None = None, key: bytes = b""
+) -> tuple[Cost, Cost]:
     """The medians of symtop's runs and of perf's, taken by turns. Without a home folder, each run
     gets a new one, and so finds no cache."""
     runs: tuple[list[Cost], list[Cost]] = ([], [])
@@ -31,7 +34,7 @@ def compare(target: Sequence[Word], hot: str, home: Path | None = None) -> tuple
             with running(target, cwd=public_folder()) as process:
                 let_run(process.pid, 0.3)
                 command: list[Word] = [*profiler, *SAMPLING, "-p", process.pid]
-                costs.append(watch(command, hot, SECONDS, home or public_folder()))
+                costs.append(watch(command, hot, SECONDS, home or public_folder(), key))
     return median(runs[0]), median(runs[1])
 
 
@@ -54,11 +57,14 @@ def measure() -> Iterator[Figure]:
     yield ratio("Peak memory, deep", ours.megabytes, theirs.megabytes, "MB", 0.6)
     yield ratio("First hot function, deep", ours.first_seconds, theirs.first_seconds, "s", 0.1)
 
+    # An arrow key makes symtop name the few samples in the kernel too.
+    ours, theirs = compare([workload("deep"), 60], "bottom", key=DOWN)
+    share = f"{ours.cpu_seconds:.3g} s ({ours.cpu_seconds / theirs.cpu_seconds:.2f})"
+    yield Figure("The same, reading kallsyms", share, f"{theirs.cpu_seconds:.3g} s")
     home = public_folder()
     home.chmod(0o700)
-    ours, theirs = compare([workload("deep"), 60], "bottom", home)
-    name = "CPU of the screen, deep, 7 s, kernel symbols cached"
-    yield ratio(name, ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
+    ours, theirs = compare([workload("deep"), 60], "bottom", home, DOWN)
+    yield ratio("The same, kallsyms cached", ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
 
     node: list[Word] = ["node", "--perf-basic-prof", LANGUAGES / "work.js", 60]
     for name, target, hot in (("node", node, "inner|v8::"), ("clang++", compiler(), "clang::")):

@@ -44,7 +44,8 @@ def take_terminal() -> None:
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
-def watch(command: Sequence[Word], hot: str, seconds: float, home: Path) -> Cost:
+def watch(command: Sequence[Word], hot: str, seconds: float, home: Path, key: bytes = b"") -> Cost:
+    """Presses the key once the hot function shows."""
     master, slave = os.openpty()
     fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), "TERM": "xterm-256color"}
@@ -54,8 +55,9 @@ def watch(command: Sequence[Word], hot: str, seconds: float, home: Path) -> Cost
         while (left := start + seconds - time.monotonic()) > 0:
             if select.select([master], [], [], left)[0]:
                 written = written[-200:] + os.read(master, 65536)
-                if re.search(hot.encode(), written):
-                    first = min(first, time.monotonic() - start)
+                if first == float("inf") and re.search(hot.encode(), written):
+                    first = time.monotonic() - start
+                    os.write(master, key)
         assert profiler.poll() is None, written.decode(errors="replace")
         cost = Cost(first, cpu_seconds(profiler.pid), megabytes(profiler.pid))
     os.close(master)

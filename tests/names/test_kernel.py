@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness.names import attach, ready, script, whole_percent
-from harness.programs import record, run
+from harness.programs import SYMTOP, record, run, workload
+from harness.terminal import terminal
 
 RANDOM = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=800"]
 
@@ -43,6 +44,22 @@ def test_cache_that_is_damaged_or_of_another_kernel_is_replaced(cache):
 def test_no_cache_in_another_users_folder(cache):
     os.chown(cache.parents[1], 65534, 65534)
     assert is_named() and not cache.parent.exists()
+
+
+def test_the_screen_reads_the_kernels_names_at_once_where_it_is_busy(cache):
+    with terminal([SYMTOP, "--", *RANDOM[:-1]]) as pane:
+        pane.wait_for(r" [a-z_]\w+ +\[kernel\]")
+    assert cache.exists()
+
+
+def test_the_screen_puts_off_the_names_of_a_quiet_kernel_until_a_key(cache):
+    lumped = r"\[kernel\] +\[kernel\]"
+    with terminal([SYMTOP, "--", workload("crunch"), 60], height=60) as pane:
+        pane.wait_for(lumped)
+        pane.press("n")
+        pane.wait_gone(lumped)
+        pane.wait_for(r" [a-z_]\w+ +\[kernel\]")
+    assert cache.exists()
 
 
 def test_bpf_program_is_named(root):
