@@ -15,6 +15,7 @@ from harness.programs import SYMTOP, Word, public_folder, run, running, workload
 RUNS = 3
 SECONDS = 7
 DOWN = b"\x1bOB"
+IN_CLANG = "Lexer::|DeclContext::|FoldingSetBase::|Sema::"
 SAMPLING = ["-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf"]
 
 
@@ -67,7 +68,7 @@ def measure() -> Iterator[Figure]:
     yield ratio("The same, kallsyms cached", ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
 
     node: list[Word] = ["node", "--perf-basic-prof", LANGUAGES / "work.js", 60]
-    for name, target, hot in (("node", node, "inner|v8::"), ("clang++", compiler(), "clang::")):
+    for name, target, hot in (("node", node, "inner|v8::"), ("clang++", compiler(), IN_CLANG)):
         ours, theirs = compare(target, hot)
         first = (ours.first_seconds, theirs.first_seconds)
         yield ratio(f"First hot function, {name}", *first, "s", 0.25)
