@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 static volatile long sink;
+/* The vDSO reads the time again whenever a tick came between, so under emulated single steps it
+ * might never finish. */
+static int has_slow_steps;
 
 LEAF void leaf(volatile char *bytes)
 {
@@ -55,7 +58,9 @@ LEAF void interrupted(void)
 
 LEAF void reads_clock(void)
 {
-    sink += (long)seconds(CLOCK_MONOTONIC);
+    struct timespec time;
+    sink += has_slow_steps ? clock_getres(CLOCK_MONOTONIC, &time)
+                           : clock_gettime(CLOCK_MONOTONIC, &time);
 }
 
 LEAF void calls_library(const char *text)
@@ -80,6 +85,7 @@ LEAF void course(const char *text)
 int main(int argc, char **argv)
 {
     signal(SIGUSR1, in_handler);
+    has_slow_steps = getenv("SLOW_STEPS") != NULL;
     if (argc == 1) {
         raise(SIGUSR2);
         course(argv[0]);
