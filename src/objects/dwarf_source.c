@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 #define MAX_DIE_DEPTH 256
-#define MAX_SPLIT_FILE_SIZE (UINT64_C(2) << 30)
 /* How many ranges that end too early are looked past, for one that encloses them. */
 #define MAX_OVERLAPS 8
 
@@ -184,7 +183,7 @@ static bool detach_from_file(Dwarf_Die *full)
 {
     size_t size;
     char *mapped = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(full->cu)), &size);
-    void *copy = mapped && size <= MAX_SPLIT_FILE_SIZE
+    void *copy = mapped && size <= MAX_SECTION_SIZE
                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                      : MAP_FAILED;
     if (copy == MAP_FAILED)

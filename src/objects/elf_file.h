@@ -55,9 +55,9 @@ struct elf_image {
 };
 
 bool elf_image_open(struct elf_image *image, struct elf_file *file);
-/* Accepts a zeroed image too. */
 /* From then on, libelf sees only the segments. */
 void elf_image_hide_sections(struct elf_image *image);
+/* Accepts a zeroed image too. */
 void elf_image_close(struct elf_image *image);
 /* Returns the bytes, or NULL. */
 const uint8_t *elf_image_load(struct elf_image *image, uint64_t offset, uint64_t size);

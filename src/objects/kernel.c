@@ -212,11 +212,9 @@ static bool note_outside_address(struct object *object, uint64_t address)
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct kernel_object *kernel = object->kernel;
-    if (kernel->is_other_kernel)
+    if (kernel->is_other_kernel || kernel->is_put_off)
         return;
-    if (kernel->is_put_off) {
-        symbol->start = 0;
-    } else if (!kernel->has_core) {
+    if (!kernel->has_core) {
         note_outside_address(object, address);
         request_read(object);
         symbol->loading = true;

@@ -100,11 +100,3 @@ int open_process_root(int32_t pid)
     snprintf(path, sizeof path, "/proc/%d/root", pid);
     return locate(AT_FDCWD, path, O_DIRECTORY);
 }
-
-bool is_own_root(int root)
-{
-    int own = locate(AT_FDCWD, "/", 0);
-    bool same = is_same_file(own, root);
-    close_if_open(own);
-    return same;
-}

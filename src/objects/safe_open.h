@@ -18,7 +18,6 @@ int reopen_regular(int located);
 /* An O_PATH descriptor for the process's root. */
 int open_process_root(int32_t pid);
 
-bool is_own_root(int root);
 /* Accepts a negative errno too. */
 void close_if_open(int fd);
 
