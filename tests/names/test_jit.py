@@ -31,9 +31,9 @@ def write(text, how=">"):
 
 
 def is_named(recording, name):
-    """Judged among the samples of the generated code, since the shell commands take time too."""
+    """The shell commands take time too, so the bound on all samples is the lower one."""
     named = whole_percent(recording, "main", "repeat", f"{name}_[j]")
-    return named >= 0.97 * recording.percent("repeat") and named > 50
+    return named >= 0.97 * recording.percent("repeat") and named >= 90
 
 
 @pytest.mark.parametrize(
