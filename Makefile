@@ -32,7 +32,7 @@ LINK = $(CC) $(MODE_FLAGS) $(CFLAGS) $(LDFLAGS)
 # Prints the target in place of a long command: V=1 prints the command, and -s neither.
 BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo '  $@'; )
 
-SOURCES := $(wildcard src/*/*.c ui/*.c)
+SOURCES := $(sort $(shell find src ui -name '*.c'))
 PROTOS := $(wildcard src/formats/*.proto)
 GENERATED := $(PROTOS:src/formats/%.proto=$(BUILD)/generated/%.pb-c.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
@@ -237,6 +237,9 @@ format:
 
 clean:
 	rm -rf $(BUILD)
+
+# Folders with build steps of their own.
+include $(wildcard src/*/*.mk tests/*/*.mk)
 
 -include $(OBJECTS:.o=.d) $(TEST_SUPPORT:.o=.d) $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) \
 	$(wildcard $(BUILD)/tests/fuzz/*.d)

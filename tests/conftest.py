@@ -15,10 +15,15 @@ def plain_environment(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name, raising=False)
 
 
+def lacking(reason):
+    """CI has root and every package, so there a test that would skip fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 @pytest.fixture
 def root():
     if os.geteuid() != 0:
-        pytest.skip("needs root")
+        lacking("needs root")
 
 
 @pytest.fixture
@@ -28,7 +33,7 @@ def need():
     def find(program):
         path = shutil.which(program) or shutil.which(program, path="/usr/sbin:/sbin")
         if not path:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+            lacking(f"{program} is not installed")
         return path
 
     return find

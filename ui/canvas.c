@@ -1,6 +1,6 @@
 #include "canvas.h"
 
-#include "colour.h"
+#include "config/colour.h"
 
 #include <symtop/text.h>
 

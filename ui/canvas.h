@@ -3,7 +3,7 @@
 #ifndef UI_CANVAS_H
 #define UI_CANVAS_H
 
-#include "theme.h"
+#include "config/theme.h"
 
 struct area {
     int x, y, width, height;

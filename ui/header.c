@@ -1,7 +1,7 @@
 #include "header.h"
 
-#include "figures.h"
-#include "strip.h"
+#include "widgets/figures.h"
+#include "widgets/strip.h"
 
 #include <symtop/clock.h>
 

@@ -1,6 +1,6 @@
 /* Shares the terminal out among the header, the timeline, the view and the footer. */
 #include "header.h"
-#include "strip.h"
+#include "widgets/strip.h"
 
 #include <symtop/text.h>
 

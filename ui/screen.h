@@ -6,14 +6,14 @@
 #ifndef UI_SCREEN_H
 #define UI_SCREEN_H
 
-#include "config.h"
+#include "config/config.h"
 #include "loading.h"
 #include "period.h"
-#include "prompt.h"
 #include "save.h"
 #include "selection.h"
 #include "timeline.h"
 #include "view.h"
+#include "widgets/prompt.h"
 
 #include <symtop/ui.h>
 

@@ -1,5 +1,5 @@
-#include "figures.h"
 #include "screen.h"
+#include "widgets/figures.h"
 
 #include <symtop/clock.h>
 

@@ -17,7 +17,7 @@
 #define TYPING_PAUSE_NS (80 * NS_PER_MS)
 /* Names, progress and output can change far more often than anyone can read. A young run is
  * listened to more eagerly. */
-#define NEWS_INTERVAL_NS (100 * NS_PER_MS)
+#define NOTIFICATION_INTERVAL_NS (100 * NS_PER_MS)
 #define SAVING_POLL_NS (20 * NS_PER_MS)
 #define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
 /* The kernel is worth naming once it has one sample in so many, beyond a few. */
@@ -145,34 +145,34 @@ static void refresh_now(struct loop *loop)
     loop->dirty = true;
 }
 
-static void take_news(struct loop *loop)
+static void take_notifications(struct loop *loop)
 {
     struct ui *ui = loop->ui;
     enum run_state state = ui->facts.state;
-    unsigned news = engine_take_news(ui->engine);
-    ui->quitting |= (news & NEWS_QUIT) != 0;
+    unsigned notifications = engine_take_notifications(ui->engine);
+    ui->quitting |= (notifications & NOTIFY_QUIT) != 0;
     for (char *text; (text = engine_take_message(ui->engine)); free(text))
         ui_report(ui, text);
-    if (news & NEWS_FIRST_SAMPLES)
+    if (notifications & NOTIFY_FIRST_SAMPLES)
         note_first_samples(loop);
-    if (news & NEWS_STATE)
+    if (notifications & NOTIFY_STATE)
         engine_facts(ui->engine, &ui->facts);
-    if (news & NEWS_FIRST_SAMPLES || ui->facts.state != state) {
+    if (notifications & NOTIFY_FIRST_SAMPLES || ui->facts.state != state) {
         ui->facts.state = state;
         refresh_now(loop);
     }
-    if (news & NEWS_NAMES)
+    if (notifications & NOTIFY_NAMES)
         ui->version++;
-    if (news & NEWS_NAMES && selection_is_partial(&ui->selection))
+    if (notifications & NOTIFY_NAMES && selection_is_partial(&ui->selection))
         timeline_invalidate(&ui->timeline);
-    bool shows_output = news & NEWS_OUTPUT && ui_view(ui)->type == &output_view;
+    bool shows_output = notifications & NOTIFY_OUTPUT && ui_view(ui)->type == &output_view;
     if (shows_output)
         ui_view(ui)->version = 0;
-    loop->dirty |= shows_output || news & ~(unsigned)NEWS_OUTPUT;
+    loop->dirty |= shows_output || notifications & ~(unsigned)NOTIFY_OUTPUT;
     uint64_t now = clock_now(),
              age = now - (loop->first_samples ? loop->first_samples : loop->started);
-    loop->listen_at =
-        now + MAX(MIN(age / 16, NEWS_INTERVAL_NS), REST_FACTOR * loading_cost(&ui->loading));
+    loop->listen_at = now + MAX(MIN(age / 16, NOTIFICATION_INTERVAL_NS),
+                                REST_FACTOR * loading_cost(&ui->loading));
 }
 
 static bool is_slow(const struct ui *ui)
@@ -252,7 +252,7 @@ static void run_once(struct loop *loop)
         update(loop);
     uint64_t deadline = keeps_up ? next_deadline(loop) : TIME_NEVER;
     bool listens = clock_now() >= loop->listen_at;
-    unsigned events = terminal_wait(listens ? engine_news_fd(ui->engine) : -1,
+    unsigned events = terminal_wait(listens ? engine_notification_fd(ui->engine) : -1,
                                     keeps_up ? desk_fd(ui->loading.desk) : -1,
                                     listens ? deadline : MIN(deadline, loop->listen_at));
     ui->quitting |= (events & TERMINAL_CLOSED) != 0;
@@ -263,7 +263,7 @@ static void run_once(struct loop *loop)
         loop->dirty = true;
     }
     if (events & TERMINAL_NEWS)
-        take_news(loop);
+        take_notifications(loop);
     if (events & TERMINAL_INPUT)
         take_input(loop);
 }
@@ -273,7 +273,7 @@ static void run_loop(struct ui *ui)
     canvas_set_look(&ui->theme, ui->ascii);
     ui->body = canvas_begin();
     struct loop loop = {.ui = ui, .started = clock_now()};
-    take_news(&loop);
+    take_notifications(&loop);
     while (!ui->quitting)
         run_once(&loop);
 }

@@ -1,5 +1,5 @@
-#include "figures.h"
 #include "screen.h"
+#include "widgets/figures.h"
 
 #include <symtop/map.h>
 #include <symtop/text.h>

@@ -1,4 +1,4 @@
-/* What one round found, by value: unwound samples, and news of threads and losses. A reader fills
+/* What one round found, by value: unwound samples, thread updates and losses. A reader fills
  * a batch; the history and the recorder read it. A zeroed batch is empty. */
 #ifndef SYMTOP_BATCH_H
 #define SYMTOP_BATCH_H
@@ -17,12 +17,12 @@ enum thread_state {
 };
 
 /* Sent before a thread's first sample, and again whenever it changes. */
-struct thread_news {
+struct thread_update {
     uint32_t thread, process, parent_process; /* serials from 1, never reused; 0 for unknown */
     int32_t pid, tid;
-    uint64_t born;  /* may lie before the run; 0 where unknown */
-    uint64_t ended; /* TIME_NEVER while it lives */
-    bool newborn;   /* it began while symtop watched */
+    uint64_t born;    /* may lie before the run; 0 where unknown */
+    uint64_t ended;   /* TIME_NEVER while it lives */
+    bool born_in_run; /* it began while symtop watched */
     char name[THREAD_NAME_SIZE];
 };
 
@@ -48,7 +48,7 @@ struct batch_loss {
 };
 
 struct batch {
-    VEC(struct thread_news) threads;
+    VEC(struct thread_update) threads;
     VEC(struct batch_sample) samples; /* in no particular order */
     VEC(struct frame) frames;
     VEC(struct batch_loss) losses;

@@ -12,22 +12,22 @@ struct engine;
 struct profile *engine_profile(struct engine *engine);
 void engine_facts(struct engine *engine, struct run_facts *facts);
 
-enum engine_news {
-    NEWS_FIRST_SAMPLES = 1 << 0,
-    NEWS_NAMES = 1 << 1,   /* symbols or lines have loaded */
-    NEWS_STATE = 1 << 2,   /* the facts' state, progress or notices changed */
-    NEWS_MESSAGE = 1 << 3, /* see engine_take_message() */
-    NEWS_OUTPUT = 1 << 4,  /* the launched command wrote something */
-    NEWS_QUIT = 1 << 5,    /* a signal, --duration, `stop` or a failure ends the run */
+enum engine_notification {
+    NOTIFY_FIRST_SAMPLES = 1 << 0,
+    NOTIFY_NAMES = 1 << 1,   /* symbols or lines have loaded */
+    NOTIFY_STATE = 1 << 2,   /* the facts' state, progress or notices changed */
+    NOTIFY_MESSAGE = 1 << 3, /* see engine_take_message() */
+    NOTIFY_OUTPUT = 1 << 4,  /* the launched command wrote something */
+    NOTIFY_QUIT = 1 << 5,    /* a signal, --duration, `stop` or a failure ends the run */
 };
 
-/* Raises NEWS_QUIT. Safe in a signal handler. */
+/* Raises NOTIFY_QUIT. Safe in a signal handler. */
 void engine_request_quit(struct engine *engine);
 
-/* Readable while there is news. */
-int engine_news_fd(struct engine *engine);
-/* Returns and clears the news; NEWS_QUIT stays. */
-unsigned engine_take_news(struct engine *engine);
+/* Readable while there are notifications. */
+int engine_notification_fd(struct engine *engine);
+/* Returns and clears the notifications; NOTIFY_QUIT stays. */
+unsigned engine_take_notifications(struct engine *engine);
 /* The next line for the user, such as "sampling paused", to be freed; or NULL. Untrusted. */
 char *engine_take_message(struct engine *engine);
 
@@ -35,9 +35,9 @@ char *engine_take_message(struct engine *engine);
 void engine_catch_up(struct engine *engine);
 
 /* Listing its symbols costs the kernel more than all else in a short run, so a live screen gets
- * uncached ones only after this call. NEWS_NAMES tells when. */
+ * uncached ones only after this call. NOTIFY_NAMES tells when. */
 void engine_want_kernel_names(struct engine *engine);
-/* Takes effect shortly; NEWS_STATE tells when. Does nothing to a recording. */
+/* Takes effect shortly; NOTIFY_STATE tells when. Does nothing to a recording. */
 void engine_set_paused(struct engine *engine, bool paused);
 
 /* A copy of the launched command's latest output, to be freed. Untrusted, and not terminated. */

@@ -240,7 +240,7 @@ struct thread_row {
     char process_name[THREAD_NAME_SIZE]; /* the main thread's, else the same */
     int64_t born;                        /* negative before the origin; INT64_MIN where unknown */
     uint64_t ended;                      /* UINT64_MAX while it lives */
-    bool newborn;
+    bool born_in_run;
     uint64_t merged;
     struct amount amount, baseline, states[THREAD_STATE_COUNT];
     uint64_t trend[TREND_POINTS];

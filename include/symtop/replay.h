@@ -13,7 +13,7 @@ struct replay_options {
 };
 
 /* Refuses a foreign or unsupported file at once, and loads the rest on a thread of its own:
- * RUN_LOADING becomes RUN_RECORDED, or NEWS_QUIT tells of a failure. */
+ * RUN_LOADING becomes RUN_RECORDED, or NOTIFY_QUIT tells of a failure. */
 struct engine *replay_start(const struct replay_options *options, struct error *error);
 
 /* Waits for the load to end, or with `abandon` cuts it short. Returns how the load went. */

@@ -3,13 +3,15 @@
 #ifndef SYMTOP_RUN_H
 #define SYMTOP_RUN_H
 
+#include <symtop/notice.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define MAX_EVENTS 16
 #define MAX_READERS 256
-#define MAX_NOTICES 16
+#define MAX_NOTICES 32
 
 struct event_info {
     char name[64];
@@ -21,12 +23,6 @@ struct event_info {
     bool user_only, kernel_only;
     /* Weights are running and waiting time. Counts are shown as weight / period. */
     bool wall;
-};
-
-/* Something that symtop cannot know or do. The text may hold untrusted names. */
-struct notice {
-    char cause[200];
-    char remedy[200];
 };
 
 struct reader_counts {

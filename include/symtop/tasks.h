@@ -44,17 +44,17 @@ struct task_callbacks {
     void (*forgotten)(void *context, struct thread *thread);
 };
 
-enum task_reach {
+enum task_filter {
     TASKS_ALL,         /* every task that a record mentions */
     TASKS_DESCENDANTS, /* the added processes and whatever they spawn */
     TASKS_ADDED,       /* the added processes only */
 };
 
-struct tasks *tasks_new(struct object_store *store, enum task_reach reach,
+struct tasks *tasks_new(struct object_store *store, enum task_filter reach,
                         const struct task_callbacks *callbacks);
 void tasks_free(struct tasks *tasks);
 /* Changes the reach to TASKS_ALL. */
-void tasks_reach_all(struct tasks *tasks);
+void tasks_admit_all(struct tasks *tasks);
 
 /* Takes FORK, EXIT, COMM and MMAP2, and ignores the rest. */
 void tasks_apply(struct tasks *tasks, const struct record *record);

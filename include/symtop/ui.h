@@ -32,9 +32,9 @@ struct ui_options {
  * reported before a command is launched. Fails with -EINVAL where an option is at fault. */
 int ui_new(const struct ui_options *options, struct ui **made, struct error *error);
 
-/* Shows the screen until the user quits, the terminal closes or NEWS_QUIT arrives. The terminal is
- * restored on every way out. The engine takes SIGINT, SIGTERM, SIGHUP and SIGUSR2, and its threads
- * block all signals but faults, so the rest arrive on this thread. */
+/* Shows the screen until the user quits, the terminal closes or NOTIFY_QUIT arrives. The terminal
+ * is restored on every way out. The engine takes SIGINT, SIGTERM, SIGHUP and SIGUSR2, and its
+ * threads block all signals but faults, so the rest arrive on this thread. */
 int ui_run(struct ui *ui, struct engine *engine, struct error *error);
 void ui_free(struct ui *ui);
 

@@ -14,7 +14,7 @@ int run_list(const struct options *options);
 void print_messages(struct engine *engine);
 int print_table(struct engine *engine, const struct ui_options *view, bool is_repeated,
                 struct error *error);
-/* Until NEWS_QUIT, prints the messages and, given a view, the table at each refresh. */
+/* Until NOTIFY_QUIT, prints the messages and, given a view, the table at each refresh. */
 int follow_as_text(struct engine *engine, const struct ui_options *view, struct error *error);
 
 #endif

@@ -42,8 +42,8 @@ static void show_progress(struct engine *engine)
     for (struct run_facts facts; engine_facts(engine, &facts), facts.state == RUN_LOADING;) {
         if (facts.elapsed_ns > QUIET_LOAD_NS && facts.progress >= 0)
             was_shown = fprintf(stderr, "\rsymtop: loading, %.0f%%", 100 * facts.progress) > 0;
-        poll(&(struct pollfd){.fd = engine_news_fd(engine), .events = POLLIN}, 1, 200);
-        if (engine_take_news(engine) & NEWS_QUIT)
+        poll(&(struct pollfd){.fd = engine_notification_fd(engine), .events = POLLIN}, 1, 200);
+        if (engine_take_notifications(engine) & NOTIFY_QUIT)
             break;
     }
     if (was_shown)

@@ -72,14 +72,14 @@ int follow_as_text(struct engine *engine, const struct ui_options *view, struct 
 {
     uint64_t refresh_at = view ? clock_now() + view->refresh_ns : TIME_NEVER;
     for (;;) {
-        poll(&(struct pollfd){.fd = engine_news_fd(engine), .events = POLLIN}, 1,
+        poll(&(struct pollfd){.fd = engine_notification_fd(engine), .events = POLLIN}, 1,
              clock_ms_until(refresh_at));
-        unsigned news = engine_take_news(engine);
+        unsigned notifications = engine_take_notifications(engine);
         print_messages(engine);
-        if (news & NEWS_QUIT)
+        if (notifications & NOTIFY_QUIT)
             return 0;
         uint64_t now = clock_now();
-        if (view && (news & NEWS_FIRST_SAMPLES))
+        if (view && (notifications & NOTIFY_FIRST_SAMPLES))
             refresh_at = MIN(refresh_at, now + FIRST_TABLE_NS);
         if (!view || now < refresh_at)
             continue;

@@ -15,7 +15,7 @@
 
 static void names_arrived(void *engine)
 {
-    engine_announce(engine, NEWS_NAMES);
+    engine_notify(engine, NOTIFY_NAMES);
 }
 
 int engine_init(struct engine *engine, const struct engine_operations *operations,
@@ -24,8 +24,8 @@ int engine_init(struct engine *engine, const struct engine_operations *operation
 {
     *engine = (struct engine){.operations = operations, .created = clock_now()};
     pthread_mutex_init(&engine->lock, NULL);
-    engine->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (engine->news_fd < 0)
+    engine->notification_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (engine->notification_fd < 0)
         return error_set(error, errno, "cannot create an eventfd: %m");
     engine->store = object_store_new(store_options);
     object_store_on_change(engine->store, names_arrived, engine);
@@ -37,35 +37,35 @@ void engine_release(struct engine *engine)
 {
     profile_free(engine->profile);
     object_store_free(engine->store);
-    if (engine->news_fd >= 0)
-        close(engine->news_fd);
+    if (engine->notification_fd >= 0)
+        close(engine->notification_fd);
     vec_each (text, &engine->messages)
         free(*text);
     vec_free(&engine->messages);
     pthread_mutex_destroy(&engine->lock);
 }
 
-void engine_announce(struct engine *engine, unsigned news)
+void engine_notify(struct engine *engine, unsigned notifications)
 {
-    if (news & ~atomic_fetch_or(&engine->news, news))
-        eventfd_write(engine->news_fd, 1);
+    if (notifications & ~atomic_fetch_or(&engine->notifications, notifications))
+        eventfd_write(engine->notification_fd, 1);
 }
 
 void engine_request_quit(struct engine *engine)
 {
-    engine_announce(engine, NEWS_QUIT);
+    engine_notify(engine, NOTIFY_QUIT);
 }
 
-int engine_news_fd(struct engine *engine)
+int engine_notification_fd(struct engine *engine)
 {
-    return engine->news_fd;
+    return engine->notification_fd;
 }
 
-unsigned engine_take_news(struct engine *engine)
+unsigned engine_take_notifications(struct engine *engine)
 {
     eventfd_t ignored;
-    eventfd_read(engine->news_fd, &ignored);
-    return atomic_fetch_and(&engine->news, NEWS_QUIT);
+    eventfd_read(engine->notification_fd, &ignored);
+    return atomic_fetch_and(&engine->notifications, NOTIFY_QUIT);
 }
 
 static char *pop_message(struct engine *engine)
@@ -98,21 +98,31 @@ void engine_say(struct engine *engine, const char *format, ...)
         free(pop_message(engine));
     vec_push(&engine->messages, mem_strdup(text));
     pthread_mutex_unlock(&engine->lock);
-    engine_announce(engine, NEWS_MESSAGE);
+    engine_notify(engine, NOTIFY_MESSAGE);
 }
 
 void engine_notice(struct engine *engine, const char *remedy, const char *cause_format, ...)
 {
-    struct notice notice;
+    struct notice notice = {0};
     va_list arguments;
     va_start(arguments, cause_format);
     vsnprintf(notice.cause, sizeof notice.cause, cause_format, arguments);
     va_end(arguments);
     text_copy(notice.remedy, sizeof notice.remedy, remedy);
+    text_copy(notice.code, sizeof notice.code, remedy);
+    engine_add_notice(engine, notice);
+}
 
+static bool is_same_notice(const struct notice *a, const struct notice *b)
+{
+    return strcmp(a->code, b->code) == 0 && (*a->code || strcmp(a->cause, b->cause) == 0);
+}
+
+void engine_add_notice(struct engine *engine, struct notice notice)
+{
     pthread_mutex_lock(&engine->lock);
     size_t i = 0;
-    while (i < engine->notice_count && strcmp(engine->notices[i].remedy, notice.remedy) != 0)
+    while (i < engine->notice_count && !is_same_notice(&engine->notices[i], &notice))
         i++;
     bool is_new = i == engine->notice_count;
     if (i < MAX_NOTICES) {
@@ -122,7 +132,7 @@ void engine_notice(struct engine *engine, const char *remedy, const char *cause_
     pthread_mutex_unlock(&engine->lock);
     if (is_new) {
         engine_say(engine, "%s; %s", notice.cause, notice.remedy);
-        engine_announce(engine, NEWS_STATE);
+        engine_notify(engine, NOTIFY_STATE);
     }
 }
 

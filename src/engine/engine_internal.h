@@ -22,8 +22,8 @@ struct engine {
     struct object_store *store;
     struct profile *profile;
     uint64_t created;
-    int news_fd;
-    atomic_uint news;
+    int notification_fd;
+    atomic_uint notifications;
 
     pthread_mutex_t lock; /* guards what follows */
     VEC(char *) messages;
@@ -37,10 +37,11 @@ int engine_init(struct engine *engine, const struct engine_operations *operation
                 struct error *error);
 void engine_release(struct engine *engine);
 
-void engine_announce(struct engine *engine, unsigned news);
+void engine_notify(struct engine *engine, unsigned notifications);
 void engine_say(struct engine *engine, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* Adds to the facts' notices, and says it once. A notice with the same remedy replaces the last. */
+/* Adds to the facts' notices, and says it the first time. It replaces one with the same code. */
+void engine_add_notice(struct engine *engine, struct notice notice);
 void engine_notice(struct engine *engine, const char *remedy, const char *cause_format, ...)
     __attribute__((format(printf, 3, 4)));
 

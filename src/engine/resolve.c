@@ -3,18 +3,18 @@
 #include <symtop/clock.h>
 #include <symtop/text.h>
 
-struct thread_news thread_news_of(const struct thread *thread)
+struct thread_update thread_update_of(const struct thread *thread)
 {
-    struct thread_news news = {.thread = thread->serial,
-                               .process = thread->process_serial,
-                               .parent_process = thread->parent_process_serial,
-                               .pid = thread->pid,
-                               .tid = thread->tid,
-                               .born = thread->started,
-                               .ended = thread->ended,
-                               .newborn = thread->born != 0};
-    text_copy(news.name, sizeof news.name, thread_name_at(thread, TIME_NEVER));
-    return news;
+    struct thread_update update = {.thread = thread->serial,
+                                   .process = thread->process_serial,
+                                   .parent_process = thread->parent_process_serial,
+                                   .pid = thread->pid,
+                                   .tid = thread->tid,
+                                   .born = thread->started,
+                                   .ended = thread->ended,
+                                   .born_in_run = thread->born != 0};
+    text_copy(update.name, sizeof update.name, thread_name_at(thread, TIME_NEVER));
+    return update;
 }
 
 struct batch_sample thread_sample(const struct thread *thread, uint64_t time)

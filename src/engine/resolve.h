@@ -6,7 +6,7 @@
 #include <symtop/tasks.h>
 #include <symtop/unwind.h>
 
-struct thread_news thread_news_of(const struct thread *thread);
+struct thread_update thread_update_of(const struct thread *thread);
 
 /* An entry with the thread's serial, and its name at that time. */
 struct batch_sample thread_sample(const struct thread *thread, uint64_t time);

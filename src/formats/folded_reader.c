@@ -141,10 +141,10 @@ static uint32_t thread_of(struct folded_reader *reader, const char *name)
     size_t known = reader->threads.texts.count;
     uint32_t serial = string_pool_add(&reader->threads, name) + 1;
     if (serial > known) {
-        struct thread_news news = {
+        struct thread_update update = {
             .thread = serial, .process = serial, .pid = -1, .tid = -1, .ended = TIME_NEVER};
-        text_copy(news.name, sizeof news.name, name);
-        vec_push(&reader->batch.threads, news);
+        text_copy(update.name, sizeof update.name, name);
+        vec_push(&reader->batch.threads, update);
     }
     return serial;
 }

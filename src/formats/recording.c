@@ -1,4 +1,4 @@
-#include "perf_layout.h"
+#include "perf/layout.h"
 #include "recording_internal.h"
 
 #include <errno.h>

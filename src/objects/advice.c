@@ -1,6 +1,6 @@
 /* Causes and remedies for cut stacks and missing lines. Those for missing names sit with each kind
  * of object. */
-#include "elf_object.h"
+#include "elf/elf_object.h"
 
 struct advice stack_cut_advice(enum stack_cut cut)
 {

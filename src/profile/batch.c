@@ -17,8 +17,8 @@ void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
 
 void batch_append(struct batch *batch, const struct batch *more)
 {
-    vec_each (news, &more->threads)
-        vec_push(&batch->threads, *news);
+    vec_each (update, &more->threads)
+        vec_push(&batch->threads, *update);
     vec_each (sample, &more->samples)
         batch_add_sample(batch, sample, more->frames.items + sample->first_frame, sample->depth);
     vec_each (loss, &more->losses)

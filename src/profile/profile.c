@@ -107,8 +107,8 @@ static void merge_sample(struct profile *profile, const struct batch_sample *sam
 
 static void merge_batch(struct profile *profile, const struct batch *batch)
 {
-    vec_each (news, &batch->threads)
-        roster_note(&profile->roster, news);
+    vec_each (update, &batch->threads)
+        roster_note(&profile->roster, update);
     vec_each (sample, &batch->samples)
         merge_sample(profile, sample,
                      sample->depth ? batch->frames.items + sample->first_frame : NULL);
@@ -189,7 +189,7 @@ static bool set_aside(struct profile *profile, const struct batch *batch)
     batch_append(waiting, batch);
     uint64_t bytes = waiting->frames.count * sizeof(struct frame) +
                      waiting->samples.count * sizeof(struct batch_sample) +
-                     waiting->threads.count * sizeof(struct thread_news);
+                     waiting->threads.count * sizeof(struct thread_update);
     pthread_mutex_unlock(&profile->inbox_lock);
     /* Merging this much would hold up whichever round next gets the lock. */
     if (bytes > QUICK_INBOX_BYTES && !profile->upkeep_due)

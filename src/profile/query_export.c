@@ -58,7 +58,7 @@ void query_stacks(struct profile *profile, const struct query *query,
         struct tally_key key = first->tally->key;
         if (!next || first[-1].tally->key.stack != key.stack)
             expand_stack(&writer, key.stack);
-        const struct thread_news *thread = &roster_member_of(&profile->roster, key.actor)->news;
+        const struct thread_update *thread = &roster_member_of(&profile->roster, key.actor)->update;
         struct selected_stack stack = {
             .entries = writer.entries.items,
             .depth = writer.entries.count,
@@ -94,7 +94,7 @@ static void announce(struct exporter *exporter, size_t member)
         vec_push(&exporter->announced, false);
     if (!exporter->announced.items[member])
         vec_push(&exporter->batch.threads,
-                 exporter->selection.profile->roster.members.items[member].news);
+                 exporter->selection.profile->roster.members.items[member].update);
     exporter->announced.items[member] = true;
 }
 
@@ -109,7 +109,7 @@ static void export_tally(struct exporter *exporter, const struct tally *tally, u
         .time = time,
         .weight = tally->weight,
         .count = tally->samples,
-        .thread = roster->members.items[actor->member].news.thread,
+        .thread = roster->members.items[actor->member].update.thread,
         .cpu = tally_cpu(tally),
         .event = tally->key.event,
         .state = tally->key.state,

@@ -230,8 +230,8 @@ static void fill_row(const struct counter *counter, const struct draft *draft, u
     };
     row_keys_describe(&counter->keys, draft->label, draft->example, row);
     trend_round(row->trend, draft->trend);
-    const struct thread_news *hottest =
-        &counter->selection.profile->roster.members.items[leader].news;
+    const struct thread_update *hottest =
+        &counter->selection.profile->roster.members.items[leader].update;
     row->hottest_thread.serial = hottest->thread;
     row->hottest_thread.tid = hottest->tid;
     memcpy(row->hottest_thread.name, hottest->name, THREAD_NAME_SIZE);

@@ -12,21 +12,21 @@ struct lister {
 
 static struct thread_row describe(const struct profile *profile, const struct member *member)
 {
-    const struct thread_news *news = &member->news;
+    const struct thread_update *update = &member->update;
     struct thread_row row = {
-        .thread = news->thread,
-        .process = news->process,
-        .parent_process = news->parent_process,
-        .pid = news->pid,
-        .tid = news->tid,
-        .born = news->born ? (int64_t)(news->born - profile->origin) : INT64_MIN,
+        .thread = update->thread,
+        .process = update->process,
+        .parent_process = update->parent_process,
+        .pid = update->pid,
+        .tid = update->tid,
+        .born = update->born ? (int64_t)(update->born - profile->origin) : INT64_MIN,
         .ended =
-            news->ended == TIME_NEVER ? UINT64_MAX : profile_since_origin(profile, news->ended),
-        .newborn = news->newborn,
+            update->ended == TIME_NEVER ? UINT64_MAX : profile_since_origin(profile, update->ended),
+        .born_in_run = update->born_in_run,
         .merged = MAX(member->merged, 1),
     };
-    memcpy(row.name, news->name, sizeof row.name);
-    memcpy(row.process_name, roster_process_name(&profile->roster, news), sizeof row.name);
+    memcpy(row.name, update->name, sizeof row.name);
+    memcpy(row.process_name, roster_process_name(&profile->roster, update), sizeof row.name);
     return row;
 }
 

@@ -45,29 +45,29 @@ static uint64_t name_hash(uint64_t owner, const char name[THREAD_NAME_SIZE])
 
 static void index_process(struct roster *roster, uint32_t id)
 {
-    const struct thread_news *news = &roster->members.items[id].news;
-    if (news->process && news->tid == news->pid)
-        id_index_add(&roster->process_index, hash_step(0, news->process), id);
+    const struct thread_update *update = &roster->members.items[id].update;
+    if (update->process && update->tid == update->pid)
+        id_index_add(&roster->process_index, hash_step(0, update->process), id);
 }
 
-const char *roster_process_name(const struct roster *roster, const struct thread_news *thread)
+const char *roster_process_name(const struct roster *roster, const struct thread_update *thread)
 {
     /* A thread that calls exec takes the main thread's place. */
     struct id_search search = id_search(hash_step(0, thread->process));
     uint32_t latest = 0;
     for (uint32_t id; (id = id_index_next(&roster->process_index, &search));)
-        if (roster->members.items[id].news.process == thread->process)
+        if (roster->members.items[id].update.process == thread->process)
             latest = MAX(latest, id);
-    return latest ? roster->members.items[latest].news.name : thread->name;
+    return latest ? roster->members.items[latest].update.name : thread->name;
 }
 
 static uint32_t add_member(struct roster *roster, const struct member *member)
 {
     uint32_t id = (uint32_t)roster->members.count;
     vec_push(&roster->members, *member);
-    /* A group answers to its first member's serial in queries, but takes no news. */
+    /* A group answers to its first member's serial in queries, but takes no update. */
     if (!member->merged)
-        id_index_add(&roster->member_index, hash_step(0, member->news.thread), id);
+        id_index_add(&roster->member_index, hash_step(0, member->update.thread), id);
     index_process(roster, id);
     return id;
 }
@@ -76,10 +76,10 @@ static uint32_t intern_member(struct roster *roster, uint32_t serial)
 {
     struct id_search search = id_search(hash_step(0, serial));
     for (uint32_t id; (id = id_index_next(&roster->member_index, &search));)
-        if (roster->members.items[id].news.thread == serial)
+        if (roster->members.items[id].update.thread == serial)
             return id;
-    struct thread_news unknown = {.thread = serial, .pid = -1, .tid = -1, .ended = TIME_NEVER};
-    return add_member(roster, &(struct member){.news = unknown});
+    struct thread_update unknown = {.thread = serial, .pid = -1, .tid = -1, .ended = TIME_NEVER};
+    return add_member(roster, &(struct member){.update = unknown});
 }
 
 static uint32_t intern_actor(struct roster *roster, uint32_t member,
@@ -101,16 +101,16 @@ static uint32_t intern_actor(struct roster *roster, uint32_t member,
     return id;
 }
 
-void roster_note(struct roster *roster, const struct thread_news *news)
+void roster_note(struct roster *roster, const struct thread_update *update)
 {
-    uint32_t id = intern_member(roster, news->thread);
+    uint32_t id = intern_member(roster, update->thread);
     struct member *member = &roster->members.items[id];
-    bool was_main = member->news.process && member->news.tid == member->news.pid;
-    member->news = *news;
+    bool was_main = member->update.process && member->update.tid == member->update.pid;
+    member->update = *update;
     member->announced = true;
     if (!was_main)
         index_process(roster, id);
-    pad_name(member->news.name, news->name);
+    pad_name(member->update.name, update->name);
 }
 
 uint32_t roster_actor(struct roster *roster, const struct batch_sample *sample)
@@ -123,7 +123,7 @@ uint32_t roster_actor(struct roster *roster, const struct batch_sample *sample)
         pad_name(name, sample->thread_name);
         member->actor = intern_actor(roster, id, name);
         if (!member->announced)
-            pad_name(member->news.name, name);
+            pad_name(member->update.name, name);
     }
     struct actor *actor = &roster->actors.items[member->actor];
     actor->last_seen = MAX(actor->last_seen, sample->time);
@@ -134,8 +134,8 @@ uint32_t roster_actor(struct roster *roster, const struct batch_sample *sample)
 
 static uint64_t end_of(const struct roster *roster, const struct member *member)
 {
-    /* No news of its end will come for a thread that was never announced. */
-    return member->announced ? member->news.ended : roster->actors.items[member->actor].last_seen;
+    /* No update of its end will come for a thread that was never announced. */
+    return member->announced ? member->update.ended : roster->actors.items[member->actor].last_seen;
 }
 
 static bool is_stale(const struct roster *roster, const struct member *member, uint64_t time)
@@ -166,51 +166,51 @@ struct merger {
     size_t max_groups;
 };
 
-static uint64_t group_hash(const struct thread_news *news)
+static uint64_t group_hash(const struct thread_update *update)
 {
-    return name_hash((uint64_t)news->process << 32 | news->parent_process, news->name);
+    return name_hash((uint64_t)update->process << 32 | update->parent_process, update->name);
 }
 
-static uint32_t find_group(const struct merger *merger, const struct thread_news *news)
+static uint32_t find_group(const struct merger *merger, const struct thread_update *update)
 {
-    struct id_search search = id_search(group_hash(news));
+    struct id_search search = id_search(group_hash(update));
     uint32_t id;
     while ((id = id_index_next(&merger->groups, &search))) {
-        const struct thread_news *group = &merger->into->members.items[id].news;
-        if (group->process == news->process && group->parent_process == news->parent_process &&
-            strcmp(group->name, news->name) == 0)
+        const struct thread_update *group = &merger->into->members.items[id].update;
+        if (group->process == update->process && group->parent_process == update->parent_process &&
+            strcmp(group->name, update->name) == 0)
             break;
     }
     return id;
 }
 
 /* A group stays in its process, or below its parent, for as long as that is remembered. */
-static uint32_t join_group(struct merger *merger, struct thread_news news, uint64_t threads)
+static uint32_t join_group(struct merger *merger, struct thread_update update, uint64_t threads)
 {
-    news.tid = -1;
-    if (!map_get(&merger->live_processes, news.process)) {
-        news.process = 0;
-        news.pid = -1;
+    update.tid = -1;
+    if (!map_get(&merger->live_processes, update.process)) {
+        update.process = 0;
+        update.pid = -1;
     }
-    if (!map_get(&merger->live_processes, news.parent_process))
-        news.parent_process = 0;
-    uint32_t id = find_group(merger, &news);
+    if (!map_get(&merger->live_processes, update.parent_process))
+        update.parent_process = 0;
+    uint32_t id = find_group(merger, &update);
     if (!id && merger->groups.count >= merger->max_groups) {
-        news.process = news.parent_process = 0;
-        news.pid = -1;
-        pad_name(news.name, evicted_name);
-        id = find_group(merger, &news);
+        update.process = update.parent_process = 0;
+        update.pid = -1;
+        pad_name(update.name, evicted_name);
+        id = find_group(merger, &update);
     }
     if (!id) {
         id = add_member(merger->into,
-                        &(struct member){.news = news, .merged = threads, .announced = true});
-        id_index_add(&merger->groups, group_hash(&news), id);
+                        &(struct member){.update = update, .merged = threads, .announced = true});
+        id_index_add(&merger->groups, group_hash(&update), id);
         return id;
     }
     struct member *group = &merger->into->members.items[id];
     group->merged += threads;
-    group->news.born = MIN(group->news.born, news.born);
-    group->news.ended = MAX(group->news.ended, news.ended);
+    group->update.born = MIN(group->update.born, update.born);
+    group->update.ended = MAX(group->update.ended, update.ended);
     return id;
 }
 
@@ -221,12 +221,12 @@ static uint32_t *merge_members(const struct roster *old, struct roster *into, ui
     uint32_t *new_ids = mem_zalloc(old->members.count, sizeof *new_ids);
     for (size_t id = 1; id < old->members.count; id++)
         if (!is_stale(old, &old->members.items[id], time))
-            map_put(&merger.live_processes, old->members.items[id].news.process, 1);
+            map_put(&merger.live_processes, old->members.items[id].update.process, 1);
     for (size_t id = 1; id < old->members.count; id++) {
         struct member member = old->members.items[id];
         if (is_stale(old, &member, time)) {
-            member.news.ended = end_of(old, &member);
-            new_ids[id] = join_group(&merger, member.news, MAX(member.merged, 1));
+            member.update.ended = end_of(old, &member);
+            new_ids[id] = join_group(&merger, member.update, MAX(member.merged, 1));
         } else {
             member.actor = 0;
             new_ids[id] = add_member(into, &member);
@@ -249,10 +249,10 @@ uint32_t *roster_merge_stale(struct roster *roster, uint64_t time, size_t max_gr
         uint32_t owner = members[actor->member];
         struct member *member = &roster->members.items[owner];
         const char *name = actor->name;
-        if (member->merged && strcmp(member->news.name, evicted_name) == 0)
+        if (member->merged && strcmp(member->update.name, evicted_name) == 0)
             name = evicted_name;
         else if (is_former_name(&old, id, time) && ++former_names[owner] > KEPT_NAMES)
-            name = member->merged ? member->news.name : evicted_name;
+            name = member->merged ? member->update.name : evicted_name;
         new_ids[id] = intern_actor(roster, owner, name);
         struct actor *kept = &roster->actors.items[new_ids[id]];
         kept->last_seen = MAX(kept->last_seen, actor->last_seen);

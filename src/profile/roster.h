@@ -8,7 +8,7 @@
 #include <symtop/batch.h>
 
 struct member {
-    struct thread_news news;
+    struct thread_update update;
     uint64_t merged; /* the threads that it stands for, once it is a group of dead ones */
     uint32_t actor;  /* of its latest sample, or 0 */
     bool announced;  /* false for a thread that only samples have told of */
@@ -29,10 +29,10 @@ struct roster {
 
 void roster_init(struct roster *roster);
 void roster_free(struct roster *roster);
-void roster_note(struct roster *roster, const struct thread_news *news);
+void roster_note(struct roster *roster, const struct thread_update *update);
 uint32_t roster_actor(struct roster *roster, const struct batch_sample *sample);
 /* The name of the thread's main thread, else its own. */
-const char *roster_process_name(const struct roster *roster, const struct thread_news *thread);
+const char *roster_process_name(const struct roster *roster, const struct thread_update *thread);
 uint64_t roster_memory(const struct roster *roster);
 
 /* The threads that ended before `time`, and the names given up before it. */

@@ -108,7 +108,7 @@ bool row_keys_match_filter(const struct row_keys *keys, uint32_t label)
 static struct group_key group_key(const struct row_keys *keys, const struct tally *tally)
 {
     const struct roster *roster = &keys->selection->profile->roster;
-    const struct thread_news *thread = &roster_member_of(roster, tally->key.actor)->news;
+    const struct thread_update *thread = &roster_member_of(roster, tally->key.actor)->update;
     struct group_key key = {0};
     if (keys->keys & KEY_TID)
         key.thread = thread->thread;
@@ -159,7 +159,7 @@ void row_keys_group(const struct row_keys *keys)
 static void describe_group(const struct row_keys *keys, const struct tally *tally, struct row *row)
 {
     const struct roster *roster = &keys->selection->profile->roster;
-    const struct thread_news *thread = &roster_member_of(roster, tally->key.actor)->news;
+    const struct thread_update *thread = &roster_member_of(roster, tally->key.actor)->update;
     struct group_key key = group_key(keys, tally);
     row->identity = hash_mix(row->identity ^ hash_bytes(&key, sizeof key));
     row->thread = key.thread;

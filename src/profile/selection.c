@@ -88,7 +88,7 @@ struct bucket_span selection_span(const struct selection *selection, struct wind
     return span;
 }
 
-static bool admits_thread(const struct selection *selection, const struct thread_news *thread,
+static bool admits_thread(const struct selection *selection, const struct thread_update *thread,
                           const char *name)
 {
     const struct query *query = selection->query;
@@ -115,15 +115,15 @@ static bool lists_idle_threads(const struct query *query)
 
 bool selection_lists_idle(const struct selection *selection, const struct member *member)
 {
-    const struct thread_news *news = &member->news;
+    const struct thread_update *update = &member->update;
     struct window window = selection->span.window;
     uint64_t origin = selection->profile->origin;
     bool is_latest = window.to >= selection->profile->length;
-    if (!member->announced || member->merged || (news->born >= origin + window.to && !is_latest) ||
-        news->ended < origin + window.from)
+    if (!member->announced || member->merged ||
+        (update->born >= origin + window.to && !is_latest) || update->ended < origin + window.from)
         return false;
-    return lists_idle_threads(selection->query) && admits_thread(selection, news, news->name) &&
-           (!selection->filter || name_filter_matches(selection->filter, news->name));
+    return lists_idle_threads(selection->query) && admits_thread(selection, update, update->name) &&
+           (!selection->filter || name_filter_matches(selection->filter, update->name));
 }
 
 static enum actor_verdict judge_actor(struct selection *selection, uint32_t id)
@@ -132,7 +132,7 @@ static enum actor_verdict judge_actor(struct selection *selection, uint32_t id)
     if (*verdict == ACTOR_UNASKED) {
         const struct roster *roster = &selection->profile->roster;
         const char *name = roster->actors.items[id].name;
-        if (!admits_thread(selection, &roster_member_of(roster, id)->news, name))
+        if (!admits_thread(selection, &roster_member_of(roster, id)->update, name))
             *verdict = ACTOR_OUT;
         else if (selection->filter && name_filter_matches(selection->filter, name))
             *verdict = ACTOR_MATCHES_FILTER;

@@ -35,7 +35,7 @@ struct process {
 
 struct tasks {
     struct object_store *store;
-    enum task_reach reach;
+    enum task_filter reach;
     struct task_callbacks callbacks;
     struct map threads, processes; /* the newest of each id */
     VEC(struct thread *) ended;    /* in the order of their ends, from first_ended */
@@ -458,7 +458,7 @@ void tasks_each(const struct tasks *tasks, void (*visit)(void *context, struct t
     }
 }
 
-struct tasks *tasks_new(struct object_store *store, enum task_reach reach,
+struct tasks *tasks_new(struct object_store *store, enum task_filter reach,
                         const struct task_callbacks *callbacks)
 {
     struct tasks *tasks = mem_zalloc(1, sizeof *tasks);
@@ -469,7 +469,7 @@ struct tasks *tasks_new(struct object_store *store, enum task_reach reach,
     return tasks;
 }
 
-void tasks_reach_all(struct tasks *tasks)
+void tasks_admit_all(struct tasks *tasks)
 {
     tasks->reach = TASKS_ALL;
 }

@@ -1,4 +1,4 @@
-#include "../../src/objects/go_table.h"
+#include "../../src/objects/elf/go_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* A JIT map's lines, and with them the range table, the demanglers and short names. */
-#include "../../src/objects/jit_map.h"
+#include "../../src/objects/jit/jit_map.h"
 
 #include <symtop/memory.h>
 #include <symtop/objects.h>

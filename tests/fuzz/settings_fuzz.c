@@ -1,6 +1,6 @@
 /* Reads the input both as a configuration file and as a theme. */
-#include "../../ui/config.h"
-#include "../../ui/theme.h"
+#include "../../ui/config/config.h"
+#include "../../ui/config/theme.h"
 
 #include <errno.h>
 #include <string.h>

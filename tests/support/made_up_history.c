@@ -78,22 +78,22 @@ void made_up_add(struct made_up_history *history, struct batch_sample sample, co
     free(names);
 }
 
-struct thread_news made_up_thread(uint32_t thread, uint32_t process, const char *name)
+struct thread_update made_up_thread(uint32_t thread, uint32_t process, const char *name)
 {
-    struct thread_news news = {
+    struct thread_update update = {
         .thread = thread,
         .process = process,
         .pid = (int32_t)process + 100,
         .tid = (int32_t)thread + 100,
         .ended = TIME_NEVER,
     };
-    text_copy(news.name, sizeof news.name, name);
-    return news;
+    text_copy(update.name, sizeof update.name, name);
+    return update;
 }
 
-void made_up_announce(struct made_up_history *history, struct thread_news news)
+void made_up_announce(struct made_up_history *history, struct thread_update update)
 {
-    profile_add(history->profile, &(struct batch){.threads = {&news, 1, 1}});
+    profile_add(history->profile, &(struct batch){.threads = {&update, 1, 1}});
 }
 
 const struct row *made_up_row(const struct table *table, const char *function)

@@ -30,8 +30,8 @@ struct batch_sample made_up_sample(uint64_t ms);
 /* The stack is given as "outermost;...;leaf". */
 void made_up_add(struct made_up_history *history, struct batch_sample sample, const char *stack);
 /* A live thread whose tid is its serial plus 100, and likewise its pid. */
-struct thread_news made_up_thread(uint32_t thread, uint32_t process, const char *name);
-void made_up_announce(struct made_up_history *history, struct thread_news news);
+struct thread_update made_up_thread(uint32_t thread, uint32_t process, const char *name);
+void made_up_announce(struct made_up_history *history, struct thread_update update);
 
 /* NULL if there is none. */
 const struct row *made_up_row(const struct table *table, const char *function);

@@ -52,7 +52,7 @@ static void set_paused(struct engine *engine, bool paused)
     pthread_mutex_lock(&fixed->lock);
     fixed->facts.state = paused ? RUN_PAUSED : RUN_SAMPLING;
     pthread_mutex_unlock(&fixed->lock);
-    engine_announce(engine, NEWS_STATE);
+    engine_notify(engine, NOTIFY_STATE);
 }
 
 static char *get_output(struct engine *engine, size_t *size)
@@ -126,17 +126,17 @@ static void add_samples(struct fixed *fixed, char **field, size_t count)
 /* SERIAL PROCESS PARENT PID TID BORN ENDED NAME */
 static void add_thread(struct fixed *fixed, char **field)
 {
-    struct thread_news news = {(uint32_t)number(field[0]), (uint32_t)number(field[1]),
-                               (uint32_t)number(field[2]), (int32_t)number(field[3]),
-                               (int32_t)number(field[4]),  time_of(field[5]),
-                               time_of(field[6]),          .newborn = number(field[5]) >= 0};
-    text_copy(news.name, sizeof news.name, field[7]);
-    text_copy(fixed->names[news.thread], THREAD_NAME_SIZE, field[7]);
-    vec_push(&fixed->batch.threads, news);
-    fixed->facts.threads.started += news.newborn;
-    fixed->facts.threads.exited += news.ended != TIME_NEVER;
-    fixed->facts.threads.live += news.ended == TIME_NEVER;
-    fixed->facts.live_processes += news.ended == TIME_NEVER && news.pid == news.tid;
+    struct thread_update update = {
+        (uint32_t)number(field[0]), (uint32_t)number(field[1]),          (uint32_t)number(field[2]),
+        (int32_t)number(field[3]),  (int32_t)number(field[4]),           time_of(field[5]),
+        time_of(field[6]),          .born_in_run = number(field[5]) >= 0};
+    text_copy(update.name, sizeof update.name, field[7]);
+    text_copy(fixed->names[update.thread], THREAD_NAME_SIZE, field[7]);
+    vec_push(&fixed->batch.threads, update);
+    fixed->facts.threads.started += update.born_in_run;
+    fixed->facts.threads.exited += update.ended != TIME_NEVER;
+    fixed->facts.threads.live += update.ended == TIME_NEVER;
+    fixed->facts.live_processes += update.ended == TIME_NEVER && update.pid == update.tid;
 }
 
 static void add_event(struct fixed *fixed, const char *name)
@@ -160,7 +160,8 @@ static void show(struct fixed *fixed, char **field)
     fixed->facts.state = (enum run_state)number(field[1]);
     fixed->facts.progress = (double)number(field[2]) / 100;
     text_copy(fixed->facts.ending, sizeof fixed->facts.ending, field[3]);
-    engine_announce(&fixed->engine, fixed->begun ? NEWS_STATE : NEWS_STATE | NEWS_FIRST_SAMPLES);
+    engine_notify(&fixed->engine,
+                  fixed->begun ? NOTIFY_STATE : NOTIFY_STATE | NOTIFY_FIRST_SAMPLES);
     batch_clear(&fixed->batch);
     fixed->begun = true;
 }
@@ -170,7 +171,7 @@ static void add_output(struct fixed *fixed, const char *hex)
     for (; hex[0] && hex[1]; hex += 2)
         vec_push(&fixed->output, (char)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16));
     fixed->facts.launched = true;
-    engine_announce(&fixed->engine, NEWS_OUTPUT);
+    engine_notify(&fixed->engine, NOTIFY_OUTPUT);
 }
 
 static void overflow_stack(void)
@@ -199,7 +200,7 @@ static void obey(struct fixed *fixed, const char *verb, char **field, size_t cou
     else if (strcmp(verb, "show") == 0)
         show(fixed, field);
     else if (strcmp(verb, "quit") == 0)
-        engine_announce(&fixed->engine, NEWS_QUIT);
+        engine_notify(&fixed->engine, NOTIFY_QUIT);
     else if (strcmp(verb, "crash") == 0)
         raise(SIGSEGV);
     else if (strcmp(verb, "abort") == 0)

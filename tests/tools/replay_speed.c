@@ -89,8 +89,8 @@ static void warn(void *context, const char *cause, const char *remedy)
 
 static void tell_thread(void *context, struct thread *thread)
 {
-    struct thread_news news = thread_news_of(thread);
-    profile_add(context, &(struct batch){.threads = {&news, 1, 1}});
+    struct thread_update update = thread_update_of(thread);
+    profile_add(context, &(struct batch){.threads = {&update, 1, 1}});
 }
 
 static bool load(struct bench *bench, const char *path)

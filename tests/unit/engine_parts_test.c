@@ -1,8 +1,8 @@
 #include "../support/unit.h"
 
-#include "../../src/engine/event_pauses.h"
-#include "../../src/engine/reader_layout.h"
-#include "../../src/engine/wall_ledger.h"
+#include "../../src/live/event_pauses.h"
+#include "../../src/live/reader_layout.h"
+#include "../../src/live/wall_ledger.h"
 
 #include <symtop/profile.h>
 

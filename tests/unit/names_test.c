@@ -1,6 +1,6 @@
-#include "../../src/objects/jit_map.h"
-#include "../../src/objects/kallsyms.h"
-#include "../../src/objects/machine.h"
+#include "../../src/objects/elf/machine.h"
+#include "../../src/objects/jit/jit_map.h"
+#include "../../src/objects/kernel/kallsyms.h"
 #include "../support/unit.h"
 
 #include <symtop/objects.h>

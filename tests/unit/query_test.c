@@ -258,12 +258,12 @@ TEST(a_large_tree_keeps_its_heaviest_nodes)
 
 TEST(threads_are_listed_while_they_live)
 {
-    struct thread_news gone = made_up_thread(2, 1, "gone"), idle = made_up_thread(3, 1, "idle");
+    struct thread_update gone = made_up_thread(2, 1, "gone"), idle = made_up_thread(3, 1, "idle");
     gone.ended = MADE_UP_ORIGIN + 500 * MS;
     idle.born = MADE_UP_ORIGIN - 7;
     made_up_announce(&history, gone);
     made_up_announce(&history, idle);
-    add(1500, 1, "main;cool"); /* of a thread that no news told of */
+    add(1500, 1, "main;cool"); /* of a thread that no update told of */
     add(1500, 2, "main;hot");
     query.window.from = NS_PER_S;
     struct thread_table threads;

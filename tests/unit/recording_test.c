@@ -70,8 +70,8 @@ static void open_session(struct session *session)
     session->recorder = recorder_open(session->path, &session->error);
     assert_non_null(session->recorder);
     recorder_begin(session->recorder, store, ORIGIN, events, COUNT_OF(events), &facts);
-    vec_push(&session->batch.threads, (struct thread_news){7, 5, 0, 42, 43, ORIGIN + 1,
-                                                           ORIGIN + 2 * NS_PER_S, true, "last"});
+    vec_push(&session->batch.threads, (struct thread_update){7, 5, 0, 42, 43, ORIGIN + 1,
+                                                             ORIGIN + 2 * NS_PER_S, true, "last"});
 }
 
 static void add(struct session *session, struct batch_sample sample, size_t depth)
@@ -205,7 +205,7 @@ static void check_everything(struct engine *engine)
     query_threads(profile, &query, &threads);
     assert_int_equal(threads.rows.count, 1);
     const struct thread_row *thread = threads.rows.items;
-    assert_true(thread->pid == 42 && thread->tid == 43 && thread->newborn);
+    assert_true(thread->pid == 42 && thread->tid == 43 && thread->born_in_run);
     assert_true(thread->born == 1 && thread->ended == 2 * NS_PER_S);
     assert_string_equal(thread->name, "last");
     assert_int_equal(thread->amount.samples, 1);

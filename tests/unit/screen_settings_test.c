@@ -1,9 +1,9 @@
 /* Configuration, themes, keys and the small formatters of the screen. */
-#include "../../ui/colour.h"
-#include "../../ui/config.h"
-#include "../../ui/figures.h"
+#include "../../ui/config/colour.h"
+#include "../../ui/config/config.h"
+#include "../../ui/config/theme.h"
 #include "../../ui/period.h"
-#include "../../ui/theme.h"
+#include "../../ui/widgets/figures.h"
 #include "../support/unit.h"
 
 #include <symtop/clock.h>

@@ -54,13 +54,13 @@ TEST(long_dead_threads_merge_by_name)
     const uint32_t workers = 40000;
     for (uint32_t i = 0; i < workers; i++) {
         struct batch_sample sample = made_up_sample(i);
-        struct thread_news news =
+        struct thread_update update =
             made_up_thread(2 + i, i % 2 ? 1 : 2 + i, i % 2 ? "thread" : "child");
-        news.parent_process = i % 2 ? 0 : 1;
-        news.born = news.ended = sample.time;
-        sample.thread = news.thread;
-        memcpy(sample.thread_name, news.name, sizeof news.name);
-        made_up_announce(&history, news);
+        update.parent_process = i % 2 ? 0 : 1;
+        update.born = update.ended = sample.time;
+        sample.thread = update.thread;
+        memcpy(sample.thread_name, update.name, sizeof update.name);
+        made_up_announce(&history, update);
         made_up_add(&history, sample, "work");
     }
     profile_advance(history.profile, MADE_UP_ORIGIN + 200 * NS_PER_S);
@@ -94,13 +94,14 @@ static void add_storm_round(uint64_t round, const struct frame steady[2])
             batch_add_sample(&batch, &sample, steady, 2);
             continue;
         }
-        /* Thread 2 lives and keeps renaming itself; of a third of the rest no news ever comes. */
+        /* Thread 2 lives and keeps renaming itself; of a third of the rest no update ever comes. */
         sample.thread = serial % 4 == 1 ? 2 : (uint32_t)(3 + serial);
         snprintf(sample.thread_name, THREAD_NAME_SIZE, "w%u", (unsigned)serial);
-        struct thread_news news = made_up_thread(sample.thread, sample.thread, sample.thread_name);
-        news.ended = sample.thread == 2 ? TIME_NEVER : sample.time;
+        struct thread_update update =
+            made_up_thread(sample.thread, sample.thread, sample.thread_name);
+        update.ended = sample.thread == 2 ? TIME_NEVER : sample.time;
         if (serial % 3)
-            vec_push(&batch.threads, news);
+            vec_push(&batch.threads, update);
         batch_add_sample(&batch, &sample, frames, COUNT_OF(frames));
     }
     vec_push(&batch.losses, (struct batch_loss){batch.samples.items[0].time, 1, 0});

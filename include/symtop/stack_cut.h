@@ -1,0 +1,27 @@
+/* The causes for which a stack ends before its root, and what a user can do about each. */
+#ifndef SYMTOP_STACK_CUT_H
+#define SYMTOP_STACK_CUT_H
+
+/* The values are stored in recordings: only append. */
+enum stack_cut {
+    STACK_WHOLE,
+    CUT_COPY_FULL,     /* deeper than the bytes that --call-graph copies */
+    CUT_COPY_SHORT,    /* the kernel met an absent page, or gave no stack or registers */
+    CUT_NO_RULE,       /* code with neither CFI nor a frame pointer */
+    CUT_NO_MAPPING,    /* an address outside every known mapping */
+    CUT_TOO_DEEP,      /* more frames than symtop or the kernel keeps */
+    CUT_FRAME_POINTER, /* --call-graph fp, and the chain broke */
+    CUT_NO_REGISTER,   /* a waiting thread's frame needs a register that procfs does not give */
+    CUT_NOT_CAPTURED,  /* time that was measured, with no stack to go with it */
+    CUT_IMPORTED,      /* marked as cut in folded stacks */
+    CUT_OTHER_STACK,   /* the callers are on another stack, which the kernel does not copy */
+    STACK_CUT_COUNT,
+};
+
+struct advice {
+    const char *cause, *remedy;
+};
+
+struct advice stack_cut_advice(enum stack_cut cut);
+
+#endif

@@ -1,0 +1,115 @@
+#include "envelope.h"
+
+/* Older readers refuse attributes that are larger than their own. */
+#define ATTR_SIZE PERF_ATTR_SIZE_VER5
+#define ATTR_ENTRY_SIZE (ATTR_SIZE + sizeof(struct perf_section))
+
+static void put_attr(byte_buffer *out, const struct event_info *event)
+{
+    struct perf_event_attr attr = {
+        /* perf refuses a tracepoint without its format, which these samples have no use for. */
+        .type = event->type == PERF_TYPE_TRACEPOINT ? PERF_TYPE_RAW : event->type,
+        .size = ATTR_SIZE,
+        .config = event->config,
+        .sample_period = event->frequency ? event->frequency : MAX(event->period, 1),
+        .freq = event->frequency != 0,
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+                       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW,
+        .exclude_kernel = event->user_only,
+        .exclude_user = event->kernel_only,
+        .mmap = true,
+        .mmap2 = true,
+        .comm = true,
+        .task = true,
+        .sample_id_all = true,
+    };
+    put_bytes(out, &attr, ATTR_SIZE);
+}
+
+void envelope_pipe_head(const struct perf_writer *writer, byte_buffer *out)
+{
+    put_u64(out, PERF_MAGIC);
+    put_u64(out, PIPE_HEADER_SIZE);
+    for (size_t i = 0; i < writer->event_count; i++) {
+        size_t start = record_start(out, TOOL_ATTR, 0);
+        put_attr(out, &writer->events[i]);
+        put_u64(out, i + 1);
+        record_finish(out, start);
+    }
+}
+
+static uint64_t data_offset(const struct perf_writer *writer)
+{
+    return sizeof(struct perf_file_header) +
+           writer->event_count * (sizeof(uint64_t) + ATTR_ENTRY_SIZE);
+}
+
+void envelope_head(const struct perf_writer *writer, uint64_t data_size, bool has_features,
+                   byte_buffer *out)
+{
+    size_t count = writer->event_count;
+    struct perf_file_header header = {
+        .magic = PERF_MAGIC,
+        .size = sizeof header,
+        .attr_size = ATTR_ENTRY_SIZE,
+        .attrs = {sizeof header + count * sizeof(uint64_t), count * ATTR_ENTRY_SIZE},
+        .data = {data_offset(writer), data_size},
+        .features = {has_features ? 1U << FEATURE_BUILD_ID | 1U << FEATURE_EVENT_DESC : 0},
+    };
+    put_bytes(out, &header, sizeof header);
+    for (size_t i = 0; i < count; i++)
+        put_u64(out, i + 1);
+    for (size_t i = 0; i < count; i++) {
+        put_attr(out, &writer->events[i]);
+        put_u64(out, sizeof header + i * sizeof(uint64_t));
+        put_u64(out, sizeof(uint64_t));
+    }
+}
+
+static void put_build_ids(const struct perf_writer *writer, byte_buffer *out)
+{
+    vec_each (item, &writer->regions.all) {
+        const struct region *region = *item;
+        struct object_source file = region_identity(&writer->regions, region);
+        if (!file.build_id_size || region->next_segment)
+            continue;
+        bool is_kernel = region->source == REGION_KERNEL;
+        uint16_t mode = is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+        size_t start = record_start(out, TOOL_BUILD_ID, mode | MISC_HAS_BUILD_ID_SIZE);
+        put_u32(out, UINT32_MAX); /* the host, not a guest */
+        put_build_id(out, file.build_id, file.build_id_size, false);
+        put_text(out, file.path);
+        record_finish(out, start);
+    }
+}
+
+static void put_event_descriptions(const struct perf_writer *writer, byte_buffer *out)
+{
+    put_u32(out, (uint32_t)writer->event_count);
+    put_u32(out, ATTR_SIZE);
+    for (size_t i = 0; i < writer->event_count; i++) {
+        const struct event_info *event = &writer->events[i];
+        size_t length = strlen(event->name);
+        put_attr(out, event);
+        put_u32(out, 1); /* ids */
+        put_u32(out, sizeof event->name);
+        put_bytes(out, event->name, length);
+        put_zeros(out, sizeof event->name - length);
+        put_u64(out, i + 1);
+    }
+}
+
+void envelope_features(const struct perf_writer *writer, uint64_t data_size, byte_buffer *out)
+{
+    byte_buffer bodies = {0};
+    struct perf_section sections[2];
+    uint64_t offset = data_offset(writer) + data_size + sizeof sections;
+    put_build_ids(writer, &bodies);
+    sections[0] = (struct perf_section){offset, bodies.count};
+    put_event_descriptions(writer, &bodies);
+    sections[1] = (struct perf_section){offset + sections[0].size, bodies.count - sections[0].size};
+    put_bytes(out, sections, sizeof sections);
+    put_bytes(out, bodies.items, bodies.count);
+    vec_free(&bodies);
+}

@@ -1,0 +1,152 @@
+#include "sideband.h"
+
+#include <symtop/text.h>
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+/* Past this many, all are forgotten and told again, so that churn costs no memory. */
+#define MAX_TOLD_THREADS 65536
+#define FIRST_EVENT_ID 1
+
+void put_stamp(byte_buffer *out, const struct record_stamp *stamp)
+{
+    struct {
+        int32_t pid, tid;
+        uint64_t time;
+        uint32_t cpu, reserved;
+    } fields = {stamp->pid, stamp->tid, stamp->time, stamp->cpu, 0};
+    put_bytes(out, &fields, sizeof fields);
+}
+
+static void finish_stamped(byte_buffer *out, size_t start, const struct record_stamp *stamp)
+{
+    record_align(out, start);
+    put_stamp(out, stamp);
+    put_u64(out, FIRST_EVENT_ID);
+    record_finish(out, start);
+}
+
+static size_t start_task_record(byte_buffer *out, uint32_t type, uint16_t misc,
+                                const struct record_stamp *stamp)
+{
+    size_t start = record_start(out, type, misc);
+    put_u32(out, (uint32_t)stamp->pid);
+    put_u32(out, (uint32_t)stamp->tid);
+    return start;
+}
+
+/* Makes perf drop whatever it knew under this tid. A process inherits no mappings. */
+static void write_fork(const struct record_stamp *stamp, byte_buffer *out)
+{
+    uint32_t parent = stamp->pid == stamp->tid ? 0 : (uint32_t)stamp->pid;
+    uint32_t ids[] = {(uint32_t)stamp->pid, parent, (uint32_t)stamp->tid, parent};
+    size_t start = record_start(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
+    put_bytes(out, ids, sizeof ids);
+    put_u64(out, stamp->time);
+    finish_stamped(out, start, stamp);
+}
+
+/* The index of the thread's entry, which is new unless it has this pid and this leader. */
+static uint32_t tell_task(struct sideband *sideband, const struct record_stamp *stamp,
+                          const uint32_t *leader, byte_buffer *out)
+{
+    uint32_t known = (uint32_t)map_get(&sideband->by_tid, (uint32_t)stamp->tid);
+    const struct told_thread *thread = known ? &sideband->threads.items[known - 1] : NULL;
+    if (thread && thread->pid == stamp->pid && (!leader || thread->leader == *leader))
+        return known - 1;
+    uint32_t index = (uint32_t)sideband->threads.count;
+    /* No name starts with a terminator and goes on, so the first is always told. */
+    struct told_thread told = {stamp->pid, leader ? *leader : index, "\0?"};
+    vec_push(&sideband->threads, told);
+    map_put(&sideband->by_tid, (uint32_t)stamp->tid, index + 1);
+    if (stamp->tid > 0)
+        write_fork(stamp, out);
+    return index;
+}
+
+uint32_t sideband_tell_thread(struct sideband *sideband, const struct record_stamp *stamp,
+                              const char *name, byte_buffer *out)
+{
+    if (sideband->threads.count >= MAX_TOLD_THREADS) {
+        sideband->threads.count = 0;
+        map_clear(&sideband->by_tid);
+        map_clear(&sideband->mappings);
+    }
+    struct record_stamp of_leader = *stamp;
+    of_leader.tid = stamp->pid;
+    uint32_t leader = tell_task(sideband, &of_leader, NULL, out);
+    uint32_t index = stamp->tid == stamp->pid ? leader : tell_task(sideband, stamp, &leader, out);
+
+    char padded[THREAD_NAME_SIZE] = "";
+    text_copy(padded, sizeof padded, name);
+    char *told = sideband->threads.items[index].name;
+    if (memcmp(told, padded, sizeof padded) != 0) {
+        memcpy(told, padded, sizeof padded);
+        size_t start = start_task_record(out, PERF_RECORD_COMM, 0, stamp);
+        put_text(out, padded);
+        finish_stamped(out, start, stamp);
+    }
+    return leader;
+}
+
+static void write_mapping(const struct record_stamp *stamp, uint16_t mode,
+                          const struct object_source *file, byte_buffer *out)
+{
+    uint16_t misc = mode | (file->build_id_size ? MISC_HAS_BUILD_ID : 0);
+    size_t start = start_task_record(out, PERF_RECORD_MMAP2, misc, stamp);
+    put_u64(out, file->start);
+    put_u64(out, file->end - file->start);
+    put_u64(out, file->file_offset);
+    if (file->build_id_size) {
+        put_build_id(out, file->build_id, file->build_id_size, true);
+    } else {
+        put_u32(out, file->major);
+        put_u32(out, file->minor);
+        put_u64(out, file->inode);
+        put_u64(out, file->inode_generation);
+    }
+    put_u32(out, PROT_READ | PROT_EXEC);
+    put_u32(out, MAP_PRIVATE);
+    put_text(out, file->path);
+    finish_stamped(out, start, stamp);
+}
+
+void sideband_tell_region(struct sideband *sideband, const struct record_stamp *stamp,
+                          uint32_t process, const struct regions *regions,
+                          const struct region *region, byte_buffer *out)
+{
+    bool is_kernel = region->source == REGION_KERNEL;
+    uint64_t key = (uint64_t)process << 32 | region->number;
+    if (is_kernel ? sideband->told_kernel : map_get(&sideband->mappings, key) != 0)
+        return;
+    sideband->told_kernel |= is_kernel;
+    map_put(&sideband->mappings, key, 1);
+    if (region->source == REGION_UNKNOWN)
+        return;
+    struct object_source file = region_identity(regions, region);
+    if (!is_kernel) {
+        write_mapping(stamp, PERF_RECORD_MISC_USER, &file, out);
+    } else if (file.start) {
+        char path[sizeof KERNEL_PATH + sizeof regions->kernel.symbol];
+        snprintf(path, sizeof path, KERNEL_PATH "%s", regions->kernel.symbol);
+        file.path = path;
+        write_mapping(&(struct record_stamp){.pid = -1, .time = stamp->time},
+                      PERF_RECORD_MISC_KERNEL, &file, out);
+    }
+}
+
+void sideband_tell_loss(const struct record_stamp *stamp, uint64_t count, byte_buffer *out)
+{
+    size_t start = record_start(out, PERF_RECORD_LOST, 0);
+    put_u64(out, FIRST_EVENT_ID);
+    put_u64(out, count);
+    finish_stamped(out, start, stamp);
+}
+
+void sideband_free(struct sideband *sideband)
+{
+    vec_free(&sideband->threads);
+    map_free(&sideband->by_tid);
+    map_free(&sideband->mappings);
+}

@@ -1,0 +1,314 @@
+#include "plan.h"
+
+#include <symtop/clock.h>
+#include <symtop/small_file.h>
+#include <symtop/text.h>
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+
+/* A faster timer is silently slowed by the kernel, which would falsify the weights. */
+#define MAX_CLOCK_FREQUENCY 20000
+/* Above this, copying the stacks of bystanders costs more than the cpu scope's truth is worth. */
+#define MAX_CPUS_FOR_CPU_SCOPE 16
+/* Left for objects, rings and files. */
+#define SPARE_DESCRIPTORS 512
+/* The least time that a ring holds. A reader wakes when a quarter is full, and has the rest to get
+ * its turn, or to load a large library's unwinding tables. */
+#define RING_HOLDS_MS 60
+#define ALL_RINGS_BUDGET (256 * MIB)
+#define WAIT_STACK_FREQUENCY 200
+
+#define IDENTITY (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+const char *scope_name(enum scope scope)
+{
+    static const char *const names[] = {"auto", "task", "thread", "cpu"};
+    return names[scope];
+}
+
+static int choose_cpus(struct plan *plan, const struct cpus *wanted, struct error *error)
+{
+    if (!cpus_online(&plan->online))
+        return error_set(error, EIO, "cannot read /sys/devices/system/cpu/online; mount sysfs");
+    plan->sampled = cpus_count(wanted) ? cpus_both(wanted, &plan->online) : plan->online;
+    char list[128];
+    if (!cpus_count(&plan->sampled))
+        return error_set(error, EINVAL, "-C names no CPU that is online; choose among %s",
+                         cpus_format(&plan->online, list, sizeof list));
+    return 0;
+}
+
+static bool descriptors_suffice(const struct plan *plan, const struct sampling_options *options,
+                                const struct target *target)
+{
+    struct process_list found = {0};
+    size_t threads = 0;
+    if (target->kind != TARGET_COMMAND && !target_owns_every_sample(target))
+        target_find(target, &target->roots, &found);
+    vec_each (process, &found)
+        threads += process->threads;
+    vec_free(&found);
+
+    size_t lanes = MAX(options->events.count, 1) + 1 + (options->wall ? 2 : 0);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return threads * lanes * cpus_count(&plan->online) + SPARE_DESCRIPTORS <= limit.rlim_max;
+}
+
+static bool is_small(const struct plan *plan)
+{
+    return cpus_count(&plan->sampled) <= MAX_CPUS_FOR_CPU_SCOPE;
+}
+
+static int choose_scope(struct plan *plan, enum scope wanted, const struct target *target,
+                        const struct permissions *permissions, bool descriptors_are_short,
+                        struct error *error)
+{
+    bool whole_cpus = target_owns_every_sample(target);
+    if (whole_cpus && wanted != SCOPE_AUTO && wanted != SCOPE_CPU)
+        return error_set(error, EINVAL, "--scope %s needs -p, -t, -u or a command as its target",
+                         scope_name(wanted));
+    if ((whole_cpus || wanted == SCOPE_CPU) && !permissions->machine)
+        return error_set(error, EACCES,
+                         "%s needs counters on whole CPUs, which kernel.perf_event_paranoid=%d "
+                         "keeps from you; run symtop as root, set that to 0, or %s",
+                         whole_cpus ? "sampling the machine, a CPU or a cgroup" : "--scope cpu",
+                         permissions_paranoia(),
+                         whole_cpus ? "name your own processes with -p" : "use --scope task");
+
+    if (wanted != SCOPE_AUTO)
+        plan->scope = wanted;
+    else if (target->kind == TARGET_THREADS)
+        plan->scope = SCOPE_THREAD;
+    else if (whole_cpus || (permissions->machine && (is_small(plan) || descriptors_are_short)))
+        plan->scope = SCOPE_CPU;
+    else
+        plan->scope = SCOPE_TASK;
+    return 0;
+}
+
+static int choose_default_event(struct event *event, bool wall,
+                                const struct permissions *permissions, struct error *error)
+{
+    if (!wall && event_parse("cycles", event, error) == 0 &&
+        event_probe(event, permissions, error) == 0)
+        return 0;
+    event_parse("cpu-clock", event, error);
+    return event_probe(event, permissions, error);
+}
+
+static int check_rate(const struct sampling_options *options, const struct event *event,
+                      struct error *error)
+{
+    long most = small_file_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+    if (event_is_clock(event) &&
+        (options->frequency > MAX_CLOCK_FREQUENCY ||
+         (options->period && options->period < NS_PER_S / MAX_CLOCK_FREQUENCY)))
+        return error_set(error, EINVAL,
+                         "%s cannot keep time above %d Hz; give -F %d or less, or -c %d "
+                         "(nanoseconds) or more",
+                         event->name, MAX_CLOCK_FREQUENCY, MAX_CLOCK_FREQUENCY,
+                         (int)(NS_PER_S / MAX_CLOCK_FREQUENCY));
+    if (options->frequency > (uint64_t)most)
+        return error_set(error, EINVAL,
+                         "kernel.perf_event_max_sample_rate allows %ld Hz at most; lower -F", most);
+    return 0;
+}
+
+static void ask_for_stacks(struct perf_event_attr *attr, const struct sampling_options *options)
+{
+    if (options->call_graph == CALL_GRAPH_NONE)
+        return;
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    /* Newer kernels refuse an ordinary user who leaves this open. */
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+    if (options->call_graph == CALL_GRAPH_FP)
+        return;
+    attr->exclude_callchain_user = 1;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = unwind_register_mask();
+    attr->sample_stack_user = options->stack_bytes;
+}
+
+static size_t sample_size(const struct sampling_options *options)
+{
+    return 512 + (options->call_graph == CALL_GRAPH_DWARF ? options->stack_bytes : 0);
+}
+
+static size_t power_of_two_from(size_t least)
+{
+    size_t size = (size_t)getpagesize();
+    while (size < least)
+        size *= 2;
+    return size;
+}
+
+uint64_t plan_expected_rate(const struct event_info *event)
+{
+    if (event->weight_is_time)
+        return NS_PER_S / event->period;
+    /* A fixed period on anything but a clock says nothing of the rate. */
+    return event->frequency ? event->frequency : MAX_CLOCK_FREQUENCY;
+}
+
+static size_t sample_ring_size(const struct plan *plan, const struct sampling_options *options,
+                               const struct event_info *event)
+{
+    if (options->ring_size)
+        return power_of_two_from(options->ring_size);
+    bool is_large = options->call_graph == CALL_GRAPH_DWARF || options->overwrite;
+    size_t wanted = sample_size(options) * plan_expected_rate(event) * RING_HOLDS_MS / 1000;
+    size_t size = power_of_two_from(MAX(wanted, is_large ? 4 * MIB : 512 * KIB));
+    while (size > 2 * MIB && size * cpus_count(&plan->sampled) > ALL_RINGS_BUDGET)
+        size /= 2;
+    return size;
+}
+
+static struct lane *add_lane(struct plan *plan, struct perf_event_attr attr, enum reach reach,
+                             size_t ring_size, size_t smallest_ring)
+{
+    struct lane *lane = &plan->lanes[plan->lane_count++];
+    attr.sample_id_all = 1;
+    attr.sample_type |= IDENTITY;
+    *lane = (struct lane){.attr = attr,
+                          .reach = reach,
+                          .cpus = plan->online,
+                          .ring = {.size = ring_size, .watermark = ring_size / 4},
+                          .smallest_ring = MIN(power_of_two_from(smallest_ring), ring_size)};
+    return lane;
+}
+
+static enum reach per_task_reach(const struct target *target)
+{
+    return target->follows_children ? REACH_FAMILY : REACH_THREAD;
+}
+
+static int add_event(struct plan *plan, const struct sampling_options *options,
+                     const struct event *event, const struct target *target, struct error *error)
+{
+    int result = check_rate(options, event, error);
+    if (result < 0)
+        return result;
+    struct event_info *info = &plan->events[plan->event_count++];
+    *info = (struct event_info){.type = event->type,
+                                .config = event->config,
+                                .frequency = options->frequency,
+                                .period = options->period,
+                                .weight_is_time = event_is_clock(event),
+                                .user_only = event->user_only,
+                                .kernel_only = event->kernel_only,
+                                .wall = options->wall};
+    text_copy(info->name, sizeof info->name, event->name);
+    if (info->weight_is_time && !info->period)
+        info->period = NS_PER_S / info->frequency;
+
+    /* With PERF_SAMPLE_PERIOD, a software event would ignore a fixed period. */
+    struct perf_event_attr attr = event_attr(event);
+    attr.freq = !info->period;
+    attr.sample_period = info->period ? info->period : info->frequency;
+    attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ID | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+    attr.exclude_idle = info->weight_is_time;
+    ask_for_stacks(&attr, options);
+
+    enum reach reach = plan->scope == SCOPE_CPU    ? REACH_CPU
+                       : plan->scope == SCOPE_TASK ? per_task_reach(target)
+                                                   : REACH_THREAD;
+    size_t ring_size = sample_ring_size(plan, options, info);
+    if (ring_size < 2 * sample_size(options))
+        return error_set(error, EINVAL,
+                         "-m is too small for samples of %zu bytes; give at least %zuK, or a "
+                         "smaller --call-graph",
+                         sample_size(options), power_of_two_from(2 * sample_size(options)) / KIB);
+    struct lane *lane = add_lane(plan, attr, reach, ring_size, 4 * sample_size(options));
+    lane->cpus = plan->sampled;
+    lane->ring.backward = options->overwrite;
+    lane->in_cgroup = target->kind == TARGET_CGROUP;
+    return 0;
+}
+
+static int add_events(struct plan *plan, const struct sampling_options *options,
+                      const struct target *target, const struct permissions *permissions,
+                      struct error *error)
+{
+    for (size_t i = 0; i < MAX(options->events.count, 1); i++) {
+        struct event event;
+        int result;
+        if (options->events.count) {
+            event = options->events.items[i];
+            result = event_probe(&event, permissions, error);
+        } else {
+            result = choose_default_event(&event, options->wall, permissions, error);
+        }
+        if (result < 0 || (result = add_event(plan, options, &event, target, error)) < 0)
+            return result;
+    }
+    return 0;
+}
+
+static void add_side_band(struct plan *plan, const struct target *target,
+                          const struct permissions *permissions, bool whole_cpus)
+{
+    struct perf_event_attr attr = capture_dummy_attr();
+    attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
+    if (permissions->build_ids)
+        capture_ask_build_ids(&attr);
+    plan->side_band =
+        add_lane(plan, attr, whole_cpus ? REACH_CPU : REACH_FAMILY, 256 * KIB, 32 * KIB);
+    /* A newborn goes unsampled until its FORK is read. */
+    if (plan->scope == SCOPE_THREAD && target->follows_children)
+        plan->side_band->ring.watermark = 1;
+}
+
+static void add_wall_lanes(struct plan *plan, const struct sampling_options *options,
+                           const struct target *target, const struct permissions *permissions)
+{
+    enum reach reach = target_owns_every_sample(target) ? REACH_CPU : per_task_reach(target);
+    struct perf_event_attr attr = capture_dummy_attr();
+    attr.context_switch = 1;
+    plan->switches = add_lane(plan, attr, reach, 2 * MIB, 64 * KIB);
+    plan->switches->in_cgroup = target->kind == TARGET_CGROUP;
+    if (!permissions->kernel)
+        return;
+
+    attr = event_attr(
+        &(struct event){.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES});
+    attr.freq = 1;
+    attr.sample_freq = WAIT_STACK_FREQUENCY;
+    attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD;
+    struct sampling_options stacks = *options;
+    if (stacks.call_graph == CALL_GRAPH_NONE)
+        stacks.call_graph = CALL_GRAPH_FP; /* for the place in user code */
+    ask_for_stacks(&attr, &stacks);
+    attr.exclude_callchain_kernel = 1;
+    /* This ring is read only on the timer, so its size caps the rate of stack copies. */
+    plan->wait_stacks = add_lane(plan, attr, reach, power_of_two_from(24 * sample_size(options)),
+                                 4 * sample_size(options));
+    plan->wait_stacks->in_cgroup = plan->switches->in_cgroup;
+}
+
+int plan_make(struct plan *plan, const struct live_options *options, const struct target *target,
+              const struct permissions *permissions, struct error *error)
+{
+    const struct sampling_options *sampling = &options->sampling;
+    int result = choose_cpus(plan, &options->target.cpus, error);
+    if (result < 0)
+        return result;
+    /* Counting the threads takes a scan of procfs, so only where it can change the plan. */
+    bool takes_cpu_scope =
+        sampling->scope == SCOPE_CPU ||
+        (sampling->scope == SCOPE_AUTO && is_small(plan) && target->kind != TARGET_THREADS);
+    bool descriptors_are_short =
+        permissions->machine && !takes_cpu_scope && !descriptors_suffice(plan, sampling, target);
+    result = choose_scope(plan, sampling->scope, target, permissions, descriptors_are_short, error);
+    if (result < 0 || (result = add_events(plan, sampling, target, permissions, error)) < 0)
+        return result;
+    add_side_band(plan, target, permissions, plan->scope == SCOPE_CPU || descriptors_are_short);
+    if (sampling->wall)
+        add_wall_lanes(plan, sampling, target, permissions);
+    return 0;
+}

@@ -1,0 +1,85 @@
+/* An object that is an ELF file or the vDSO, and the parts that load for it on demand. */
+#ifndef OBJECTS_ELF_ELF_OBJECT_H
+#define OBJECTS_ELF_ELF_OBJECT_H
+
+#include "../symbol_table.h"
+#include "elf_file.h"
+
+enum file_fault {
+    FILE_FOUND,
+    FILE_GONE,
+    FILE_DENIED,
+    FILE_REPLACED,
+    FILE_DAMAGED,
+    FILE_NOT_ELF, /* it holds generated code */
+    FILE_TOO_MANY,
+};
+
+enum load_state {
+    LOAD_NOT_ASKED,
+    LOAD_UNDER_WAY,
+    LOAD_DONE,
+};
+
+struct elf_object {
+    struct elf_file *file; /* NULL for any fault; frames then hold file offsets */
+    enum file_fault fault;
+    struct object_source source;             /* its first mapping, without the pointers */
+    _Atomic uint64_t mapped_from, mapped_to; /* without a file: the offsets that were mapped */
+
+    pthread_mutex_t cfi_lock;
+    struct cfi_tables *cfi;
+
+    pthread_mutex_t debug_lock;
+    bool debug_file_was_sought;
+    struct elf_file *debug_file, *fetched_file;
+
+    /* Under the object's lock. */
+    enum load_state symbols_state, fetch_state;
+    struct symbol_table symbols;
+    struct lines *lines;
+};
+
+struct object *elf_object_new(struct object_store *store, const struct object_source *source,
+                              struct elf_file *file, enum file_fault fault);
+/* Starts loading, so that the file is read while it is intact and its process is there. */
+void elf_object_prefetch(struct object *object);
+/* Asks debuginfod, if the user named a server. Returns whether an answer is still to come. The
+ * object must be locked. */
+bool elf_object_fetch(struct object *object);
+/* Why nothing can be read of the object's file; no cause where it can. */
+struct advice elf_object_file_advice(const struct object *object);
+
+/* file_search.c: the file that was mapped, and none that merely has its name. */
+struct elf_file *mapped_file_open(struct object_store *store, const struct object_source *source,
+                                  enum file_fault *fault);
+bool process_memory_read(int32_t pid, uint64_t address, void *into, size_t size);
+
+/* debug_files.c. The object owns its debug file; the caller owns dwz's shared one. */
+struct elf_file *elf_object_debug_file(struct object *object);
+struct elf_file *shared_debug_file_open(struct object *object, const struct elf_file *user,
+                                        const char *path, const struct build_id *id);
+
+/* debuginfod.c */
+bool debuginfod_is_wanted(void);
+struct elf_file *debuginfod_fetch(const struct build_id *id, const struct loader *loader);
+
+/* elf_symbols.c: fills an empty table. Returns whether a full symbol table was among the sources.
+ */
+bool elf_symbols_load(struct object *object, struct symbol_table *table);
+/* plt.c: names the stubs; `table` is finished, and must be finished again. */
+void plt_add_symbols(struct elf_image *image, struct symbol_table *table);
+
+/* cfi.c */
+void cfi_tables_load(struct object *object);
+/* The extent of the function that holds the address, as its FDE gives it. */
+bool cfi_function_at(struct object *object, uint64_t address, uint64_t *start, uint64_t *end);
+/* NULL where the object is not Go's. */
+const struct go_table *cfi_go_table(struct object *object);
+void cfi_tables_free(struct cfi_tables *tables);
+
+/* lines.c. The first tries again once a debug file has been fetched, with the object locked. */
+void lines_retry(struct object *object);
+void lines_free(struct lines *lines);
+
+#endif

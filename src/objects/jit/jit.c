@@ -1,0 +1,235 @@
+/* A process's anonymous code, named from its map, which is followed for as long as it lives. */
+#include "../object_internal.h"
+#include "jit_map.h"
+#include "jit_process.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_MAP_SIZE (INT64_C(1) << 30)
+#define CHUNK_SIZE 65536 /* and so the longest line */
+#define MARK_SIZE 256
+#define JITS_BETWEEN_POLLS 32
+
+struct jit_object {
+    /* The loader's own. */
+    struct jit_process process, ancestor;
+    struct stat status; /* of the map when it was last read */
+    off_t read_up_to;
+    uint64_t mark; /* tells a map that grew from one that was rewritten */
+    bool has_news;
+
+    atomic_bool is_queued, has_ended;
+    /* Under the object's lock. */
+    struct range_names names;
+    bool was_read;
+    int failure;
+};
+
+static void add_name(void *context, uint64_t start, uint64_t size, const char *name)
+{
+    struct object *object = context;
+    pthread_mutex_lock(&object->lock);
+    object->jit->has_news |=
+        range_names_add(&object->jit->names, start, size, object_keep_string(object, name), NULL);
+    pthread_mutex_unlock(&object->lock);
+}
+
+/* A hash of the first and the last bytes before `end`. */
+static uint64_t mark_of(int fd, off_t end)
+{
+    char bytes[2][MARK_SIZE] = {0};
+    off_t size = MIN(end, MARK_SIZE);
+    if (pread(fd, bytes[0], (size_t)size, 0) < 0 ||
+        pread(fd, bytes[1], (size_t)size, end - size) < 0)
+        return 0;
+    return hash_bytes(bytes, sizeof bytes);
+}
+
+static void read_new_lines(struct object *object, int fd, const struct stat *status)
+{
+    struct jit_object *jit = object->jit;
+    bool same_file = status->st_ino == jit->status.st_ino;
+    if (same_file && status->st_size == jit->status.st_size &&
+        memcmp(&status->st_mtim, &jit->status.st_mtim, sizeof status->st_mtim) == 0)
+        return;
+    if (!same_file || status->st_size <= jit->status.st_size ||
+        mark_of(fd, jit->read_up_to) != jit->mark)
+        jit->read_up_to = 0;
+    jit->status = *status;
+    char *chunk = mem_resize(NULL, CHUNK_SIZE, 1);
+    bool in_long_line = false;
+    while (jit->read_up_to < status->st_size && !loader_is_stopping(object->store->loader)) {
+        ssize_t length = pread(fd, chunk, CHUNK_SIZE, jit->read_up_to);
+        const char *newline = length > 0 ? memchr(chunk, '\n', (size_t)length) : NULL;
+        if (!newline && length < CHUNK_SIZE)
+            break;
+        if (!newline || in_long_line)
+            jit->read_up_to += newline ? newline + 1 - chunk : length;
+        else
+            jit->read_up_to += (off_t)jit_map_parse(chunk, (size_t)length, add_name, object);
+        in_long_line = !newline;
+    }
+    free(chunk);
+    jit->mark = mark_of(fd, jit->read_up_to);
+}
+
+static int read_map(struct object *object)
+{
+    struct jit_object *jit = object->jit;
+    struct stat status;
+    int fd = jit_process_open_map(&jit->process, &status);
+    if (fd == -ENOENT && jit->ancestor.pid != jit->process.pid)
+        fd = jit_process_open_map(&jit->ancestor, &status);
+    if (fd < 0)
+        return fd;
+    if (status.st_size <= MAX_MAP_SIZE)
+        read_new_lines(object, fd, &status);
+    close(fd);
+    return status.st_size <= MAX_MAP_SIZE ? 0 : -EFBIG;
+}
+
+static void follow_map(struct object *object)
+{
+    struct jit_object *jit = object->jit;
+    jit->is_queued = false;
+    if (jit->has_ended)
+        return;
+    /* Asked first, so that the last reading follows the process's last write. */
+    bool is_alive = jit_process_is_alive(&jit->process);
+    jit->has_news = false;
+    int failure = read_map(object);
+    if (!is_alive) {
+        jit_process_release(&jit->process);
+        jit_process_release(&jit->ancestor);
+        jit->has_ended = true;
+    }
+    pthread_mutex_lock(&object->lock);
+    bool changed = jit->has_news || !jit->was_read;
+    jit->was_read = true;
+    jit->failure = failure;
+    pthread_mutex_unlock(&object->lock);
+    if (changed)
+        object_changed(object);
+}
+
+static void request_read(struct object *object)
+{
+    if (!atomic_exchange(&object->jit->is_queued, true))
+        loader_submit(object->store->loader, LANE_SYMBOLS, follow_map, object);
+}
+
+void jit_objects_poll(struct object_store *store)
+{
+    size_t kept = 0;
+    pthread_mutex_lock(&store->list_lock);
+    vec_each (object, &store->followed_jits) {
+        if ((*object)->jit->has_ended)
+            continue;
+        request_read(*object);
+        store->followed_jits.items[kept++] = *object;
+    }
+    store->followed_jits.count = kept;
+    pthread_mutex_unlock(&store->list_lock);
+}
+
+static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
+{
+    range_names_find(&object->jit->names, address, symbol);
+    symbol->loading = !object->jit->was_read;
+    if (symbol->loading)
+        request_read(object);
+}
+
+static struct advice name_advice(struct object *object)
+{
+    static const char *const remedies[] = {
+        [RUNTIME_OTHER] = "have the runtime write /tmp/perf-PID.map: node --perf-basic-prof, "
+                          "jcmd PID Compiler.perfmap, DOTNET_PerfMapEnabled=1",
+        [RUNTIME_NODE] = "start node with --perf-basic-prof",
+        [RUNTIME_JVM] = "run jcmd PID Compiler.perfmap, or start java with "
+                        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+    };
+    const char *remedy = remedies[object->jit->process.runtime];
+    switch (object->jit->failure) {
+    case 0:
+        return (struct advice){"the JIT map does not list this code", remedy};
+    case -ENOENT:
+        return (struct advice){"code compiled at run time, with no map of its names", remedy};
+    case -ESTALE:
+        return (struct advice){"the JIT map was left by an earlier process with this pid", remedy};
+    case -EFBIG:
+        return (struct advice){"the JIT map is larger than 1 GiB", "restart the process"};
+    default:
+        return (struct advice){"the JIT map is unreadable, no regular file, or another user's",
+                               "remove /tmp/perf-PID.map and have the runtime write it again"};
+    }
+}
+
+struct advice jit_frame_advice(const struct object *object)
+{
+    return (struct advice){
+        "code compiled at run time keeps no frame pointer",
+        object->jit->process.runtime == RUNTIME_NODE
+            ? "nothing can be done: a few of V8's stubs use the register for other things"
+            : "have the runtime keep it; for java, -XX:+PreserveFramePointer",
+    };
+}
+
+static void release(struct object *object)
+{
+    jit_process_release(&object->jit->process);
+    jit_process_release(&object->jit->ancestor);
+    range_names_free(&object->jit->names);
+    free(object->jit);
+}
+
+static struct object *jit_object_new(struct object_store *store, int32_t pid, int32_t mapped_by)
+{
+    static const struct object_operations operations = {find_symbol, name_advice, NULL, release};
+    char path[48];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
+    struct object *object = object_new(store, OBJECT_JIT, "[jit]", path);
+    struct jit_object *jit = mem_zalloc(1, sizeof *jit);
+    object->operations = &operations;
+    object->jit = jit;
+    jit->process = store->recorded ? jit_process_recorded(pid) : jit_process_inspect(pid);
+    jit->ancestor = store->recorded || mapped_by == pid ? jit_process_recorded(mapped_by)
+                                                        : jit_process_inspect(mapped_by);
+    return object;
+}
+
+static struct object *followed_jit_new(struct object_store *store, int32_t pid, int32_t mapped_by)
+{
+    struct object *object = jit_object_new(store, pid, mapped_by);
+    pthread_mutex_lock(&store->list_lock);
+    vec_push(&store->followed_jits, object);
+    /* A run without a screen never polls, and the folders of ended processes must be let go. */
+    bool is_poll_due = store->followed_jits.count % JITS_BETWEEN_POLLS == 0;
+    pthread_mutex_unlock(&store->list_lock);
+    if (is_poll_due)
+        jit_objects_poll(store);
+    request_read(object);
+    return object;
+}
+
+struct object *jit_object_of_pid(struct object_store *store, int32_t pid, int32_t mapped_by)
+{
+    pthread_mutex_lock(&store->files_lock);
+    struct object *object = map_get_pointer(&store->jits_by_pid, (uint32_t)pid);
+    if (!object) {
+        object = store->recorded ? jit_object_new(store, pid, mapped_by)
+                                 : followed_jit_new(store, pid, mapped_by);
+        map_put_pointer(&store->jits_by_pid, (uint32_t)pid, object);
+    }
+    pthread_mutex_unlock(&store->files_lock);
+    return object;
+}
+
+struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by)
+{
+    return store->recorded ? jit_object_of_pid(store, pid, mapped_by)
+                           : followed_jit_new(store, pid, mapped_by);
+}

@@ -1,0 +1,123 @@
+#include "jit_process.h"
+
+#include "../safe_open.h"
+
+#include <symtop/small_file.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* File times are coarse, and a process that is already gone has no start time to be read. */
+#define START_SLACK_S 2
+#define UNSEEN_LIFE_S 60
+
+static bool read_start_ticks(int32_t pid, uint64_t *ticks)
+{
+    char text[1024];
+    const char *at =
+        small_file_read(text, sizeof text, "/proc/%d/stat", pid) > 0 ? strrchr(text, ')') : NULL;
+    for (int field = 2; at && field < 22; field++)
+        at = strchr(at + 1, ' ');
+    *ticks = at ? strtoull(at, NULL, 10) : 0;
+    return at;
+}
+
+/* The last number on a line of the status file, or `otherwise`. */
+static long last_number(const char *status, const char *label, long otherwise)
+{
+    const char *line = strstr(status, label);
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    return tab ? strtol(tab, NULL, 10) : otherwise;
+}
+
+static enum jit_runtime runtime_of(int32_t pid)
+{
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    if (readlink(link, path, sizeof path - 1) < 0)
+        return RUNTIME_OTHER;
+    if (strncmp(basename(path), "node", 4) == 0)
+        return RUNTIME_NODE;
+    return strncmp(basename(path), "java", 4) == 0 ? RUNTIME_JVM : RUNTIME_OTHER;
+}
+
+/* Held open, since a runtime may write its map as it exits, and its root goes with it. */
+static int open_foreign_folder(int32_t pid)
+{
+    int root = open_process_root(pid), folder = locate_in_root(root, "/tmp");
+    close_if_open(root);
+    struct stat theirs, ours;
+    if (folder >= 0 && fstat(folder, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
+        theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino) {
+        close(folder);
+        return -1;
+    }
+    return folder < 0 ? -1 : folder;
+}
+
+struct jit_process jit_process_recorded(int32_t pid)
+{
+    return (struct jit_process){.pid = pid, .inner_pid = pid, .folder = -1};
+}
+
+struct jit_process jit_process_inspect(int32_t pid)
+{
+    struct jit_process process = jit_process_recorded(pid);
+    char status[8192];
+    process.not_before = time(NULL) - UNSEEN_LIFE_S;
+    if (!read_start_ticks(pid, &process.start_ticks) ||
+        small_file_read(status, sizeof status, "/proc/%d/status", pid) <= 0)
+        return process;
+    struct timespec uptime;
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    time_t age = uptime.tv_sec - (time_t)(process.start_ticks / (uint64_t)sysconf(_SC_CLK_TCK));
+    process.was_seen = true;
+    process.not_before = time(NULL) - age - START_SLACK_S;
+    process.owner = (uid_t)last_number(status, "\nUid:", 0);
+    process.inner_pid = (int32_t)last_number(status, "\nNStgid:", pid);
+    process.runtime = runtime_of(pid);
+    process.folder = open_foreign_folder(pid);
+    return process;
+}
+
+bool jit_process_is_alive(const struct jit_process *process)
+{
+    uint64_t ticks;
+    return process->was_seen && read_start_ticks(process->pid, &ticks) &&
+           ticks == process->start_ticks;
+}
+
+static int check_map(const struct jit_process *process, const struct stat *status)
+{
+    /* Anyone can create files in /tmp. */
+    if (process->was_seen && status->st_uid != process->owner && status->st_uid != 0)
+        return -EPERM;
+    return status->st_mtime < process->not_before ? -ESTALE : 0;
+}
+
+int jit_process_open_map(const struct jit_process *process, struct stat *status)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", process->inner_pid);
+    int located = openat(process->folder, process->folder < 0 ? path : basename(path),
+                         O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int fd = reopen_regular(located < 0 ? -errno : located);
+    if (fd < 0)
+        return fd;
+    int refusal = fstat(fd, status) < 0 ? -errno : check_map(process, status);
+    if (refusal)
+        close(fd);
+    return refusal ? refusal : fd;
+}
+
+void jit_process_release(struct jit_process *process)
+{
+    close_if_open(process->folder);
+    process->folder = -1;
+}

@@ -1,0 +1,239 @@
+#include <symtop/replay.h>
+
+#include "../engine/engine_internal.h"
+#include "replay_samples.h"
+
+#include <symtop/clock.h>
+#include <symtop/map.h>
+#include <symtop/recording.h>
+#include <symtop/text.h>
+#include <symtop/thread_start.h>
+
+#include <stdio.h>
+#include <string.h>
+
+#define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+#define BATCH_ENTRIES 8192
+#define LISTED_STALE_OBJECTS 3
+#define STALE_REMEDY                                                                               \
+    "point --symfs at a folder with the recorded files, or open the recording where it was made"
+
+struct replay {
+    struct engine engine;
+    struct recording *recording;
+    char *path;
+    pthread_t loader;
+    bool running;
+    atomic_bool abandoned;
+
+    pthread_mutex_t lock; /* guards the two below */
+    struct run_facts recorded;
+    bool loaded;
+
+    /* The loader's own, until it is joined. */
+    struct replay_samples raw;
+    struct map sampled_objects;
+    bool begun, has_samples;
+    uint64_t last_progress;
+    int result;
+    struct error error;
+};
+
+static void give_facts(struct engine *engine, struct run_facts *facts)
+{
+    struct replay *replay = (struct replay *)engine;
+    pthread_mutex_lock(&replay->lock);
+    *facts = replay->recorded;
+    facts->state = replay->loaded ? RUN_RECORDED : RUN_LOADING;
+    facts->progress = replay->loaded ? 1 : recording_progress(replay->recording);
+    pthread_mutex_unlock(&replay->lock);
+    if (!*facts->target)
+        text_copy(facts->target, sizeof facts->target, replay->path);
+}
+
+static void note_objects(struct replay *replay, const struct batch *batch)
+{
+    const struct object *last = NULL;
+    vec_each (frame, &batch->frames) {
+        if (frame->object != last && !map_get(&replay->sampled_objects, object_id(frame->object)))
+            map_put_pointer(&replay->sampled_objects, object_id(frame->object), frame->object);
+        last = frame->object;
+    }
+}
+
+static void add(void *context, const struct batch *batch)
+{
+    struct replay *replay = context;
+    note_objects(replay, batch);
+    profile_add(replay->engine.profile, batch);
+    if (batch->samples.count && !replay->has_samples) {
+        replay->has_samples = true;
+        engine_notify(&replay->engine, NOTIFY_FIRST_SAMPLES);
+    }
+    uint64_t now = clock_now();
+    if (now - replay->last_progress >= PROGRESS_INTERVAL_NS) {
+        replay->last_progress = now;
+        engine_notify(&replay->engine, NOTIFY_STATE);
+    }
+}
+
+static void add_raw_batch(struct replay *replay, size_t least)
+{
+    struct batch *batch = &replay->raw.batch;
+    if (replay->begun && batch->frames.count + batch->threads.count >= least) {
+        add(replay, batch);
+        batch_clear(batch);
+    }
+}
+
+static void begin(void *context, uint64_t origin, const struct event_info *events, size_t count)
+{
+    struct replay *replay = context;
+    profile_begin(replay->engine.profile, origin, events, count);
+    replay->begun = true;
+}
+
+static void set_paused(void *context, bool paused, uint64_t time)
+{
+    profile_set_paused(((struct replay *)context)->engine.profile, paused, time);
+}
+
+static void advance(void *context, uint64_t time)
+{
+    struct replay *replay = context;
+    add_raw_batch(replay, 1);
+    profile_advance(replay->engine.profile, time);
+}
+
+static void describe(void *context, const struct run_facts *facts)
+{
+    struct replay *replay = context;
+    pthread_mutex_lock(&replay->lock);
+    replay->recorded = *facts;
+    replay_samples_count(&replay->raw, &replay->recorded);
+    pthread_mutex_unlock(&replay->lock);
+}
+
+static void warn(void *context, const char *cause, const char *remedy)
+{
+    /* A converted recording tells which files were missing then, which is judged anew. */
+    if (strcmp(remedy, STALE_REMEDY) != 0)
+        engine_notice(&((struct replay *)context)->engine, remedy, "%s", cause);
+}
+
+static void side_band(void *context, const struct record *record)
+{
+    struct replay *replay = context;
+    replay_samples_side_band(&replay->raw, record);
+    add_raw_batch(replay, BATCH_ENTRIES);
+}
+
+static void sample(void *context, const struct record *record, size_t event, uint64_t weight)
+{
+    struct replay *replay = context;
+    replay_samples_add(&replay->raw, record, event, weight);
+    add_raw_batch(replay, BATCH_ENTRIES);
+}
+
+static void report_stale_objects(struct replay *replay)
+{
+    char names[120] = "";
+    size_t count = 0;
+    map_each (slot, &replay->sampled_objects) {
+        struct object *object = (struct object *)(uintptr_t)slot->value;
+        if (!object_is_stale(object) || count++ >= LISTED_STALE_OBJECTS)
+            continue;
+        size_t length = strlen(names);
+        snprintf(names + length, sizeof names - length, "%s%.36s", length ? ", " : "",
+                 object_name(object));
+    }
+    if (!count)
+        return;
+    char more[32] = "";
+    if (count > LISTED_STALE_OBJECTS)
+        snprintf(more, sizeof more, " and %zu more", count - LISTED_STALE_OBJECTS);
+    engine_notice(&replay->engine, STALE_REMEDY,
+                  "changed or gone since the recording, and so without names: %s%s", names, more);
+}
+
+static void *load(void *context)
+{
+    struct replay *replay = context;
+    struct recording_sink sink = {.context = replay,
+                                  .store = replay->engine.store,
+                                  .begin = begin,
+                                  .add = add,
+                                  .set_paused = set_paused,
+                                  .advance = advance,
+                                  .describe = describe,
+                                  .warn = warn,
+                                  .side_band = side_band,
+                                  .sample = sample};
+    replay->result = recording_load(replay->recording, &sink, &replay->error);
+    if (replay->result == 0 && !replay->abandoned) {
+        report_stale_objects(replay);
+        if (!replay->has_samples)
+            engine_notice(&replay->engine, "record for longer, or while the target is busy",
+                          "the recording holds no samples");
+    }
+    pthread_mutex_lock(&replay->lock);
+    replay->loaded = true;
+    pthread_mutex_unlock(&replay->lock);
+    engine_notify(&replay->engine, replay->result < 0 ? NOTIFY_STATE | NOTIFY_QUIT : NOTIFY_STATE);
+    return NULL;
+}
+
+struct engine *replay_start(const struct replay_options *options, struct error *error)
+{
+    static const struct engine_operations operations = {.facts = give_facts};
+    struct recording *recording = recording_open(options->path, error);
+    if (!recording)
+        return NULL;
+    struct replay *replay = mem_zalloc(1, sizeof *replay);
+    replay->recording = recording;
+    replay->path = mem_strdup(options->path);
+    pthread_mutex_init(&replay->lock, NULL);
+    struct object_store_options store_options = {.symfs = options->symfs, .recorded = true};
+    if (engine_init(&replay->engine, &operations, &store_options, options->max_memory, error) ==
+        0) {
+        replay_samples_init(&replay->raw, replay->engine.store, options->unwinder);
+        int result = thread_start(&replay->loader, "symtop-load", load, replay);
+        replay->running = result == 0;
+        if (replay->running)
+            return &replay->engine;
+        error_set(error, -result, "cannot start a thread: %s", strerror(-result));
+    }
+    replay_free(&replay->engine);
+    return NULL;
+}
+
+int replay_finish(struct engine *engine, bool abandon, struct error *error)
+{
+    struct replay *replay = (struct replay *)engine;
+    if (abandon) {
+        replay->abandoned = true;
+        recording_abandon(replay->recording);
+    }
+    if (replay->running)
+        pthread_join(replay->loader, NULL);
+    replay->running = false;
+    if (replay->result < 0)
+        *error = replay->error;
+    return replay->result;
+}
+
+void replay_free(struct engine *engine)
+{
+    struct replay *replay = (struct replay *)engine;
+    if (!replay)
+        return;
+    struct error ignored;
+    replay_finish(engine, true, &ignored);
+    recording_close(replay->recording);
+    replay_samples_release(&replay->raw);
+    map_free(&replay->sampled_objects);
+    engine_release(engine);
+    pthread_mutex_destroy(&replay->lock);
+    free(replay->path);
+    free(replay);
+}
