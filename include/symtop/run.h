@@ -12,6 +12,7 @@
 #define MAX_EVENTS 16
 #define MAX_READERS 256
 #define MAX_NOTICES 32
+#define MAX_RUNTIMES 16
 
 struct event_info {
     char name[64];
@@ -28,6 +29,22 @@ struct event_info {
 struct reader_counts {
     char cpus[64];
     uint64_t samples, wakeups, bytes;
+};
+
+/* How script frames are read. The values are stored in recordings: only append. */
+enum runtime_method {
+    METHOD_NONE,
+    METHOD_APPROXIMATE, /* from outside, a moment after the sample */
+    METHOD_EXACT,       /* by the BPF helper, at the sample's instant */
+};
+
+/* One version of one language's runtime among the target's processes. */
+struct runtime_facts {
+    char name[16];    /* "python" */
+    char version[32]; /* untrusted */
+    enum runtime_method method;
+    uint64_t processes;
+    uint64_t samples, resolved; /* taken inside the interpreter; those with script frames */
 };
 
 enum run_state {
@@ -62,6 +79,8 @@ struct run_facts {
     } counters;
     size_t reader_count;
     struct reader_counts readers[MAX_READERS];
+    size_t runtime_count;
+    struct runtime_facts runtimes[MAX_RUNTIMES];
     size_t notice_count;
     struct notice notices[MAX_NOTICES];
 };
