@@ -19,10 +19,31 @@ struct unwound_stack {
     const struct frame *frames; /* leaf first, at least one; valid until the next call */
     size_t depth;
     enum stack_cut cut;
+    size_t kernel_depth; /* the user frames follow so many */
+    /* `depth` + 1 addresses: frame i occupies the stack from [i] up to [i + 1], its CFA. 0 where
+     * unknown, as for kernel frames, those of a call chain, and the CFA of the last frame. */
+    const uint64_t *stack_pointers;
 };
+
+/* How to leave a frame of code that a runtime generated. The caller is accepted only if it lies in
+ * a file and a call precedes it; otherwise the frame pointer is tried. */
+struct jit_rule {
+    /* The runtime address of the function in whose frame the code runs, which then appears as its
+     * caller. If 0, the code has a frame of its own, and the two offsets describe it. */
+    uint64_t host_function;
+    uint32_t cfa_offset; /* from the stack pointer; the return address lies just below the CFA */
+    int32_t fp_offset;   /* of the saved frame pointer, from the CFA; 0 if it is left unchanged */
+    uint32_t max_pushed; /* the bytes by which the stack pointer may be lower than that */
+};
+
+/* Asked for each frame that is not in an ELF file. Returns whether it has filled in the rule. */
+typedef bool jit_rule_finder(void *context, uint64_t runtime_address, struct jit_rule *rule);
 
 struct unwinder *unwinder_new(struct object_store *store, enum unwind_method method);
 void unwinder_free(struct unwinder *unwinder);
+
+/* Holds for the stacks that follow, so set it for each process. `find` may be NULL. */
+void unwinder_set_jit_rules(struct unwinder *unwinder, jit_rule_finder *find, void *context);
 
 /* Gives the kernel frames of the call chain, then the user frames: from the stack bytes where the
  * sample has room for any, else from the call chain, else the sampled address alone. */
@@ -33,6 +54,12 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
 struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uint64_t sp,
                                      const void *stack, size_t stack_size, size_t stack_capacity,
                                      const struct address_space *space, uint64_t time);
+
+/* A user register by its DWARF number. Returns whether the sample has it. */
+bool sample_register(const struct sample_record *sample, unsigned number, uint64_t *value);
+/* The `size` bytes at an address of the user stack, or NULL where they are not all in the copy.
+ * They may be unaligned. */
+const void *sample_stack_at(const struct sample_record *sample, uint64_t address, size_t size);
 
 /* The sample_regs_user to ask the kernel for. */
 uint64_t unwind_register_mask(void);

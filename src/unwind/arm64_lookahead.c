@@ -23,7 +23,7 @@ struct kept_register {
     struct place copy; /* a slot that was given the sampled value */
 };
 
-struct machine {
+struct arm64_state {
     struct place sp, fp;
     struct kept_register kept[2];
     unsigned quiet;
@@ -40,39 +40,39 @@ static bool is_same_place(struct place a, struct place b)
     return a.base && a.base == b.base && a.offset == b.offset;
 }
 
-static struct place address_in(const struct machine *machine, unsigned number)
+static struct place address_in(const struct arm64_state *state, unsigned number)
 {
-    return number == SP ? machine->sp : number == FP ? machine->fp : (struct place){0};
+    return number == SP ? state->sp : number == FP ? state->fp : (struct place){0};
 }
 
-static struct kept_register *kept_in(struct machine *machine, unsigned number)
+static struct kept_register *kept_in(struct arm64_state *state, unsigned number)
 {
-    return number == FP || number == LR ? &machine->kept[number - FP] : NULL;
+    return number == FP || number == LR ? &state->kept[number - FP] : NULL;
 }
 
-static void set_register(struct machine *machine, unsigned number, struct place value)
+static void set_register(struct arm64_state *state, unsigned number, struct place value)
 {
     if (number < FP)
         return;
-    machine->quiet = 0;
+    state->quiet = 0;
     if (number == SP) {
-        machine->has_popped |= value.base != machine->sp.base || value.offset > machine->sp.offset;
-        machine->sp = value;
+        state->has_popped |= value.base != state->sp.base || value.offset > state->sp.offset;
+        state->sp = value;
         return;
     }
-    kept_in(machine, number)->value = LOST;
+    kept_in(state, number)->value = LOST;
     if (number == FP)
-        machine->fp = value;
+        state->fp = value;
 }
 
-static void transfer(struct machine *machine, bool is_load, unsigned number, struct place slot)
+static void transfer(struct arm64_state *state, bool is_load, unsigned number, struct place slot)
 {
-    struct kept_register *kept = kept_in(machine, number);
+    struct kept_register *kept = kept_in(state, number);
     if (!kept)
         return;
-    machine->quiet = 0;
+    state->quiet = 0;
     if (is_load) {
-        set_register(machine, number, (struct place){0});
+        set_register(state, number, (struct place){0});
         kept->value = is_same_place(slot, kept->copy) ? AS_SAMPLED : LOADED;
         kept->loaded_from = slot;
     } else if (kept->value == AS_SAMPLED && !kept->copy.base) {
@@ -81,7 +81,7 @@ static void transfer(struct machine *machine, bool is_load, unsigned number, str
 }
 
 /* Loads and stores of one register or a pair, at an immediate offset. */
-static void run_transfer(struct machine *machine, uint32_t instruction)
+static void run_transfer(struct arm64_state *state, uint32_t instruction)
 {
     bool is_vector = field(instruction, 26, 1), is_pair = (instruction & 0x3a000000) == 0x28000000;
     unsigned size = field(instruction, 30, 2), base = field(instruction, 5, 5);
@@ -98,33 +98,33 @@ static void run_transfer(struct machine *machine, uint32_t instruction)
     } else {
         return;
     }
-    struct place start = address_in(machine, base), slot = moved(start, indexing == 1 ? 0 : offset);
+    struct place start = address_in(state, base), slot = moved(start, indexing == 1 ? 0 : offset);
     if (!is_vector && size == (is_pair ? 2 : 3) && (is_pair || !field(instruction, 23, 1))) {
         bool is_load = field(instruction, 22, 1);
-        transfer(machine, is_load, field(instruction, 0, 5), slot);
+        transfer(state, is_load, field(instruction, 0, 5), slot);
         if (is_pair)
-            transfer(machine, is_load, field(instruction, 10, 5), moved(slot, 8));
+            transfer(state, is_load, field(instruction, 10, 5), moved(slot, 8));
     }
     if (indexing % 2)
-        set_register(machine, base, moved(start, offset));
+        set_register(state, base, moved(start, offset));
 }
 
 /* Only what can set up or take down a frame. Whatever else a function does with x29 or x30 lies
  * between saving and restoring them. */
-static void run(struct machine *machine, uint32_t instruction)
+static void run(struct arm64_state *state, uint32_t instruction)
 {
     unsigned target = field(instruction, 0, 5);
     if ((instruction & 0xbf800000) == 0x91000000) { /* add or sub, immediate */
         int64_t distance = field(instruction, 10, 12) << 12 * field(instruction, 22, 1);
-        set_register(machine, target,
-                     moved(address_in(machine, field(instruction, 5, 5)),
+        set_register(state, target,
+                     moved(address_in(state, field(instruction, 5, 5)),
                            field(instruction, 30, 1) ? -distance : distance));
     } else if ((instruction & 0xbfe00000) == 0x8b200000 || /* add or sub, extended register */
                (instruction & 0xff800000) == 0x92000000 || /* and, immediate */
                (instruction & 0xffa0f800) == 0x04205000) { /* addvl, addpl */
-        set_register(machine, target, (struct place){0});
+        set_register(state, target, (struct place){0});
     } else {
-        run_transfer(machine, instruction);
+        run_transfer(state, instruction);
     }
 }
 
@@ -154,10 +154,10 @@ static bool follows_epilogue(struct frame frame)
         uint32_t instruction = instruction_at(&code, index);
         if (is_branch(instruction) || is_call(instruction) || is_other_exit(instruction))
             break;
-        struct machine machine = {.sp = {.base = SP}};
-        run(&machine, instruction);
-        if (machine.has_popped)
-            return machine.sp.base == SP;
+        struct arm64_state state = {.sp = {.base = SP}};
+        run(&state, instruction);
+        if (state.has_popped)
+            return state.sp.base == SP;
     }
     return false;
 }
@@ -174,13 +174,13 @@ static bool has_no_frame(struct frame target, bool (*row_at)(struct frame, struc
            arch_arm64.opening(&code) == OPENS_WITH_JUMP;
 }
 
-struct window {
+struct instruction_window {
     uint64_t start, size;
     uint32_t instructions[QUIET_STRETCH + 16];
 };
 
 /* 0, which is no instruction, outside the code. */
-static uint32_t fetch(struct window *window, struct frame frame)
+static uint32_t fetch(struct instruction_window *window, struct frame frame)
 {
     if (frame.address - window->start >= window->size) {
         window->start = frame.address;
@@ -192,22 +192,22 @@ static uint32_t fetch(struct window *window, struct frame frame)
 }
 
 /* Runs on to a place where the frame is known, and gives the row that holds there. */
-static bool follow(struct machine *machine, struct frame frame,
+static bool follow(struct arm64_state *state, struct frame frame,
                    bool (*row_at)(struct frame, struct cfi_row *), struct cfi_row *row)
 {
-    struct window window = {0};
+    struct instruction_window window = {0};
     cfi_row_begin(row, SP, 0, LR);
     for (unsigned count = 0; count < MAX_FOLLOWED; count++) {
         uint32_t instruction = fetch(&window, frame);
-        if (is_call(instruction) || machine->quiet++ == QUIET_STRETCH)
+        if (is_call(instruction) || state->quiet++ == QUIET_STRETCH)
             return row_at(frame, row);
         if (is_return(instruction))
             return true;
         if (is_other_exit(instruction))
             return (instruction & 0xfffffc1f) == 0xd61f0000 && /* br */
-                   (machine->has_popped || follows_epilogue(frame));
+                   (state->has_popped || follows_epilogue(frame));
         if (!is_branch(instruction)) {
-            run(machine, instruction);
+            run(state, instruction);
             frame.address += 4;
             continue;
         }
@@ -244,16 +244,15 @@ static void mend(struct cfi_row *row, struct cfi_location *location, struct cfi_
 void arm64_look_ahead(struct frame frame, bool (*row_at)(struct frame, struct cfi_row *),
                       struct cfi_row *row)
 {
-    struct machine machine = {.sp = {.base = SP}, .fp = {.base = FP}};
+    struct arm64_state state = {.sp = {.base = SP}, .fp = {.base = FP}};
     struct cfi_row ahead;
-    if (!follow(&machine, frame, row_at, &ahead) || ahead.cfa.kind != CFI_SUM ||
+    if (!follow(&state, frame, row_at, &ahead) || ahead.cfa.kind != CFI_SUM ||
         ahead.return_register != LR)
         return;
-    struct place cfa = moved(address_in(&machine, ahead.cfa.base), ahead.cfa.offset);
+    struct place cfa = moved(address_in(&state, ahead.cfa.base), ahead.cfa.offset);
     struct cfi_location fp = ahead.registers[FP], link = ahead.registers[LR];
     if (!cfa.base || cfa.offset < 0 || cfa.offset > INT32_MAX ||
-        !trace_back(kept_in(&machine, FP), cfa, &fp) ||
-        !trace_back(kept_in(&machine, LR), cfa, &link))
+        !trace_back(kept_in(&state, FP), cfa, &fp) || !trace_back(kept_in(&state, LR), cfa, &link))
         return;
     mend(row, &row->cfa,
          (struct cfi_location){.kind = CFI_SUM, .base = cfa.base, .offset = (int32_t)cfa.offset});

@@ -1,13 +1,13 @@
 /* The general path where libunwind cannot go: .debug_frame, Go, 32-bit programs, and code that was
  * recognised by its instructions. */
-#include "walk.h"
+#include "step.h"
 
 #include <dwarf.h>
 
 #define MAX_OPERANDS 16
 
 struct evaluation {
-    struct walk *walk;
+    struct stack_walk *walk;
     uint64_t cfa;
     uint64_t operands[MAX_OPERANDS];
     size_t depth;
@@ -113,8 +113,8 @@ static bool evaluate(struct evaluation *evaluation, const struct cfi_row *row,
     return evaluation->depth || walk_end(evaluation->walk, CUT_NO_RULE);
 }
 
-static bool recover(struct walk *walk, const struct cfi_row *row, uint64_t cfa, unsigned number,
-                    uint64_t *value)
+static bool recover(struct stack_walk *walk, const struct cfi_row *row, uint64_t cfa,
+                    unsigned number, uint64_t *value)
 {
     struct evaluation evaluation = {.walk = walk, .cfa = cfa};
     *value = walk->registers.values[number];
@@ -132,7 +132,7 @@ static bool recover(struct walk *walk, const struct cfi_row *row, uint64_t cfa, 
     return walk_read(walk, result, value) || walk_end_unreadable(walk, result);
 }
 
-bool step_by_row(struct walk *walk, const struct cfi_row *row)
+bool step_by_row(struct stack_walk *walk, const struct cfi_row *row)
 {
     const struct arch *arch = walk->arch;
     struct evaluation evaluation = {.walk = walk};

@@ -1,6 +1,6 @@
 /* libunwind, one frame at a time. It is shown a made-up process in which every object has a place
  * of its own, for good. So one cache serves all processes, and is never flushed. */
-#include "walk.h"
+#include "step.h"
 
 #include <symtop/memory.h>
 
@@ -23,8 +23,8 @@ struct libunwind {
     unw_addr_space_t space;
 };
 
-struct step {
-    const struct walk *walk;
+struct libunwind_step {
+    const struct stack_walk *walk;
     uint64_t base, pc; /* made up */
     struct eh_frame_entry entry;
     unsigned reads;
@@ -34,7 +34,7 @@ struct step {
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *argument)
 {
-    struct step *step = argument;
+    struct libunwind_step *step = argument;
     unw_dyn_info_t table = {
         .start_ip = step->base + step->entry.start,
         .end_ip = step->base + step->entry.end,
@@ -55,7 +55,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
                          void *argument)
 {
     (void)space;
-    struct step *step = argument;
+    struct libunwind_step *step = argument;
     const struct eh_frame_entry *entry = &step->entry;
     *value = 0;
     if (write || ++step->reads > MAX_READS_PER_STEP)
@@ -80,7 +80,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
                            int write, void *argument)
 {
     (void)space;
-    const struct step *step = argument;
+    const struct libunwind_step *step = argument;
     const struct registers *registers = &step->walk->registers;
     /* Where it cannot read the CFI, as with signed return addresses, libunwind would return through
      * the link register and call that a success. */
@@ -133,7 +133,7 @@ void libunwind_free(struct libunwind *libunwind)
     free(libunwind);
 }
 
-static void take_registers(unw_cursor_t *cursor, struct walk *walk, bool is_signal_frame)
+static void take_registers(unw_cursor_t *cursor, struct stack_walk *walk, bool is_signal_frame)
 {
     const struct arch *arch = walk->arch;
     struct registers caller = {0};
@@ -153,10 +153,10 @@ static void take_registers(unw_cursor_t *cursor, struct walk *walk, bool is_sign
     walk->registers = caller;
 }
 
-bool step_by_libunwind(struct libunwind *libunwind, struct walk *walk, struct frame frame,
+bool step_by_libunwind(struct libunwind *libunwind, struct stack_walk *walk, struct frame frame,
                        bool is_signal_frame)
 {
-    struct step step = {
+    struct libunwind_step step = {
         .walk = walk, .base = OBJECT_FLAG | (uint64_t)object_id(frame.object) << ELF_ADDRESS_BITS};
     /* libunwind takes its first address as exact, so it gets the frame's, which lies in the call.
      */

@@ -2,7 +2,7 @@
  * Hand-written assembly often does not, and following the pointer of some outer function would
  * skip callers in silence. So where the code can be read, a return address is checked against the
  * call that precedes it. */
-#include "walk.h"
+#include "step.h"
 
 #include <symtop/memory.h>
 
@@ -44,7 +44,8 @@ static enum call_kind decode_call(const struct arch *arch, struct frame site, ui
     return arch->opening(&code) == OPENS_WITH_FRAME ? CALL_TO_FRAMED : CALL_TO_FRAMELESS;
 }
 
-static struct call_site call_site_at(const struct walk *walk, uint64_t address, struct map *cache)
+static struct call_site call_site_at(const struct stack_walk *walk, uint64_t address,
+                                     struct map *cache)
 {
     const struct mapping *mapping = address_space_find(walk->space, address, walk->time);
     if (!mapping || !mapping->object)
@@ -63,6 +64,12 @@ static struct call_site call_site_at(const struct walk *walk, uint64_t address, 
     return (struct call_site){(enum call_kind)(packed & 7), {site.object, packed >> 3}};
 }
 
+bool follows_call_in_file(const struct stack_walk *walk, uint64_t address, struct map *call_sites)
+{
+    struct call_site call = call_site_at(walk, address, call_sites);
+    return call.kind != CALL_NONE && call.target.object && object_machine(call.target.object);
+}
+
 /* How far the frame lies behind the call's target; no function starts inside another, so of two
  * calls the nearer one is to this function. */
 static uint64_t distance_from(struct call_site call, struct frame frame)
@@ -79,7 +86,7 @@ struct caller {
 
 /* The return address as it would be if the function had pushed `words`. With a link register, it
  * is taken to be there still. */
-static bool frameless_caller(const struct walk *walk, uint64_t words, struct caller *caller)
+static bool frameless_caller(const struct stack_walk *walk, uint64_t words, struct caller *caller)
 {
     const struct arch *arch = walk->arch;
     const struct registers *registers = &walk->registers;
@@ -92,7 +99,7 @@ static bool frameless_caller(const struct walk *walk, uint64_t words, struct cal
     return walk_read(walk, caller->sp - arch->word_size, &caller->pc);
 }
 
-static bool find_direct_caller(const struct walk *walk, struct frame frame, uint64_t nearest,
+static bool find_direct_caller(const struct stack_walk *walk, struct frame frame, uint64_t nearest,
                                uint64_t below, struct map *cache, struct caller *best)
 {
     bool found = false;
@@ -112,7 +119,7 @@ static bool find_direct_caller(const struct walk *walk, struct frame frame, uint
 
 /* A link register that leads into another object is not left over from a call that this function
  * made. Unless the frame record holds it too, the record is the caller's, as in arm64's vDSO. */
-static bool is_called_from_outside(const struct walk *walk, struct frame frame,
+static bool is_called_from_outside(const struct stack_walk *walk, struct frame frame,
                                    uint64_t recorded_pc, struct map *cache, struct caller *caller)
 {
     if (!arch_has_link_register(walk->arch) || !frameless_caller(walk, 0, caller))
@@ -122,7 +129,7 @@ static bool is_called_from_outside(const struct walk *walk, struct frame frame,
            caller->pc != recorded_pc;
 }
 
-static bool enter(struct walk *walk, struct caller caller)
+static bool enter(struct stack_walk *walk, struct caller caller)
 {
     const struct arch *arch = walk->arch;
     walk->registers.known &= register_bit(arch->fp);
@@ -132,7 +139,7 @@ static bool enter(struct walk *walk, struct caller caller)
     return true;
 }
 
-static bool end_without_caller(struct walk *walk, uint64_t fp, bool is_plausible)
+static bool end_without_caller(struct stack_walk *walk, uint64_t fp, bool is_plausible)
 {
     if (!registers_have(&walk->registers, walk->arch->fp))
         return walk_end(walk, CUT_NO_REGISTER);
@@ -143,7 +150,7 @@ static bool end_without_caller(struct walk *walk, uint64_t fp, bool is_plausible
     return walk_end(walk, walk->stack_size ? CUT_NO_RULE : CUT_COPY_SHORT);
 }
 
-bool step_without_cfi(struct walk *walk, struct frame frame, struct map *call_sites)
+bool step_without_cfi(struct stack_walk *walk, struct frame frame, struct map *call_sites)
 {
     const struct arch *arch = walk->arch;
     struct registers *registers = &walk->registers;

@@ -1,5 +1,5 @@
 /* Takes a sample apart: the kernel's call chain, then the user stack from whatever it has. */
-#include "unwinder.h"
+#include "walk.h"
 
 #include <symtop/cursor.h>
 #include <symtop/memory.h>
@@ -28,14 +28,23 @@ void unwinder_free(struct unwinder *unwinder)
     free(unwinder);
 }
 
+void unwinder_set_jit_rules(struct unwinder *unwinder, jit_rule_finder *find, void *context)
+{
+    unwinder->find_jit_rule = find;
+    unwinder->jit_context = context;
+}
+
 static void add_frame(struct unwinder *unwinder, struct frame frame)
 {
+    unwinder->stack_pointers[unwinder->depth] = 0;
     unwinder->frames[unwinder->depth++] = frame;
 }
 
-static struct unwound_stack finish(const struct unwinder *unwinder, enum stack_cut cut)
+static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut)
 {
-    return (struct unwound_stack){unwinder->frames, unwinder->depth, cut};
+    unwinder->stack_pointers[unwinder->depth] = 0;
+    return (struct unwound_stack){unwinder->frames, unwinder->depth, cut, unwinder->kernel_depth,
+                                  unwinder->stack_pointers};
 }
 
 static bool is_user_mode(const struct record *sample)
@@ -126,7 +135,7 @@ static enum stack_cut add_user_chain(struct unwinder *unwinder, const struct rec
     return unwinder->depth >= KERNEL_CHAIN_LIMIT && !chain.left ? CUT_TOO_DEEP : CUT_FRAME_POINTER;
 }
 
-static bool load_registers(struct walk *walk, const struct sample_record *sample)
+static bool load_registers(struct stack_walk *walk, const struct sample_record *sample)
 {
     const struct arch *arch = walk->arch;
     uint64_t by_bit[64];
@@ -141,16 +150,17 @@ static bool load_registers(struct walk *walk, const struct sample_record *sample
     return registers_have(&walk->registers, arch->sp) && registers_have(&walk->registers, arch->pc);
 }
 
-static struct walk walk_over(const struct arch *arch, const void *stack, uint64_t size,
-                             uint64_t capacity, const struct address_space *space, uint64_t time)
+static struct stack_walk walk_over(const struct arch *arch, const void *stack, uint64_t size,
+                                   uint64_t capacity, const struct address_space *space,
+                                   uint64_t time)
 {
-    return (struct walk){.arch = arch,
-                         .space = space,
-                         .time = time,
-                         .stack = stack,
-                         .stack_size = size,
-                         .stack_is_full = size && size >= capacity,
-                         .is_exact = true};
+    return (struct stack_walk){.arch = arch,
+                               .space = space,
+                               .time = time,
+                               .stack = stack,
+                               .stack_size = size,
+                               .stack_is_full = size && size >= capacity,
+                               .is_exact = true};
 }
 
 struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct record *sample,
@@ -161,8 +171,9 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
         cursor_over(fields->callchain, fields->callchain_length * sizeof(uint64_t));
     unwinder->depth = 0;
     add_kernel_frames(unwinder, sample, &chain);
+    unwinder->kernel_depth = unwinder->depth;
     if (fields->registers && fields->stack_capacity) {
-        struct walk walk =
+        struct stack_walk walk =
             walk_over(arch_of_sample(fields->register_abi, fields->register_mask), fields->stack,
                       fields->stack_size, fields->stack_capacity, space, sample->time);
         if (walk.arch && load_registers(&walk, fields)) {
@@ -186,11 +197,11 @@ struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uin
 {
     const struct arch *arch =
         arch_of_machine(object_machine(address_space_frame(space, pc, time).object));
-    struct walk walk =
+    struct stack_walk walk =
         walk_over(arch ? arch : HOST_ARCH, stack, stack_size, stack_capacity, space, time);
     registers_set(&walk.registers, walk.arch->pc, pc);
     registers_set(&walk.registers, walk.arch->sp, sp);
     walk.stack_start = sp;
-    unwinder->depth = 0;
+    unwinder->depth = unwinder->kernel_depth = 0;
     return finish(unwinder, walk_stack(unwinder, &walk));
 }

@@ -2,7 +2,7 @@
 #define UNWIND_UNWINDER_H
 
 #include "rules.h"
-#include "walk.h"
+#include "step.h"
 
 #include <symtop/unwind.h>
 
@@ -13,11 +13,11 @@ struct unwinder {
     struct libunwind *libunwind; /* made on first use */
     struct map call_sites;
     struct map chain_ends; /* whether a frame-pointer chain that ends at an address is whole */
-    size_t depth;
+    size_t depth, kernel_depth;
+    jit_rule_finder *find_jit_rule;
+    void *jit_context;
     struct frame frames[MAX_STACK_DEPTH];
+    uint64_t stack_pointers[MAX_STACK_DEPTH + 1];
 };
-
-/* Appends the user frames, of which there is at least one. There must be room for that one. */
-enum stack_cut walk_stack(struct unwinder *unwinder, struct walk *walk);
 
 #endif

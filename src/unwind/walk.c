@@ -1,4 +1,6 @@
-#include "unwinder.h"
+#include "walk.h"
+
+#include "jit_rule.h"
 
 #include <symtop/memory.h>
 
@@ -6,7 +8,7 @@
 #define CLONE_GAP_SIZE 8
 
 /* A rule follows only the stack pointer, the frame pointer and the return address. */
-static bool step_by_rule(struct walk *walk, const struct rule *rule)
+static bool step_by_rule(struct stack_walk *walk, const struct rule *rule)
 {
     const struct arch *arch = walk->arch;
     struct registers *registers = &walk->registers;
@@ -48,7 +50,7 @@ static bool step_by_rule(struct walk *walk, const struct rule *rule)
 
 /* step_by_rule() for the common case, with everything in the processor's registers: callers in one
  * mapping that saved their return address within the copy. It stops before any other frame. */
-static struct frame *step_in_mapping(struct unwinder *unwinder, struct walk *walk,
+static struct frame *step_in_mapping(struct unwinder *unwinder, struct stack_walk *walk,
                                      struct mapping mapping, struct frame *next)
 {
     const struct arch *arch = walk->arch;
@@ -58,6 +60,7 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct walk *wal
     const uint64_t start = walk->stack_start, last_word = walk->stack_size - sizeof pc;
     const uint64_t address_mask = walk_strip(walk, UINT64_MAX);
     const struct frame *end = unwinder->frames + MAX_STACK_DEPTH;
+    uint64_t *next_sp = unwinder->stack_pointers + (next - unwinder->frames);
     struct rule rule = {.kind = RULE_GENERAL};
     for (uint64_t ruled = 0; next < end && pc - 1 - mapping.start < mapping.end - mapping.start;
          next++) {
@@ -74,6 +77,7 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct walk *wal
         /* Another processor wrote these bytes, so they are in no near cache. */
         __builtin_prefetch(stack + MIN(return_at + PREFETCH_DISTANCE, last_word));
         *next = frame;
+        *next_sp++ = sp;
         memcpy(&pc, stack + return_at, sizeof pc);
         if (rule.fp_offset)
             memcpy(&fp, stack + fp_at, sizeof fp);
@@ -86,7 +90,7 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct walk *wal
     return next;
 }
 
-static bool step_generally(struct unwinder *unwinder, struct walk *walk, struct frame frame,
+static bool step_generally(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,
                            struct rule rule)
 {
     uint64_t sp = walk->registers.values[walk->arch->sp];
@@ -109,7 +113,8 @@ static bool step_generally(struct unwinder *unwinder, struct walk *walk, struct 
 
 /* A new thread starts in the few instructions of clone() that the C library leaves without CFI,
  * just before its root. */
-static bool is_about_to_root(struct unwinder *unwinder, const struct walk *walk, struct frame frame)
+static bool is_about_to_root(struct unwinder *unwinder, const struct stack_walk *walk,
+                             struct frame frame)
 {
     frame.address += CLONE_GAP_SIZE;
     return walk->is_exact && object_kind(frame.object) == OBJECT_ELF &&
@@ -121,7 +126,7 @@ struct pass {
     bool wants_general; /* a frame needs a register that the rules before it did not follow */
 };
 
-static bool step_rarely(struct unwinder *unwinder, struct walk *walk, struct frame frame,
+static bool step_rarely(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,
                         const struct rule *rule, struct pass *pass)
 {
     switch (rule->kind) {
@@ -130,6 +135,9 @@ static bool step_rarely(struct unwinder *unwinder, struct walk *walk, struct fra
     case RULE_OTHER_STACK:
         return walk_end(walk, CUT_OTHER_STACK);
     case RULE_NO_CFI:
+        if (unwinder->find_jit_rule && !object_machine(frame.object) &&
+            step_by_jit_rule(unwinder, walk))
+            return true;
         if (step_without_cfi(walk, frame, &unwinder->call_sites))
             return true;
         return walk_end(walk, is_about_to_root(unwinder, walk, frame) ? STACK_WHOLE : walk->cut);
@@ -142,7 +150,17 @@ static bool step_rarely(struct unwinder *unwinder, struct walk *walk, struct fra
     }
 }
 
-static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass *pass)
+static struct frame *put_frame(struct unwinder *unwinder, const struct stack_walk *walk,
+                               struct frame *next, struct frame frame)
+{
+    unsigned sp = walk->arch->sp;
+    unwinder->stack_pointers[next - unwinder->frames] =
+        registers_have(&walk->registers, sp) ? walk->registers.values[sp] : 0;
+    *next = frame;
+    return next + 1;
+}
+
+static void walk_once(struct unwinder *unwinder, struct stack_walk *walk, struct pass *pass)
 {
     static const struct rule anonymous = {.kind = RULE_NO_CFI};
     const struct arch *arch = walk->arch;
@@ -157,7 +175,7 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
                 /* Coroutine libraries end a stack with a return address of 0. */
                 walk->cut = pc || next == first ? CUT_NO_MAPPING : STACK_WHOLE;
                 if (next == first)
-                    *next++ = (struct frame){unwinder->unknown, pc};
+                    next = put_frame(unwinder, walk, next, (struct frame){unwinder->unknown, pc});
                 break;
             }
             mapping = *found;
@@ -168,7 +186,7 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
         }
         struct frame frame = {mapping.object ? mapping.object : address_space_jit(walk->space),
                               address - mapping.bias};
-        *next++ = frame;
+        next = put_frame(unwinder, walk, next, frame);
         const struct rule *rule =
             mapping.object ? rule_cache_get(&unwinder->rules, arch, frame, walk->is_exact)
                            : &anonymous;
@@ -185,11 +203,11 @@ static void walk_once(struct unwinder *unwinder, struct walk *walk, struct pass 
     unwinder->depth = (size_t)(next - unwinder->frames);
 }
 
-enum stack_cut walk_stack(struct unwinder *unwinder, struct walk *walk)
+enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk)
 {
     for (uint64_t offset = 0; offset < MIN(walk->stack_size, PREFETCH_DISTANCE); offset += 64)
         __builtin_prefetch(walk->stack + offset);
-    struct walk again = *walk;
+    struct stack_walk again = *walk;
     size_t depth = unwinder->depth;
     struct pass pass = {.is_general = unwinder->method == UNWIND_LIBUNWIND};
     walk_once(unwinder, walk, &pass);
