@@ -26,7 +26,8 @@ struct thread_update {
     char name[THREAD_NAME_SIZE];
 };
 
-/* In place of an enum stack_cut: the history gave up this sample's stack. Stored in recordings. */
+/* In place of an enum stack_cut: the history gave up the callers of this sample's frames, or
+ * with no frames its whole stack. Stored in recordings. */
 #define CUT_EVICTED 31
 
 struct batch_sample {
@@ -47,11 +48,17 @@ struct batch_loss {
     uint32_t cpu;
 };
 
+/* CPU time that the kernel counted for the target. It gives CPU% to an event that is no clock. */
+struct batch_cpu_time {
+    uint64_t from, to, cpu_ns;
+};
+
 struct batch {
     VEC(struct thread_update) threads;
     VEC(struct batch_sample) samples; /* in no particular order */
     VEC(struct frame) frames;
     VEC(struct batch_loss) losses;
+    VEC(struct batch_cpu_time) cpu_times;
 };
 
 /* Sets the copy's first_frame and depth. */

@@ -24,6 +24,11 @@ void profile_add(struct profile *profile, const struct batch *batch);
 void profile_advance(struct profile *profile, uint64_t time);
 /* Paused time counts in no percentage. Calls come in time order. */
 void profile_set_paused(struct profile *profile, bool paused, uint64_t time);
+/* An event is paused while it or the whole run is. */
+void profile_set_event_paused(struct profile *profile, size_t event, bool paused, uint64_t time);
+
+/* Adds what the history has had to give up to the facts' notices. It never waits. */
+void profile_notices(struct profile *profile, struct run_facts *facts);
 
 struct object_store *profile_store(const struct profile *profile);
 size_t profile_event_count(struct profile *profile);

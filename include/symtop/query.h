@@ -67,6 +67,15 @@ enum state_choice {
     STATES_WAITING,
 };
 
+/* Which frames of a stack with script frames are seen. Other stacks are the same in every mode. */
+enum frame_mode {
+    FRAMES_DEFAULT, /* the user chose none: as FRAMES_MIXED, unless a format has its own default */
+    FRAMES_MIXED,   /* all but the runtime's dispatch frames, whose time is the script function's */
+    FRAMES_SCRIPT,  /* native time is the self of the script function that called it */
+    FRAMES_NATIVE,
+    FRAMES_ALL,
+};
+
 #define TREE_NODES 20000
 #define ALL_EVENTS SIZE_MAX /* for query_batches() and query_settle() */
 
@@ -88,6 +97,7 @@ struct query {
      * waiting happens in the kernel, hide_kernel keeps it, without its kernel frames. */
     bool hide_kernel, hide_user;
     bool inline_frames;
+    enum frame_mode frames;
     enum state_choice states;
     size_t max_tree_nodes; /* 0 for TREE_NODES */
 };
@@ -118,8 +128,12 @@ struct totals {
     struct amount shown;  /* after the filter too */
     /* Of `all`. Kernel is running time only. Unnamed counts the samples whose leaf has no name. */
     struct amount kernel, truncated, unnamed;
+    /* Of `all`: the callers were given up at the memory bound; neither that nor truncated. */
+    struct amount evicted, whole;
     struct amount states[THREAD_STATE_COUNT]; /* of everything in the window */
     uint64_t lost;
+    /* The CPU time that a unit of weight stands for, lost samples included; 0 where unknown. */
+    double cpu_ns_per_weight;
     struct amount baseline_all, baseline_zoomed;
     uint64_t baseline_sampled_ns;
     bool loading; /* some names or lines are still to come */
@@ -127,7 +141,12 @@ struct totals {
 
 /* The count to show: samples or, with --wall, time in sampling periods. */
 uint64_t amount_count(struct amount amount, const struct event_info *event);
+/* The weight in mean periods of `whole`, so that shares of these counts are shares of the weight.
+ */
+double amount_periods(struct amount amount, struct amount whole, const struct event_info *event);
 double amount_percent(struct amount part, struct amount whole);
+/* Percent of one CPU in the totals' window; negative where the event cannot tell. */
+double totals_cpu_percent(const struct totals *totals, struct amount amount);
 /* Percent of one CPU over `sampled_ns`; negative where the event cannot tell. */
 double amount_cpu_percent(struct amount amount, const struct event_info *event,
                           uint64_t sampled_ns);
@@ -261,6 +280,7 @@ struct timeline_column {
     struct amount all, shown; /* `shown` is what the query selects */
     uint64_t state_weight[THREAD_STATE_COUNT];
     uint64_t sampled_ns, lost;
+    double cpu_ns_per_weight; /* as in struct totals */
 };
 
 /* Column i covers column_ns from `from + i * column_ns`. The query's own window is ignored. */
@@ -270,6 +290,8 @@ void query_timeline(struct profile *profile, const struct query *query, uint64_t
 /* Samples that one object's missing names or unwinding rules account for. */
 struct health_row {
     struct object *object; /* NULL for stacks without any frame */
+    char object_name[256]; /* "" for stacks without any frame */
+    size_t other_objects;  /* that a sum holds beside its heaviest, which it is named after */
     enum stack_cut cut;    /* STACK_WHOLE for a row about names */
     struct amount amount;
     struct advice advice;
@@ -277,7 +299,9 @@ struct health_row {
 
 struct health {
     struct totals totals;
-    VEC(struct health_row) rows; /* heaviest first; of the whole window, whatever is zoomed */
+    /* Both are heaviest first, and of the whole window, whatever is zoomed. */
+    VEC(struct health_row) rows;   /* by cause and object */
+    VEC(struct health_row) causes; /* summed across objects */
 };
 
 void query_health(struct profile *profile, const struct query *query, struct health *health);
@@ -306,12 +330,16 @@ void query_stacks(struct profile *profile, const struct query *query,
 
 /* Hands the selection back as batches, a bucket at a time and oldest first, with the bucket's time
  * (on the records' clock, not from the origin) and `count` samples in each entry. An evicted stack
- * has no frames and CUT_EVICTED. `visit` may take its time: sampling goes on meanwhile. */
+ * has CUT_EVICTED and the frames that were kept. The query's frame mode selects samples, but drops
+ * no frame. `visit` may take its time: sampling goes on meanwhile. */
 void query_batches(struct profile *profile, const struct query *query,
                    void (*visit)(void *context, const struct batch *batch), void *context);
 
 /* The pauses, oldest first, to be freed; an open one ends at UINT64_MAX. Returns their number. */
 size_t profile_pauses(struct profile *profile, struct window **pauses);
+
+/* The same for one event, whose pauses include those of the whole run. */
+size_t profile_event_pauses(struct profile *profile, size_t event, struct window **pauses);
 
 /* Loads all the names that the query needs, and lines if `keys` or inlining need them, and waits.
  */

@@ -143,6 +143,7 @@ uint64_t bucket_ticks_due(uint64_t tick, uint64_t now, uint64_t reach)
 static void pour(const struct bucket_list *list, struct bucket *into, struct bucket *from)
 {
     into->lost += from->lost;
+    into->cpu_ns += from->cpu_ns;
     for (size_t event = 0; event < list->event_count; event++)
         for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
             amount_add(&into->sums[event].states[state], from->sums[event].states[state]);

@@ -29,6 +29,7 @@ struct event_sums {
 struct bucket {
     uint64_t first_tick, ticks;
     uint64_t lost;
+    uint64_t cpu_ns; /* as the kernel counted it */
     VEC(struct tally) tallies;
     struct event_sums *sums; /* one for each event */
     /* The timeline's last answer, and a digest of the question; 0 once the bucket has changed. */

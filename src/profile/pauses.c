@@ -22,7 +22,7 @@ static uint64_t paused_before(const struct pause_log *log, uint64_t time)
            scale(next.paused_ns - last.paused_ns, time - last.time, next.time - last.time);
 }
 
-void pause_log_set(struct pause_log *log, bool paused, uint64_t time)
+static void pause_log_set(struct pause_log *log, bool paused, uint64_t time)
 {
     if (paused == log->paused)
         return;
@@ -56,7 +56,7 @@ size_t pause_log_list(const struct pause_log *log, struct window **pauses)
     return count;
 }
 
-void pause_log_thin(struct pause_log *log, uint64_t now_tick, uint64_t reach)
+static void pause_log_thin(struct pause_log *log, uint64_t now_tick, uint64_t reach)
 {
     struct pause_point *points = log->points.items;
     size_t kept = 0;
@@ -68,4 +68,41 @@ void pause_log_thin(struct pause_log *log, uint64_t now_tick, uint64_t reach)
             points[kept++] = points[i];
     }
     log->points.count = kept;
+}
+
+void run_pauses_set(struct run_pauses *pauses, size_t event, bool paused, uint64_t time)
+{
+    if (event == ALL_EVENTS)
+        pause_log_set(&pauses->run, paused, time);
+    else if (event < pauses->event_count)
+        pauses->disabled[event] = paused;
+    for (size_t i = 0; i < pauses->event_count; i++)
+        pause_log_set(&pauses->events[i], pauses->run.paused || pauses->disabled[i], time);
+}
+
+const struct pause_log *run_pauses_of(const struct run_pauses *pauses, size_t event)
+{
+    return event < pauses->event_count ? &pauses->events[event] : &pauses->run;
+}
+
+void run_pauses_thin(struct run_pauses *pauses, uint64_t now_tick, uint64_t reach)
+{
+    pause_log_thin(&pauses->run, now_tick, reach);
+    for (size_t i = 0; i < pauses->event_count; i++)
+        pause_log_thin(&pauses->events[i], now_tick, reach);
+}
+
+uint64_t run_pauses_memory(const struct run_pauses *pauses)
+{
+    size_t points = pauses->run.points.count;
+    for (size_t i = 0; i < pauses->event_count; i++)
+        points += pauses->events[i].points.count;
+    return points * sizeof(struct pause_point);
+}
+
+void run_pauses_free(struct run_pauses *pauses)
+{
+    vec_free(&pauses->run.points);
+    for (size_t i = 0; i < pauses->event_count; i++)
+        vec_free(&pauses->events[i].points);
 }

@@ -13,12 +13,24 @@ struct pause_log {
     bool paused;
 };
 
-void pause_log_set(struct pause_log *log, bool paused, uint64_t time);
+/* An event's log holds the run's pauses too. Zeroed, there are none. */
+struct run_pauses {
+    size_t event_count;
+    struct pause_log run, events[MAX_EVENTS];
+    bool disabled[MAX_EVENTS];
+};
+
+/* `event` may be ALL_EVENTS, for the whole run, here and below. */
+void run_pauses_set(struct run_pauses *pauses, size_t event, bool paused, uint64_t time);
+const struct pause_log *run_pauses_of(const struct run_pauses *pauses, size_t event);
+/* Forgets the detail inside buckets. The sums at their borders stay exact. */
+void run_pauses_thin(struct run_pauses *pauses, uint64_t now_tick, uint64_t reach);
+uint64_t run_pauses_memory(const struct run_pauses *pauses);
+void run_pauses_free(struct run_pauses *pauses);
+
 uint64_t pause_log_sampled_ns(const struct pause_log *log, struct window window);
 /* The intervals, to be freed. Those that were thinned keep their length, but not their place. */
 size_t pause_log_list(const struct pause_log *log, struct window **pauses);
-/* Forgets the detail inside buckets. The sums at their borders stay exact. */
-void pause_log_thin(struct pause_log *log, uint64_t now_tick, uint64_t reach);
 
 /* value * part / whole, without overflow. */
 static inline uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)

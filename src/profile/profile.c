@@ -3,6 +3,8 @@
 
 #include <symtop/thread_start.h>
 
+#include <string.h>
+
 #define QUICK_INBOX_BYTES (UINT64_C(256) << 10)
 #define MIN_INBOX_BYTES (UINT64_C(8) << 20)
 
@@ -46,7 +48,7 @@ void profile_free(struct profile *profile)
     kept_stack_tests_free(&profile->kept_tests);
     name_filter_free(&profile->filter);
     naming_free(&profile->naming);
-    vec_free(&profile->pauses.points);
+    run_pauses_free(&profile->pauses);
     bucket_list_free(&profile->buckets);
     roster_free(&profile->roster);
     stack_trie_free(&profile->trie);
@@ -64,7 +66,7 @@ void profile_begin(struct profile *profile, uint64_t origin, const struct event_
     profile->origin = origin;
     for (size_t i = 0; i < event_count; i++)
         profile->events[i] = events[i];
-    profile->buckets.event_count = event_count;
+    profile->buckets.event_count = profile->pauses.event_count = event_count;
     profile->event_count = event_count;
     pthread_mutex_unlock(&profile->lock);
 }
@@ -86,6 +88,7 @@ static void merge_sample(struct profile *profile, const struct batch_sample *sam
     unsigned cut = sample->cut < STACK_CUT_COUNT ? sample->cut : CUT_IMPORTED;
     if (sample->cut == CUT_EVICTED) {
         root = MARK_EVICTED;
+        *(sample->depth ? &profile->evicted_callers : &profile->evicted_functions) = true;
         cut = STACK_WHOLE;
     } else if (cut) {
         root = MARK_TRUNCATED;
@@ -105,6 +108,22 @@ static void merge_sample(struct profile *profile, const struct batch_sample *sam
     bucket_list_count(&profile->buckets, tick, &tally);
 }
 
+/* Long spans are rare, and not worth a bucket for each tick. */
+#define MAX_CPU_TIME_PARTS 64
+
+static void merge_cpu_time(struct profile *profile, const struct batch_cpu_time *cpu_time)
+{
+    uint64_t from = profile_since_origin(profile, cpu_time->from);
+    uint64_t to = MAX(profile_since_origin(profile, cpu_time->to), from + 1);
+    uint64_t stride = (1 + (to - from) / BUCKET_NS / MAX_CPU_TIME_PARTS) * BUCKET_NS, given = 0;
+    for (uint64_t at = from, end; at < to && cpu_time->cpu_ns; at = end) {
+        end = MIN(at / BUCKET_NS * BUCKET_NS + stride, to);
+        uint64_t due = scale(cpu_time->cpu_ns, end - from, to - from);
+        bucket_list_at(&profile->buckets, at / BUCKET_NS)->cpu_ns += due - given;
+        given = due;
+    }
+}
+
 static void merge_batch(struct profile *profile, const struct batch *batch)
 {
     vec_each (update, &batch->threads)
@@ -116,6 +135,8 @@ static void merge_batch(struct profile *profile, const struct batch *batch)
         uint64_t tick = profile_since_origin(profile, loss->time) / BUCKET_NS;
         bucket_list_at(&profile->buckets, tick)->lost += loss->count;
     }
+    vec_each (cpu_time, &batch->cpu_times)
+        merge_cpu_time(profile, cpu_time);
 }
 
 static void merge_inbox(struct profile *profile)
@@ -128,8 +149,8 @@ static void merge_inbox(struct profile *profile)
     profile->inbox = (struct inbox){0};
     pthread_mutex_unlock(&profile->inbox_lock);
     vec_each (change, &inbox.pauses)
-        pause_log_set(&profile->pauses, change->paused,
-                      profile_since_origin(profile, change->time));
+        run_pauses_set(&profile->pauses, change->event, change->paused,
+                       profile_since_origin(profile, change->time));
     merge_batch(profile, &inbox.batch);
     free_inbox(&inbox);
 }
@@ -227,19 +248,46 @@ void profile_advance(struct profile *profile, uint64_t time)
         lengthen(profile, profile_since_origin(profile, time));
 }
 
-void profile_set_paused(struct profile *profile, bool paused, uint64_t time)
+void profile_set_event_paused(struct profile *profile, size_t event, bool paused, uint64_t time)
 {
     pthread_mutex_lock(&profile->inbox_lock);
-    vec_push(&profile->inbox.pauses, (struct pause_change){time, paused});
+    vec_push(&profile->inbox.pauses, (struct pause_change){time, event, paused});
     pthread_mutex_unlock(&profile->inbox_lock);
+}
+
+void profile_set_paused(struct profile *profile, bool paused, uint64_t time)
+{
+    profile_set_event_paused(profile, ALL_EVENTS, paused, time);
+}
+
+size_t profile_event_pauses(struct profile *profile, size_t event, struct window **pauses)
+{
+    profile_lock(profile);
+    size_t count = pause_log_list(run_pauses_of(&profile->pauses, event), pauses);
+    profile_unlock(profile);
+    return count;
 }
 
 size_t profile_pauses(struct profile *profile, struct window **pauses)
 {
-    profile_lock(profile);
-    size_t count = pause_log_list(&profile->pauses, pauses);
-    profile_unlock(profile);
-    return count;
+    return profile_event_pauses(profile, ALL_EVENTS, pauses);
+}
+
+static void add_notice(struct run_facts *facts, struct notice notice)
+{
+    for (size_t i = 0; i < facts->notice_count; i++)
+        if (strcmp(facts->notices[i].code, notice.code) == 0)
+            return;
+    if (facts->notice_count < MAX_NOTICES)
+        facts->notices[facts->notice_count++] = notice;
+}
+
+void profile_notices(struct profile *profile, struct run_facts *facts)
+{
+    if (profile->evicted_callers)
+        add_notice(facts, notice_make(NOTICE_CALLERS_EVICTED));
+    if (profile->evicted_functions)
+        add_notice(facts, notice_make(NOTICE_FUNCTIONS_EVICTED));
 }
 
 struct object_store *profile_store(const struct profile *profile)

@@ -19,6 +19,7 @@
 
 struct pause_change {
     uint64_t time;
+    size_t event; /* or ALL_EVENTS */
     bool paused;
 };
 
@@ -41,12 +42,13 @@ struct profile {
     pthread_t keeper; /* does the slow upkeep; started when there first is some */
     bool keeper_started, keeper_called, closing;
     atomic_bool upkeep_due;
+    atomic_bool evicted_callers, evicted_functions;
 
     pthread_mutex_t lock;
     struct stack_trie trie;
     struct roster roster;
     struct bucket_list buckets;
-    struct pause_log pauses;
+    struct run_pauses pauses;
     struct naming naming;
     struct name_filter filter;
     struct kept_stack_tests kept_tests;

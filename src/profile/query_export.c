@@ -140,6 +140,8 @@ static bool fill_batch(struct exporter *exporter)
     uint64_t time = selection->profile->origin + bucket_window(bucket).from;
     if (!exporter->tally && bucket->lost)
         vec_push(&exporter->batch.losses, (struct batch_loss){time, bucket->lost, UINT32_MAX});
+    if (!exporter->tally && bucket->cpu_ns)
+        vec_push(&exporter->batch.cpu_times, (struct batch_cpu_time){time, time, bucket->cpu_ns});
     while (exporter->tally < bucket->tallies.count && exporter->batch.frames.count < BATCH_FRAMES) {
         const struct tally *tally = &bucket->tallies.items[exporter->tally++];
         if (query_takes(selection->query, tally) &&

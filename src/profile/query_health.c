@@ -1,5 +1,9 @@
 #include "selection.h"
 
+#include <symtop/text.h>
+
+#include <string.h>
+
 struct doctor {
     struct health *health;
     struct map rows; /* (object, cut) to index plus one */
@@ -12,8 +16,9 @@ static void blame(struct doctor *doctor, struct object *object, enum stack_cut c
     uint64_t key = (object ? object_id(object) + UINT64_C(1) : 0) * STACK_CUT_COUNT + cut;
     if (!map_get(&doctor->rows, key)) {
         struct advice advice = cut ? object_cut_advice(object, cut) : object_name_advice(object);
-        vec_push(&health->rows,
-                 (struct health_row){.object = object, .cut = cut, .advice = advice});
+        struct health_row row = {.object = object, .cut = cut, .advice = advice};
+        text_copy(row.object_name, sizeof row.object_name, object ? object_name(object) : "");
+        vec_push(&health->rows, row);
         map_put(&doctor->rows, key, health->rows.count);
     }
     amount_add(&health->rows.items[map_get(&doctor->rows, key) - 1].amount, tally_amount(tally));
@@ -32,6 +37,29 @@ static int compare_rows(const void *left, const void *right)
     const struct health_row *a = left, *b = right;
     int order = ORDER(b->amount.weight, a->amount.weight);
     return order ? order : ORDER(a->cut, b->cut);
+}
+
+static bool same_cause(const struct health_row *a, const struct health_row *b)
+{
+    return a->cut == b->cut && strcmp(a->advice.cause ? a->advice.cause : "",
+                                      b->advice.cause ? b->advice.cause : "") == 0;
+}
+
+/* The rows come heaviest first, so a sum has the name and the remedy of its heaviest. */
+static void sum_causes(struct health *health)
+{
+    vec_each (row, &health->rows) {
+        size_t at = 0;
+        while (at < health->causes.count && !same_cause(&health->causes.items[at], row))
+            at++;
+        if (at == health->causes.count) {
+            vec_push(&health->causes, *row);
+        } else {
+            amount_add(&health->causes.items[at].amount, row->amount);
+            health->causes.items[at].other_objects += *row->object_name != 0;
+        }
+    }
+    vec_sort(&health->causes, compare_rows);
 }
 
 void query_health(struct profile *profile, const struct query *query, struct health *health)
@@ -53,10 +81,12 @@ void query_health(struct profile *profile, const struct query *query, struct hea
     }
     selection_end(&selection, &health->totals);
     vec_sort(&health->rows, compare_rows);
+    sum_causes(health);
     map_free(&doctor.rows);
 }
 
 void health_free(struct health *health)
 {
     vec_free(&health->rows);
+    vec_free(&health->causes);
 }

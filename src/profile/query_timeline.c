@@ -77,14 +77,15 @@ void query_timeline(struct profile *profile, const struct query *query, uint64_t
     for (size_t i = 0; i < count && from < run.to; i++) {
         struct window column = {from, from + MIN(column_ns, run.to - from)};
         from = column.to;
-        columns[i].sampled_ns = pause_log_sampled_ns(&profile->pauses, column);
+        columns[i].sampled_ns = pause_log_sampled_ns(selection.pauses, column);
         struct bucket_span span = selection_span(&selection, column);
+        columns[i].cpu_ns_per_weight = selection_cpu_ns_per_weight(&selection, span);
         for (size_t at = span.first; at < span.end; at++) {
             struct bucket *bucket = &profile->buckets.all.items[at];
             struct window whole = window_overlap(bucket_window(bucket), run);
             struct timeline_column sums = sum_bucket(&selection, bucket, digest);
             add_portion(&columns[i], &sums,
-                        portion_of(&profile->pauses, whole, window_overlap(whole, column)));
+                        portion_of(selection.pauses, whole, window_overlap(whole, column)));
         }
     }
     selection_end(&selection, NULL);

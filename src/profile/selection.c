@@ -1,5 +1,6 @@
 #include "selection.h"
 
+#include <linux/perf_event.h>
 #include <string.h>
 
 enum actor_verdict {
@@ -28,6 +29,7 @@ void selection_begin(struct selection *selection, struct profile *profile,
         .query = query,
         .naming = &profile->naming,
         .scratch = &profile->scratch,
+        .pauses = run_pauses_of(&profile->pauses, query->event),
         .nodes = profile->trie.nodes.items,
         .tests = mem_zalloc(query->zoom_count + 1, sizeof(struct stack_test)),
         .spares_kernel = query->hide_kernel,
@@ -86,6 +88,36 @@ struct bucket_span selection_span(const struct selection *selection, struct wind
     }
     span.window.to = MIN(span.window.to, length);
     return span;
+}
+
+static bool counts_cycles(const struct event_info *event)
+{
+    /* On a hybrid CPU, the upper half names the PMU. */
+    return event->type == PERF_TYPE_HARDWARE && (uint32_t)event->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+double selection_cpu_ns_per_weight(const struct selection *selection, struct bucket_span span)
+{
+    const struct bucket_list *buckets = &selection->profile->buckets;
+    size_t index = selection->query->event;
+    if (index >= buckets->event_count)
+        return 0;
+    double weight = 0, samples = 0, lost = 0, cpu_ns = 0;
+    for (size_t i = span.first; i < span.end; i++) {
+        const struct bucket *bucket = &buckets->all.items[i];
+        weight += (double)bucket->sums[index].states[STATE_RUNNING].weight;
+        for (size_t event = 0; event < buckets->event_count; event++)
+            samples += (double)bucket->sums[event].states[STATE_RUNNING].samples;
+        lost += (double)bucket->lost;
+        cpu_ns += (double)bucket->cpu_ns;
+    }
+    const struct event_info *event = &selection->profile->events[index];
+    /* With --wall, running time is measured whatever becomes of the samples. */
+    if (event->weight_is_time)
+        return event->wall || samples <= 0 ? 1 : 1 + lost / samples;
+    /* Cycles pass whenever a CPU is busy, so their shares divide the measured time. */
+    bool covers_time = counts_cycles(event) && !event->kernel_only;
+    return covers_time && weight > 0 ? cpu_ns / weight : 0;
 }
 
 static bool admits_thread(const struct selection *selection, const struct thread_update *thread,
@@ -262,7 +294,7 @@ void selection_pick(struct selection *selection)
     struct totals *totals = &selection->totals;
     selection->span = selection_span(selection, query->window);
     totals->window = selection->span.window;
-    totals->sampled_ns = pause_log_sampled_ns(&profile->pauses, totals->window);
+    totals->sampled_ns = pause_log_sampled_ns(selection->pauses, totals->window);
     for (size_t i = selection->span.first; i < selection->span.end; i++) {
         const struct bucket *bucket = &profile->buckets.all.items[i];
         totals->lost += bucket->lost;
@@ -270,10 +302,11 @@ void selection_pick(struct selection *selection)
             for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
                 amount_add(&totals->states[state], bucket->sums[query->event].states[state]);
     }
+    totals->cpu_ns_per_weight = selection_cpu_ns_per_weight(selection, selection->span);
     pick_span(selection, selection->span, false, totals);
     if (query->has_baseline) {
         struct bucket_span baseline = selection_span(selection, query->baseline);
-        totals->baseline_sampled_ns = pause_log_sampled_ns(&profile->pauses, baseline.window);
+        totals->baseline_sampled_ns = pause_log_sampled_ns(selection->pauses, baseline.window);
         struct totals before = {0};
         pick_span(selection, baseline, true, &before);
         totals->baseline_all = before.all;

@@ -28,6 +28,7 @@ struct selection {
     const struct query *query;
     struct naming *naming;
     struct scratch *scratch;
+    const struct pause_log *pauses; /* of the query's event */
     const struct stack_node *nodes;
     struct name_filter *filter; /* NULL without one */
     bool spares_kernel;         /* its names are costly, and not loaded just to count the unnamed */
@@ -62,6 +63,8 @@ void selection_end(struct selection *selection, struct totals *totals);
 void selection_pick(struct selection *selection);
 
 struct bucket_span selection_span(const struct selection *selection, struct window window);
+/* As in struct totals. */
+double selection_cpu_ns_per_weight(const struct selection *selection, struct bucket_span span);
 /* The tally must be of the query's event and states. */
 enum verdict selection_judge(struct selection *selection, const struct tally *tally);
 uint32_t selection_leaf(struct selection *selection, const struct tally *tally);

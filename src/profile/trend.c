@@ -4,7 +4,7 @@
 
 struct trend_bucket *trend_plan(const struct selection *selection)
 {
-    const struct pause_log *pauses = &selection->profile->pauses;
+    const struct pause_log *pauses = selection->pauses;
     struct bucket_span span = selection->span;
     struct trend_bucket *plan = mem_zalloc(span.end - span.first, sizeof *plan);
     uint64_t length = span.window.to - span.window.from;

@@ -31,7 +31,7 @@ uint64_t upkeep_memory(const struct profile *profile)
 {
     return stack_memory(profile) + bucket_list_memory(&profile->buckets) +
            roster_memory(&profile->roster) + profile->naming.unnamed_bytes +
-           profile->pauses.points.count * sizeof(struct pause_point);
+           run_pauses_memory(&profile->pauses);
 }
 
 /* The rest of the bound is for the inbox and for the work of queries and upkeep. Live threads
@@ -73,7 +73,7 @@ bool upkeep_quick(struct profile *profile)
         return false;
     if (second != profile->coarsened_second) {
         profile->coarsened_second = second;
-        pause_log_thin(&profile->pauses, now_tick(profile), profile->reach);
+        run_pauses_thin(&profile->pauses, now_tick(profile), profile->reach);
         if (!bucket_list_coarsen(&profile->buckets, now_tick(profile), profile->reach,
                                  QUICK_TALLIES))
             return true;
@@ -149,6 +149,7 @@ static void choose_victims(struct stack_trie *trie)
 
 static void evict_stacks(struct profile *profile)
 {
+    profile->evicted_functions = true;
     naming_forget_locations(&profile->naming);
     measure_heat(profile);
     choose_victims(&profile->trie);
@@ -168,7 +169,7 @@ static void evict_stacks(struct profile *profile)
 
 static void coarsen(struct profile *profile)
 {
-    pause_log_thin(&profile->pauses, now_tick(profile), profile->reach);
+    run_pauses_thin(&profile->pauses, now_tick(profile), profile->reach);
     bucket_list_coarsen(&profile->buckets, now_tick(profile), profile->reach, SIZE_MAX);
 }
 
