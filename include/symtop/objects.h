@@ -4,13 +4,18 @@
  * the ELF address that symbols and CFI use. A frame holds the ELF address (for the kernel and JIT
  * code, the runtime one), so that all processes that map a file share their frames.
  *
- * Every function is thread-safe. Objects, and the strings they hand out, last as long as their
- * store. Symbols and lines load on the store's own threads: a look-up never waits, but answers with
- * what is known and asks for the rest. The store's generation then tells that it is worth asking
- * again. Strings are untrusted. */
+ * An object has two counts. While it is *used*, it keeps its file and tables. While it is only
+ * *referenced*, it keeps its struct and the names of the addresses given to object_keep_name(); its
+ * code and lines stay readable only as long as its file is not deleted. With neither, it is freed.
+ * The strings that it hands out last as long as it does. Freeing the store frees every object.
+ *
+ * Every function is thread-safe. Symbols and lines load on the store's own threads: a look-up never
+ * waits, but answers with what is known and asks for the rest. The store's generation then tells
+ * that it is worth asking again. Strings are untrusted. */
 #ifndef SYMTOP_OBJECTS_H
 #define SYMTOP_OBJECTS_H
 
+#include <symtop/notice.h>
 #include <symtop/stack_cut.h>
 
 #include <stdbool.h>
@@ -25,6 +30,7 @@ enum object_kind {
     OBJECT_KERNEL,  /* with its modules and BPF programs */
     OBJECT_JIT,     /* a process's anonymous code */
     OBJECT_UNKNOWN, /* addresses in no mapping */
+    OBJECT_SCRIPT,  /* one function of a script; a frame's address is the line, or 0 */
 };
 
 struct frame {
@@ -58,6 +64,9 @@ struct object_source {
 struct object_store *object_store_new(const struct object_store_options *options);
 void object_store_free(struct object_store *store);
 
+/* Each function that finds or makes an object returns it with a use taken. The kernel and the
+ * unknown object last as long as the store, and need none. */
+
 /* Finds or makes the mapping's object, holding on to its file, which may be gone later. Quick
  * enough for a round. Never NULL. `*bias` is the runtime address minus the frame address. */
 struct object *object_store_open(struct object_store *store, const struct object_source *source,
@@ -70,6 +79,29 @@ struct object *object_store_open_file(struct object_store *store,
 struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by);
 struct object *object_store_kernel(struct object_store *store);
 struct object *object_store_unknown(struct object_store *store);
+
+enum script_runtime {
+    SCRIPT_PYTHON,
+    SCRIPT_PHP,
+    SCRIPT_RUBY,
+    SCRIPT_RUNTIME_COUNT,
+};
+
+struct script_function {
+    /* These three identify it. */
+    enum script_runtime runtime;
+    const char *name; /* qualified: "Cart.total" */
+    const char *file; /* less its import root: "shop/cart.py"; NULL or "" for none */
+    /* Where the source is, as the process sees it. The first path stays. */
+    const char *path; /* NULL or "" where unknown */
+    int32_t pid;      /* 0 in a recording */
+};
+
+/* The same object for the same function, in whichever process. The strings are copied. */
+struct object *object_store_script(struct object_store *store,
+                                   const struct script_function *function);
+/* Returns false for an object of another kind. No string is NULL. */
+bool object_script_function(const struct object *object, struct script_function *function);
 
 /* An object that has names and no code, for stacks that arrive as text. */
 struct object *object_store_new_named(struct object_store *store, enum object_kind kind,
@@ -107,9 +139,35 @@ void object_store_poll(struct object_store *store);
 /* Polls, and waits until everything asked for so far has loaded. */
 void object_store_settle(struct object_store *store);
 
+/* From now on nothing waits for a file or a server: settling and freeing return promptly, with
+ * names missing. Any thread may call it. */
+void object_store_stop_waiting(struct object_store *store);
+/* `raise` is called on any thread, perhaps within a round, and must not call the store. */
+void object_store_on_notice(struct object_store *store,
+                            void (*raise)(void *context, const struct notice *notice),
+                            void *context);
+
+/* The bytes that grow with time: unused objects, scripts' functions, and kept and added names. */
+size_t object_store_memory(const struct object_store *store);
+/* Above `bytes`, the store drops the tables that it caches for unused objects. The rest goes only
+ * with the last reference to each object. */
+void object_store_set_budget(struct object_store *store, size_t bytes);
+/* Whether names alone exceed the budget, so that a reader of text should add no more. */
+bool object_store_is_full(const struct object_store *store);
+
 /* --- One object --- */
 
-/* Small and dense, counted from 0 within the store. */
+/* To take either count, the caller must hold one already, or be borrowing one, as from a mapping
+ * under the thread map's lock. Each is one atomic operation. All accept NULL. */
+void object_use(struct object *object);
+void object_unuse(struct object *object);
+void object_ref(struct object *object);
+void object_unref(struct object *object);
+/* The address will still be named once the object's tables are gone. Call it during a use. */
+void object_keep_name(struct object *object, uint64_t address);
+
+/* Counted from 0 within the store and never reused, so it is safe as a key that outlives the
+ * object. It grows to all 32 bits, and is no index for an array. */
 uint32_t object_id(const struct object *object);
 enum object_kind object_kind(const struct object *object);
 const char *object_name(const struct object *object); /* "libz.so.1", "[kernel]" */
@@ -136,6 +194,29 @@ bool object_segment_at(struct object *object, uint64_t address, struct object_se
  * that of a mapping of the object which the code replaces or adjoins. */
 bool object_is_remapped_at(struct object *object, uint64_t bias,
                            const struct object_source *anonymous);
+
+/* What a runtime's reader needs of an ELF object. These read a few bytes of the file each time,
+ * and load no table. Addresses are ELF addresses. */
+
+struct object_export {
+    uint64_t address, size; /* for a thread-local variable, its offset in the TLS segment */
+    bool is_thread_local;
+};
+
+/* Finds a dynamic symbol that the object defines. */
+bool object_find_export(struct object *object, const char *name, struct object_export *found);
+/* Returns false, and gives "", where it has none. */
+bool object_soname(struct object *object, char *name, size_t size);
+
+struct object_extent {
+    uint64_t address, file_size, memory_size, alignment;
+};
+
+/* From the first writable segment to the end of the last, .bss included. */
+bool object_data_extent(struct object *object, struct object_extent *extent);
+bool object_tls_extent(struct object *object, struct object_extent *extent);
+/* Whether it is a program, not a library. */
+bool object_is_program(struct object *object);
 
 struct symbol {
     /* `start` identifies the function within its object. size is 0 where the extent is unknown. */
@@ -172,7 +253,8 @@ int object_source_places(struct object *object, uint64_t address,
 
 /* The ELF e_machine of its code; EM_NONE where the code cannot be read. */
 uint16_t object_machine(struct object *object);
-/* Copies instructions. Returns the number of bytes, 0 where there are none to be had. */
+/* Copies instructions, or initialized data. Returns the number of bytes, 0 where there are none to
+ * be had. */
 size_t object_read_code(struct object *object, uint64_t address, void *into, size_t size);
 /* Opens a source file that the object names, if it is a regular file that is safe to show.
  * Returns a descriptor or a negative errno. */

@@ -98,11 +98,16 @@ bool loader_is_stopping(const struct loader *loader)
     return loader->stopping;
 }
 
-void loader_free(struct loader *loader)
+void loader_stop(struct loader *loader)
 {
     pthread_mutex_lock(&loader->lock);
     loader->stopping = true;
     pthread_mutex_unlock(&loader->lock);
+}
+
+void loader_free(struct loader *loader)
+{
+    loader_stop(loader);
     for (struct worker *worker = loader->workers; worker < loader->workers + LANE_COUNT; worker++) {
         pthread_cond_signal(&worker->has_work);
         if (worker->started)

@@ -24,6 +24,8 @@ void loader_submit(struct loader *loader, enum lane lane, void (*run)(struct obj
                    struct object *object);
 /* Waits for all jobs, including those that they submit. */
 void loader_wait(struct loader *loader);
+/* Jobs that have not begun are dropped from now on. */
+void loader_stop(struct loader *loader);
 /* Long jobs check this, and give up. */
 bool loader_is_stopping(const struct loader *loader);
 

@@ -7,6 +7,7 @@ struct object *object_new(struct object_store *store, enum object_kind kind, con
     struct object *object = mem_zalloc(1, sizeof *object);
     object->store = store;
     object->kind = kind;
+    object->uses = 1;
     object->name = mem_strdup(name);
     object->path = mem_strdup(path);
     pthread_mutex_init(&object->lock, NULL);
@@ -27,6 +28,35 @@ void object_free(struct object *object)
     free(object->name);
     free(object->path);
     free(object);
+}
+
+void object_use(struct object *object)
+{
+    if (object)
+        object->uses++;
+}
+
+void object_unuse(struct object *object)
+{
+    if (object)
+        object->uses--;
+}
+
+void object_ref(struct object *object)
+{
+    if (object)
+        object->references++;
+}
+
+void object_unref(struct object *object)
+{
+    if (object)
+        object->references--;
+}
+
+void object_keep_name(struct object *object, uint64_t address)
+{
+    (void)object, (void)address;
 }
 
 uint32_t object_id(const struct object *object)
@@ -95,6 +125,7 @@ void object_add_module_symbol(struct object *object, uint64_t start, uint64_t si
                                    module ? object_keep_string(object, module) : NULL);
     pthread_mutex_unlock(&object->lock);
     if (changed) {
+        object->store->name_bytes += 2 * strlen(name) + 200;
         object->generation++;
         object->store->generation++;
     }
@@ -108,6 +139,10 @@ static bool has_only_added_names(const struct object *object)
 void object_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
     *symbol = (struct symbol){.module = object->name};
+    if (object->script) {
+        script_object_symbol(object, symbol);
+        return;
+    }
     pthread_mutex_lock(&object->lock);
     if (has_only_added_names(object))
         range_names_find(&object->added, address, symbol);
@@ -135,7 +170,7 @@ struct advice object_name_advice(struct object *object)
     struct advice advice = {"the input has no name for this code",
                             "record again, with the program's symbols or JIT map in place"};
     pthread_mutex_lock(&object->lock);
-    if (!has_only_added_names(object))
+    if (!has_only_added_names(object) && object->operations->name_advice)
         advice = object->operations->name_advice(object);
     pthread_mutex_unlock(&object->lock);
     return advice;

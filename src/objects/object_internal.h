@@ -39,10 +39,12 @@ struct object {
     char *name, *path;
     struct build_id build_id;
     _Atomic uint64_t generation;
+    _Atomic uint32_t uses, references;
     /* At most one is set. */
     struct elf_object *elf;
     struct jit_object *jit;
     struct kernel_object *kernel;
+    struct script_object *script;
 
     pthread_mutex_t lock;
     struct string_pool strings; /* all that were handed out */
@@ -61,6 +63,8 @@ struct object_store {
     struct map files_by_source;  /* of struct known_source */
     struct map files_by_content; /* of objects */
     struct map jits_by_pid;
+    struct map scripts;
+    _Atomic size_t name_bytes, budget;
 
     pthread_mutex_t list_lock;
     VEC(struct object *) objects;
@@ -69,6 +73,8 @@ struct object_store {
     pthread_mutex_t listener_lock;
     void (*changed)(void *context);
     void *changed_context;
+    void (*raise)(void *context, const struct notice *notice);
+    void *raise_context;
 };
 
 struct object *object_new(struct object_store *store, enum object_kind kind, const char *name,
@@ -91,6 +97,10 @@ void kernel_object_poll(struct object *object, bool now);
 struct object *jit_object_of_pid(struct object_store *store, int32_t pid, int32_t mapped_by);
 void jit_objects_poll(struct object_store *store);
 struct advice jit_frame_advice(const struct object *object);
+
+void script_object_symbol(const struct object *object, struct symbol *symbol);
+int script_object_place(const struct object *object, uint64_t line, struct source_place *place);
+int script_object_open_source(const struct object *object, const char *path);
 
 static inline bool build_id_equals(const struct build_id *id, const void *bytes, size_t size)
 {

@@ -9,6 +9,7 @@ struct object_store *object_store_new(const struct object_store_options *options
     elf_version(EV_CURRENT);
     store->symfs = options->symfs ? mem_strdup(options->symfs) : NULL;
     store->recorded = options->recorded;
+    store->budget = SIZE_MAX;
     store->loader = loader_new();
     pthread_mutex_init(&store->files_lock, NULL);
     pthread_mutex_init(&store->list_lock, NULL);
@@ -32,6 +33,7 @@ void object_store_free(struct object_store *store)
     map_free(&store->files_by_source);
     map_free(&store->files_by_content);
     map_free(&store->jits_by_pid);
+    map_free(&store->scripts);
     free(store->symfs);
     free(store);
 }
@@ -63,6 +65,36 @@ void object_store_on_change(struct object_store *store, void (*changed)(void *),
     store->changed = changed;
     store->changed_context = context;
     pthread_mutex_unlock(&store->listener_lock);
+}
+
+void object_store_on_notice(struct object_store *store,
+                            void (*raise)(void *context, const struct notice *notice),
+                            void *context)
+{
+    pthread_mutex_lock(&store->listener_lock);
+    store->raise = raise;
+    store->raise_context = context;
+    pthread_mutex_unlock(&store->listener_lock);
+}
+
+size_t object_store_memory(const struct object_store *store)
+{
+    return store->name_bytes;
+}
+
+void object_store_set_budget(struct object_store *store, size_t bytes)
+{
+    store->budget = bytes;
+}
+
+bool object_store_is_full(const struct object_store *store)
+{
+    return store->name_bytes > store->budget;
+}
+
+void object_store_stop_waiting(struct object_store *store)
+{
+    loader_stop(store->loader);
 }
 
 void object_changed(struct object *object)

@@ -212,8 +212,11 @@ size_t object_read_code(struct object *object, uint64_t address, void *into, siz
     return size && elf_file_is_intact(file) ? size : 0;
 }
 
-static bool is_program(const struct elf_file *file)
+bool object_is_program(struct object *object)
 {
+    const struct elf_file *file = file_of(object);
+    if (!file)
+        return false;
     vec_each (segment, &file->segments)
         if (segment->p_type == PT_INTERP)
             return true;
@@ -242,7 +245,8 @@ bool object_is_remapped_at(struct object *object, uint64_t bias,
             end <= low || start + HUGE_PAGE_SIZE <= low || end >= high + HUGE_PAGE_SIZE)
             continue;
         /* A library may have been unloaded, of which the kernel says nothing. A program stays. */
-        return is_program(file) || holds_same_code(object, MAX(start, low), anonymous->pid, bias);
+        return object_is_program(object) ||
+               holds_same_code(object, MAX(start, low), anonymous->pid, bias);
     }
     return false;
 }

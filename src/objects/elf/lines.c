@@ -121,6 +121,8 @@ int object_source_places(struct object *object, uint64_t address,
                          struct source_place places[MAX_INLINE_DEPTH])
 {
     struct elf_object *elf = object->elf;
+    if (object->script)
+        return script_object_place(object, address, places);
     if (!elf || !elf->file)
         return 0;
     pthread_mutex_lock(&object->lock);
