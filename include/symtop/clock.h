@@ -3,6 +3,7 @@
 #define SYMTOP_CLOCK_H
 
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
@@ -15,6 +16,11 @@ uint64_t clock_own_cpu(void);
 
 /* The timeout for poll() that ends at `deadline`; -1 for TIME_NEVER. */
 int clock_ms_until(uint64_t deadline);
+
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+}
 
 static inline double clock_seconds(uint64_t ns)
 {

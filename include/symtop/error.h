@@ -22,5 +22,7 @@ _Noreturn void exit_abruptly(int status);
 
 /* Registers clean-up that must happen even in fatal(), such as restoring the terminal. */
 void fatal_add_hook(void (*hook)(void));
+/* Runs each at most once. */
+void fatal_run_hooks(void);
 
 #endif

@@ -37,7 +37,7 @@ void fatal_add_hook(void (*hook)(void))
         hooks[index] = hook;
 }
 
-static void run_hooks(void)
+void fatal_run_hooks(void)
 {
     for (size_t i = 0; i < COUNT_OF(hooks); i++) {
         void (*hook)(void) = atomic_exchange(&hooks[i], NULL);
@@ -52,14 +52,14 @@ void fatal(const char *cause)
     static atomic_flag is_ending = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&is_ending))
         pause();
-    run_hooks();
+    fatal_run_hooks();
     message("%s", cause);
     _exit(1);
 }
 
 static void *run_hooks_on_thread(void *unused)
 {
-    run_hooks();
+    fatal_run_hooks();
     return unused;
 }
 

@@ -2,6 +2,7 @@
 #include <symtop/thread_start.h>
 
 #include <signal.h>
+#include <string.h>
 
 #define SIGNAL_STACK_SIZE 65536
 
@@ -48,4 +49,10 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
     else
         pthread_setname_np(*thread, name);
     return -failure;
+}
+
+int thread_start_failure(int result, struct error *error)
+{
+    return error_set(error, -result, "cannot start a thread: %s; raise ulimit -u",
+                     strerror(-result));
 }

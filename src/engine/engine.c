@@ -2,6 +2,7 @@
 
 #include <symtop/clock.h>
 #include <symtop/formats.h>
+#include <symtop/pending_output.h>
 #include <symtop/text.h>
 
 #include <errno.h>
@@ -191,6 +192,9 @@ int engine_save(struct engine *engine, const struct query *query, const struct t
         return -EINVAL;
     struct run_facts facts;
     engine_facts(engine, &facts);
-    return format_save(format, &(struct report){engine->profile, query, style, &facts}, path,
-                       error);
+    pending_output_begin(path);
+    int result =
+        format_save(format, &(struct report){engine->profile, query, style, &facts}, path, error);
+    pending_output_end(path);
+    return result;
 }
