@@ -1,0 +1,23 @@
+/* Runs a walker from outside, and describes the frames that it finds. */
+#ifndef RUNTIMES_CHAIN_H
+#define RUNTIMES_CHAIN_H
+
+#include "runtime.h"
+
+/* One thread's script frames at one moment, leaf first. A zeroed chain is empty. */
+struct chain {
+    VEC(struct script_frame) frames;
+    enum walk_end end;
+    uint64_t process; /* as in struct walk */
+};
+
+/* Replaces the chain's frames. */
+void chain_read(struct chain *chain, const struct runtime *runtime,
+                const struct interpreter *interpreter, const struct runtime_thread *thread);
+
+/* The description starts zeroed, and its lines are the caller's to free, even after a failure. */
+bool chain_describe(const struct chain *chain, const struct script_frame *frame,
+                    const struct runtime *runtime, const struct interpreter *interpreter,
+                    struct remote *memory, struct function_description *description);
+
+#endif
