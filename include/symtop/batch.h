@@ -1,8 +1,10 @@
 /* What one round found, by value: unwound samples, thread updates and losses. A reader fills
- * a batch; the history and the recorder read it. A zeroed batch is empty. */
+ * a batch; the history and the recorder read it. A zeroed batch is empty. It uses each
+ * object of its frames until it is cleared, so that no table goes while a sample is on its way. */
 #ifndef SYMTOP_BATCH_H
 #define SYMTOP_BATCH_H
 
+#include <symtop/map.h>
 #include <symtop/objects.h>
 #include <symtop/vec.h>
 
@@ -59,11 +61,14 @@ struct batch {
     VEC(struct frame) frames;
     VEC(struct batch_loss) losses;
     VEC(struct batch_cpu_time) cpu_times;
+    struct map used; /* the objects, by address */
 };
 
 /* Sets the copy's first_frame and depth. */
 void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
                       const struct frame *frames, size_t depth);
+/* For code that pushes frames itself: uses the objects of those from `first_frame` on. */
+void batch_use_frames(struct batch *batch, size_t first_frame);
 void batch_append(struct batch *batch, const struct batch *more);
 bool batch_is_empty(const struct batch *batch);
 void batch_clear(struct batch *batch);

@@ -2,6 +2,21 @@
 
 #include <string.h>
 
+void batch_use_frames(struct batch *batch, size_t first_frame)
+{
+    const struct object *previous = NULL;
+    for (size_t i = first_frame; i < batch->frames.count; i++) {
+        struct object *object = batch->frames.items[i].object;
+        if (object == previous)
+            continue;
+        previous = object;
+        if (object && !map_get(&batch->used, (uintptr_t)object)) {
+            object_use(object);
+            map_put_pointer(&batch->used, (uintptr_t)object, object);
+        }
+    }
+}
+
 void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
                       const struct frame *frames, size_t depth)
 {
@@ -13,6 +28,7 @@ void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
     if (depth)
         memcpy(batch->frames.items + batch->frames.count, frames, depth * sizeof *frames);
     batch->frames.count += depth;
+    batch_use_frames(batch, placed.first_frame);
 }
 
 void batch_append(struct batch *batch, const struct batch *more)
@@ -35,12 +51,17 @@ bool batch_is_empty(const struct batch *batch)
 
 void batch_clear(struct batch *batch)
 {
+    map_each (slot, &batch->used)
+        object_unuse((struct object *)(uintptr_t)slot->value);
+    map_clear(&batch->used);
     batch->threads.count = batch->samples.count = batch->frames.count = batch->losses.count = 0;
     batch->cpu_times.count = 0;
 }
 
 void batch_free(struct batch *batch)
 {
+    batch_clear(batch);
+    map_free(&batch->used);
     vec_free(&batch->threads);
     vec_free(&batch->samples);
     vec_free(&batch->frames);

@@ -125,6 +125,7 @@ static void export_tally(struct exporter *exporter, const struct tally *tally, u
             vec_push(&batch->frames, selection->profile->trie.locations.items[location]);
     }
     sample.depth = (uint32_t)batch->frames.count - sample.first_frame;
+    batch_use_frames(batch, sample.first_frame);
     vec_push(&batch->samples, sample);
 }
 
@@ -139,7 +140,8 @@ static bool fill_batch(struct exporter *exporter)
     const struct bucket *bucket = &buckets->all.items[at];
     uint64_t time = selection->profile->origin + bucket_window(bucket).from;
     if (!exporter->tally && bucket->lost)
-        vec_push(&exporter->batch.losses, (struct batch_loss){time, bucket->lost, UINT32_MAX});
+        vec_push(&exporter->batch.losses,
+                 (struct batch_loss){.time = time, .count = bucket->lost, .cpu = UINT32_MAX});
     if (!exporter->tally && bucket->cpu_ns)
         vec_push(&exporter->batch.cpu_times, (struct batch_cpu_time){time, time, bucket->cpu_ns});
     while (exporter->tally < bucket->tallies.count && exporter->batch.frames.count < BATCH_FRAMES) {

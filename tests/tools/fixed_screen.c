@@ -191,8 +191,8 @@ static void obey(struct fixed *fixed, const char *verb, char **field, size_t cou
     else if (strcmp(verb, "samples") == 0)
         add_samples(fixed, field, count);
     else if (strcmp(verb, "lost") == 0)
-        vec_push(&fixed->batch.losses,
-                 (struct batch_loss){time_of(field[0]), (uint64_t)number(field[1]), 0});
+        vec_push(&fixed->batch.losses, (struct batch_loss){.time = time_of(field[0]),
+                                                           .count = (uint64_t)number(field[1])});
     else if (strcmp(verb, "notice") == 0)
         engine_notice(&fixed->engine, field[1], "%s", field[0]);
     else if (strcmp(verb, "output") == 0)

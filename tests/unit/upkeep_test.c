@@ -104,7 +104,7 @@ static void add_storm_round(uint64_t round, const struct frame steady[2])
             vec_push(&batch.threads, update);
         batch_add_sample(&batch, &sample, frames, COUNT_OF(frames));
     }
-    vec_push(&batch.losses, (struct batch_loss){batch.samples.items[0].time, 1, 0});
+    vec_push(&batch.losses, (struct batch_loss){.time = batch.samples.items[0].time, .count = 1});
     profile_add(history.profile, &batch);
     batch_free(&batch);
 }
