@@ -7,6 +7,9 @@
 #include <symtop/records.h>
 
 #define MAX_STACK_DEPTH 4096
+/* The bytes to copy with a frame-pointer chain, which by itself lacks the caller of a function
+ * that has no frame. */
+#define FRAME_POINTER_COPY_SIZE 256
 
 enum unwind_method {
     UNWIND_AUTO,
@@ -23,6 +26,7 @@ struct unwound_stack {
     /* `depth` + 1 addresses: frame i occupies the stack from [i] up to [i + 1], its CFA. 0 where
      * unknown, as for kernel frames, those of a call chain, and the CFA of the last frame. */
     const uint64_t *stack_pointers;
+    const uint64_t *addresses; /* of each frame in the process, likewise within the call */
 };
 
 /* How to leave a frame of code that a runtime generated. The caller is accepted only if it lies in

@@ -2,45 +2,85 @@
  * of object. */
 #include "elf/elf_object.h"
 
+#include <symtop/run.h>
+
+#define MAX_COPY_SIZE 65528
+
+static const struct advice by_cut[STACK_CUT_COUNT] = {
+    [STACK_WHOLE] = {"", ""},
+    [CUT_COPY_FULL] = {"the stack is deeper than the bytes copied with each sample",
+                       "copy more, with --call-graph dwarf,65528, or build with "
+                       "-fno-omit-frame-pointer"},
+    [CUT_COPY_SHORT] = {"the kernel's copy of the stack ended at a page that was not in memory",
+                        "nothing can be done: it is usual at a page fault, in exec or exit, and "
+                        "below a large untouched array"},
+    [CUT_NO_RULE] =
+        {"the code has no usable unwinding tables, and its instructions prove no caller",
+         "build with -fasynchronous-unwind-tables; give assembly .cfi directives"},
+    [CUT_NO_MAPPING] = {"an address lies in no mapping that symtop knows of",
+                        "if records were lost, raise -m; a few are usual during exec"},
+    [CUT_TOO_DEEP] = {"the stack has more frames than are kept",
+                      "symtop keeps 4,096; for those beyond the copy of the stack, raise the "
+                      "sysctl kernel.perf_event_max_stack"},
+    [CUT_FRAME_POINTER] = {"the chain of frame pointers broke off", "use --call-graph dwarf"},
+    [CUT_NO_REGISTER] = {"a waiting thread's frame needs a register that procfs does not give",
+                         "as root, the stack is whole from the thread's next wait on"},
+    [CUT_NOT_CAPTURED] = {"time was measured for which no stack was captured",
+                          "run as root, or raise -F"},
+    [CUT_IMPORTED] = {"the input marks the stack as cut", "record again with symtop"},
+    [CUT_OTHER_STACK] = {"the callers are on another stack, as under sigaltstack, cgo or "
+                         "-fsplit-stack, and only frame pointers lead there",
+                         "build all the code on both stacks with -fno-omit-frame-pointer"},
+    [CUT_NO_FILE] = {"the code's file was gone, or could not be read in time",
+                     "keep programs in place for a moment after they start, and readable by this "
+                     "user; for a recording, put a copy where --symfs DIR finds it"},
+    [CUT_JIT_FRAME] = {"code compiled at run time keeps no frame pointer",
+                       "have the runtime keep it, or turn its compiler off"},
+    [CUT_SKIPPED_CALLER] = {"a function without a frame pointer hides its caller",
+                            "use --call-graph dwarf"},
+    [CUT_SKID] = {"the thread had left the sampled function when its registers were taken",
+                  "use the event without :p"},
+};
+
+/* The remedy where the usual one is what the run already does; else NULL. */
+static const char *further_remedy(enum stack_cut cut, const struct run_facts *facts)
+{
+    bool copies = facts->stack_bytes;
+    switch (cut) {
+    case CUT_COPY_FULL:
+        return facts->stack_bytes >= MAX_COPY_SIZE ? "build with -fno-omit-frame-pointer" : NULL;
+    case CUT_FRAME_POINTER:
+    case CUT_SKIPPED_CALLER:
+        return copies ? "copy more of the stack, or build with -fno-omit-frame-pointer" : NULL;
+    case CUT_TOO_DEEP:
+        return copies ? NULL
+                      : "use --call-graph dwarf, or raise the sysctl kernel.perf_event_max_stack";
+    default:
+        return NULL;
+    }
+}
+
+struct advice cut_advice(enum stack_cut cut, struct object *object, const struct run_facts *facts)
+{
+    bool is_for_want_of_rule = cut == CUT_NO_RULE || cut == CUT_NO_FILE || cut == CUT_JIT_FRAME ||
+                               cut == CUT_FRAME_POINTER;
+    if (object && object->jit && is_for_want_of_rule)
+        return jit_frame_advice(object);
+    if (object && object->elf && is_for_want_of_rule && elf_object_file_advice(object).cause)
+        return elf_object_file_advice(object);
+    struct advice advice = by_cut[cut < STACK_CUT_COUNT ? cut : CUT_IMPORTED];
+    const char *remedy = facts ? further_remedy(cut, facts) : NULL;
+    return (struct advice){advice.cause, remedy ? remedy : advice.remedy};
+}
+
 struct advice stack_cut_advice(enum stack_cut cut)
 {
-    static const struct advice advice[STACK_CUT_COUNT] = {
-        [STACK_WHOLE] = {"", ""},
-        [CUT_COPY_FULL] = {"the stack is deeper than the bytes copied with each sample",
-                           "copy more, with --call-graph dwarf,65528, or build with frame pointers "
-                           "and use --call-graph fp"},
-        [CUT_COPY_SHORT] =
-            {"the kernel's copy of the stack ended at a page that was not in memory",
-             "nothing can be done: it is usual at a page fault, in exec or exit, and "
-             "below a large untouched array"},
-        [CUT_NO_RULE] = {"the code has neither unwinding tables nor a frame pointer",
-                         "build with -fasynchronous-unwind-tables; give assembly .cfi directives"},
-        [CUT_NO_MAPPING] = {"an address lies in no mapping that symtop knows of",
-                            "if records were lost, raise -m; a few are usual during exec"},
-        [CUT_TOO_DEEP] = {"the stack has more frames than are kept",
-                          "with --call-graph fp, raise the sysctl kernel.perf_event_max_stack; "
-                          "symtop keeps 4,096"},
-        [CUT_FRAME_POINTER] = {"the chain of frame pointers broke off",
-                               "use --call-graph dwarf, or build with -fno-omit-frame-pointer"},
-        [CUT_NO_REGISTER] = {"a waiting thread's frame needs a register that procfs does not give",
-                             "as root, the stack is whole from the thread's next wait on"},
-        [CUT_NOT_CAPTURED] = {"time was measured for which no stack was captured",
-                              "run as root, or raise -F"},
-        [CUT_IMPORTED] = {"the input marks the stack as cut", "record again with symtop"},
-        [CUT_OTHER_STACK] = {"the callers are on another stack, as under sigaltstack or in Go's "
-                             "runtime, and the kernel copies only one",
-                             "--call-graph fp can follow frame pointers from one to the other"},
-    };
-    return advice[cut < STACK_CUT_COUNT ? cut : CUT_IMPORTED];
+    return cut_advice(cut, NULL, NULL);
 }
 
 struct advice object_cut_advice(struct object *object, enum stack_cut cut)
 {
-    if (object && object->jit && (cut == CUT_NO_RULE || cut == CUT_FRAME_POINTER))
-        return jit_frame_advice(object);
-    if (object && object->elf && cut == CUT_NO_RULE && elf_object_file_advice(object).cause)
-        return elf_object_file_advice(object);
-    return stack_cut_advice(cut);
+    return cut_advice(cut, object, NULL);
 }
 
 struct advice object_line_advice(struct object *object)
@@ -55,5 +95,7 @@ struct advice object_line_advice(struct object *object)
         return (struct advice){"the kernel is known by its symbols alone", "none"};
     if (object->kind == OBJECT_JIT)
         return (struct advice){"a JIT map gives names, but neither lines nor code", "none"};
+    if (object->kind == OBJECT_SCRIPT)
+        return (struct advice){"the runtime gave no line for this frame", "none"};
     return (struct advice){"there is no file for this code", "none"};
 }

@@ -1,14 +1,15 @@
 /* libunwind, one frame at a time. It is shown a made-up process in which every object has a place
- * of its own, for good. So one cache serves all processes, and is never flushed. */
+ * of its own, so that one cache serves all processes. */
 #include "step.h"
 
 #include <symtop/memory.h>
 
 #include <libunwind.h>
 
-/* A made-up address is this bit, an object's id and an ELF address. */
+/* A made-up address is this bit, an object's place and an ELF address. */
 #define OBJECT_FLAG (UINT64_C(1) << 62)
 #define ELF_ADDRESS_BITS 36
+#define MAX_PLACES 4096
 /* The search table that libunwind is given holds the one entry that it needs. */
 #define TABLE_ADDRESS (OBJECT_FLAG - 8)
 /* Ends a loop in a damaged expression, since libunwind fetches each operation anew. */
@@ -21,6 +22,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 
 struct libunwind {
     unw_addr_space_t space;
+    struct map places; /* by object id; counted from 1 */
 };
 
 struct libunwind_step {
@@ -128,9 +130,24 @@ struct libunwind *libunwind_new(void)
 
 void libunwind_free(struct libunwind *libunwind)
 {
-    if (libunwind)
-        unw_destroy_addr_space(libunwind->space);
+    if (!libunwind)
+        return;
+    unw_destroy_addr_space(libunwind->space);
+    map_free(&libunwind->places);
     free(libunwind);
+}
+
+static uint64_t place_of(struct libunwind *libunwind, const struct object *object)
+{
+    uint64_t place = map_get(&libunwind->places, object_id(object));
+    if (place)
+        return place;
+    if (libunwind->places.count == MAX_PLACES) {
+        map_clear(&libunwind->places);
+        unw_flush_cache(libunwind->space, 0, 0);
+    }
+    map_put(&libunwind->places, object_id(object), libunwind->places.count + 1);
+    return libunwind->places.count;
 }
 
 static void take_registers(unw_cursor_t *cursor, struct stack_walk *walk, bool is_signal_frame)
@@ -157,7 +174,7 @@ bool step_by_libunwind(struct libunwind *libunwind, struct stack_walk *walk, str
                        bool is_signal_frame)
 {
     struct libunwind_step step = {
-        .walk = walk, .base = OBJECT_FLAG | (uint64_t)object_id(frame.object) << ELF_ADDRESS_BITS};
+        .walk = walk, .base = OBJECT_FLAG | place_of(libunwind, frame.object) << ELF_ADDRESS_BITS};
     /* libunwind takes its first address as exact, so it gets the frame's, which lies in the call.
      */
     step.pc = step.base + frame.address;

@@ -2,6 +2,7 @@
  * Hand-written assembly often does not, and following the pointer of some outer function would
  * skip callers in silence. So where the code can be read, a return address is checked against the
  * call that precedes it. */
+#include "rules.h"
 #include "step.h"
 
 #include <symtop/memory.h>
@@ -51,8 +52,7 @@ static struct call_site call_site_at(const struct stack_walk *walk, uint64_t add
     if (!mapping || !mapping->object)
         return (struct call_site){.kind = mapping ? CALL_UNKNOWN : CALL_NONE};
     struct frame site = {mapping->object, address - mapping->bias};
-    uint64_t key = (uint64_t)object_id(site.object) << 40 ^ site.address,
-             packed = map_get(cache, key);
+    uint64_t key = frame_key(site, false), packed = map_get(cache, key);
     if (!packed) {
         uint64_t target = 0;
         enum call_kind kind = decode_call(walk->arch, site, &target);

@@ -14,7 +14,7 @@
 _Static_assert(sizeof(struct rule) == 16, "two cached rules fill a cache line");
 
 struct cached_row {
-    uintptr_t owner;
+    uint64_t owner;
     uint64_t address;
     struct cfi_row row;
 };
@@ -128,7 +128,7 @@ const struct rule *rule_cache_add(struct rule_cache *cache, const struct arch *a
 {
     if (2 * cache->count >= cache->mask)
         make_room(cache);
-    struct cached_rule rule = {frame.address, (uintptr_t)frame.object + is_exact,
+    struct cached_rule rule = {frame.address, rule_owner(frame.object, is_exact),
                                compile(arch, frame, is_exact)};
     return &place(cache, rule)->rule;
 }
@@ -143,7 +143,7 @@ static void free_rows(struct rule_cache *cache)
 const struct cfi_row *rule_cache_row(struct rule_cache *cache, const struct arch *arch,
                                      struct frame frame, bool is_exact)
 {
-    uintptr_t owner = (uintptr_t)frame.object + is_exact;
+    uint64_t owner = rule_owner(frame.object, is_exact);
     uint64_t key = hash_mix(owner) ^ frame.address;
     struct cached_row *cached = map_get_pointer(&cache->rows, key);
     if (cached && cached->owner == owner && cached->address == frame.address)

@@ -25,7 +25,7 @@ struct rule {
 
 struct cached_rule {
     uint64_t address;
-    uintptr_t owner; /* the object, plus one for an exact address; 0 in a free slot */
+    uint64_t owner; /* see rule_owner(); 0 in a free slot */
     struct rule rule;
 };
 
@@ -42,16 +42,21 @@ const struct cfi_row *rule_cache_row(struct rule_cache *cache, const struct arch
                                      struct frame frame, bool is_exact);
 void rule_cache_free(struct rule_cache *cache);
 
-static inline size_t rule_hash(uintptr_t owner, uint64_t address)
+/* An object's id, unlike its address, is never reused, so no cache needs to hear of its end. */
+static inline uint64_t rule_owner(struct object *object, bool is_exact)
+{
+    return (uint64_t)object_id(object) << 32 | 2 | is_exact;
+}
+
+static inline size_t rule_hash(uint64_t owner, uint64_t address)
 {
     return (address ^ owner) * 0x9e3779b97f4a7c15ULL >> 40;
 }
 
-/* The result is valid until the next call. */
-static inline const struct rule *rule_cache_get(struct rule_cache *cache, const struct arch *arch,
-                                                struct frame frame, bool is_exact)
+/* The result is valid until the next call. `owner` is the frame's. */
+static inline const struct rule *rule_cache_find(struct rule_cache *cache, const struct arch *arch,
+                                                 struct frame frame, uint64_t owner)
 {
-    uintptr_t owner = (uintptr_t)frame.object + is_exact;
     for (size_t i = rule_hash(owner, frame.address); cache->slots; i++) {
         const struct cached_rule *slot = &cache->slots[i & cache->mask];
         if (slot->address == frame.address && slot->owner == owner)
@@ -59,7 +64,19 @@ static inline const struct rule *rule_cache_get(struct rule_cache *cache, const 
         if (!slot->owner)
             break;
     }
-    return rule_cache_add(cache, arch, frame, is_exact);
+    return rule_cache_add(cache, arch, frame, owner & 1);
+}
+
+static inline const struct rule *rule_cache_get(struct rule_cache *cache, const struct arch *arch,
+                                                struct frame frame, bool is_exact)
+{
+    return rule_cache_find(cache, arch, frame, rule_owner(frame.object, is_exact));
+}
+
+/* For caches that tell frames apart by 64 bits alone. */
+static inline uint64_t frame_key(struct frame frame, bool is_exact)
+{
+    return hash_mix(rule_owner(frame.object, is_exact)) ^ frame.address;
 }
 
 #endif

@@ -34,8 +34,9 @@ void unwinder_set_jit_rules(struct unwinder *unwinder, jit_rule_finder *find, vo
     unwinder->jit_context = context;
 }
 
-static void add_frame(struct unwinder *unwinder, struct frame frame)
+static void add_frame(struct unwinder *unwinder, struct frame frame, uint64_t address)
 {
+    unwinder->addresses[unwinder->depth] = address;
     unwinder->stack_pointers[unwinder->depth] = 0;
     unwinder->frames[unwinder->depth++] = frame;
 }
@@ -43,8 +44,9 @@ static void add_frame(struct unwinder *unwinder, struct frame frame)
 static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut)
 {
     unwinder->stack_pointers[unwinder->depth] = 0;
-    return (struct unwound_stack){unwinder->frames, unwinder->depth, cut, unwinder->kernel_depth,
-                                  unwinder->stack_pointers};
+    return (struct unwound_stack){
+        unwinder->frames,       unwinder->depth,          cut,
+        unwinder->kernel_depth, unwinder->stack_pointers, unwinder->addresses};
 }
 
 static bool is_user_mode(const struct record *sample)
@@ -74,12 +76,12 @@ static void add_kernel_frames(struct unwinder *unwinder, const struct record *sa
             *chain = before;
             break;
         } else if (address && unwinder->depth < MAX_STACK_DEPTH - 1) {
-            add_frame(unwinder, (struct frame){object, address - !is_exact});
+            add_frame(unwinder, (struct frame){object, address - !is_exact}, address - !is_exact);
             is_exact = false;
         }
     }
     if (!unwinder->depth && !is_user_mode(sample))
-        add_frame(unwinder, (struct frame){object, sample->sample.ip});
+        add_frame(unwinder, (struct frame){object, sample->sample.ip}, sample->sample.ip);
 }
 
 static bool is_root(struct unwinder *unwinder, struct frame frame, bool is_exact)
@@ -101,7 +103,7 @@ static bool is_chain_end(struct unwinder *unwinder, struct frame frame, bool is_
     };
     if (object_kind(frame.object) != OBJECT_ELF)
         return false;
-    uint64_t key = (uint64_t)object_id(frame.object) << 40 ^ frame.address << 1 ^ is_exact;
+    uint64_t key = frame_key(frame, is_exact);
     uint64_t verdict = map_get(&unwinder->chain_ends, key);
     if (!verdict) {
         verdict = is_root(unwinder, frame, is_exact) ? WHOLE : BROKEN;
@@ -125,7 +127,7 @@ static enum stack_cut add_user_chain(struct unwinder *unwinder, const struct rec
         struct frame frame = address_space_frame(space, address - !is_exact, sample->time);
         if (frame.object == unwinder->unknown && !is_exact)
             break;
-        add_frame(unwinder, frame);
+        add_frame(unwinder, frame, address - !is_exact);
     }
     struct frame last = unwinder->frames[unwinder->depth - 1];
     if (is_chain_end(unwinder, last, unwinder->depth == first + 1))
@@ -185,7 +187,7 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
     if (chain.left)
         return finish(unwinder, add_user_chain(unwinder, sample, chain, space));
     if (!unwinder->depth)
-        add_frame(unwinder, address_space_frame(space, fields->ip, sample->time));
+        add_frame(unwinder, address_space_frame(space, fields->ip, sample->time), fields->ip);
     /* Without registers, a task is the kernel's own or is exiting, or no stack was asked for. */
     return finish(unwinder,
                   fields->registers && fields->stack_capacity ? CUT_NO_RULE : STACK_WHOLE);

@@ -17,7 +17,7 @@ struct unwinder {
     jit_rule_finder *find_jit_rule;
     void *jit_context;
     struct frame frames[MAX_STACK_DEPTH];
-    uint64_t stack_pointers[MAX_STACK_DEPTH + 1];
+    uint64_t stack_pointers[MAX_STACK_DEPTH + 1], addresses[MAX_STACK_DEPTH];
 };
 
 #endif

@@ -60,13 +60,14 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct stack_wal
     const uint64_t start = walk->stack_start, last_word = walk->stack_size - sizeof pc;
     const uint64_t address_mask = walk_strip(walk, UINT64_MAX);
     const struct frame *end = unwinder->frames + MAX_STACK_DEPTH;
-    uint64_t *next_sp = unwinder->stack_pointers + (next - unwinder->frames);
+    const uint64_t owner = rule_owner(mapping.object, false);
+    size_t index = (size_t)(next - unwinder->frames);
     struct rule rule = {.kind = RULE_GENERAL};
     for (uint64_t ruled = 0; next < end && pc - 1 - mapping.start < mapping.end - mapping.start;
          next++) {
         struct frame frame = {mapping.object, pc - 1 - mapping.bias};
         if (pc != ruled)
-            rule = *rule_cache_get(&unwinder->rules, arch, frame, false);
+            rule = *rule_cache_find(&unwinder->rules, arch, frame, owner);
         ruled = pc;
         uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + (uint64_t)rule.cfa_offset;
         uint64_t return_at = cfa + (uint64_t)rule.return_offset - start,
@@ -77,7 +78,8 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct stack_wal
         /* Another processor wrote these bytes, so they are in no near cache. */
         __builtin_prefetch(stack + MIN(return_at + PREFETCH_DISTANCE, last_word));
         *next = frame;
-        *next_sp++ = sp;
+        unwinder->stack_pointers[index] = sp;
+        unwinder->addresses[index++] = pc - 1;
         memcpy(&pc, stack + return_at, sizeof pc);
         if (rule.fp_offset)
             memcpy(&fp, stack + fp_at, sizeof fp);
@@ -156,6 +158,8 @@ static struct frame *put_frame(struct unwinder *unwinder, const struct stack_wal
     unsigned sp = walk->arch->sp;
     unwinder->stack_pointers[next - unwinder->frames] =
         registers_have(&walk->registers, sp) ? walk->registers.values[sp] : 0;
+    unwinder->addresses[next - unwinder->frames] =
+        walk->registers.values[walk->arch->pc] - !walk->is_exact;
     *next = frame;
     return next + 1;
 }
