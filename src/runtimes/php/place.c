@@ -1,0 +1,219 @@
+#include "place.h"
+
+#include "../splice.h"
+#include "frames.h"
+
+#include <symtop/cfi.h>
+
+/* The DWARF numbers of the registers that hold the running frame and instruction. */
+#ifdef __aarch64__
+#define FRAME_REGISTER 27
+#define OP_REGISTER 28
+#else
+#define FRAME_REGISTER 14
+#define OP_REGISTER 15
+#endif
+
+#define MAX_HANDLER_SIZE 65536
+#define NO_RUN SIZE_MAX
+
+/* The first frame of execute_ex from `index` outwards, or the stack's depth. */
+static size_t next_loop(const struct splice *splice, size_t index)
+{
+    while (index < splice->native->depth && !splice_is_loop(splice, index))
+        index++;
+    return MIN(index, splice->native->depth);
+}
+
+static size_t innermost_loop(const struct splice *splice)
+{
+    return next_loop(splice, splice->native->kernel_depth);
+}
+
+/* The JIT's code keeps the frame's register, but neither the instruction's nor the saved one. */
+static bool runs_compiled_code(const struct splice *splice)
+{
+    size_t loop = innermost_loop(splice);
+    if (loop == splice->native->kernel_depth)
+        return false;
+    enum object_kind kind = object_kind(splice->native->frames[loop - 1].object);
+    return kind == OBJECT_JIT || kind == OBJECT_UNKNOWN;
+}
+
+/* Returns 0 where it is unknown. */
+static uint64_t vm_register(const struct splice *splice, unsigned number)
+{
+    size_t loop = innermost_loop(splice);
+    if (!php_engine_of(splice->interpreter->layout)->has_vm_registers || !splice->sample ||
+        loop == splice->native->depth)
+        return 0;
+    uint64_t registers[SAVED_REGISTER_COUNT];
+    splice_saved_registers(splice, loop, registers);
+    return registers[number];
+}
+
+size_t php_witnesses(const struct splice *splice, unsigned round, uint64_t *addresses,
+                     size_t capacity)
+{
+    if (round || !capacity || runs_compiled_code(splice))
+        return 0;
+    addresses[0] = vm_register(splice, OP_REGISTER);
+    return addresses[0] != 0;
+}
+
+/* The frames that share the sample's native stack, which in a fiber are not all. */
+struct runs {
+    size_t frame_count, count;
+    size_t loop_count;
+    bool are_whole; /* both stacks reach their roots */
+};
+
+static struct runs count_runs(const struct splice *splice)
+{
+    const struct unwound_stack *native = splice->native;
+    struct runs runs = {0};
+    for (; runs.frame_count < splice->count; runs.frame_count++) {
+        uint32_t flags = splice->frames[runs.frame_count].flags;
+        if (flags & PHP_FRAME_FIBER_ROOT)
+            break;
+        runs.count += (flags & FRAME_ENDS_RUN) != 0;
+    }
+    for (size_t i = innermost_loop(splice); i < native->depth; i = next_loop(splice, i + 1))
+        runs.loop_count++;
+    runs.are_whole = native->cut == STACK_WHOLE &&
+                     (splice->end == WALK_WHOLE || runs.frame_count < splice->count);
+    return runs;
+}
+
+static size_t run_of_call(const struct splice *splice, const struct runs *runs, uint64_t call)
+{
+    size_t run = 0;
+    for (size_t i = 0; call && i < runs->frame_count; i++) {
+        if (splice->frames[i].extra[PHP_EXTRA_CALL] == call)
+            return run;
+        run += (splice->frames[i].flags & FRAME_ENDS_RUN) != 0;
+    }
+    return NO_RUN;
+}
+
+/* The engine links a frame before execute_ex starts on it, and unlinks it well before that returns,
+ * so the two stacks can be out of step at the leaf. */
+struct pairing {
+    size_t runs_not_begun, loops_finished;
+    bool leaf_is_certain, middle_is_certain;
+};
+
+static struct pairing find_pairing(const struct splice *splice, const struct runs *runs)
+{
+    struct pairing in_step = {.leaf_is_certain = true, .middle_is_certain = true};
+    if (runs->are_whole && runs->count == runs->loop_count)
+        return in_step;
+    uint64_t call = splice->is_exact ? vm_register(splice, FRAME_REGISTER) : 0;
+    size_t running = run_of_call(splice, runs, call);
+    struct pairing pairing = in_step;
+    if (!runs->are_whole) {
+        if (running != NO_RUN)
+            pairing.runs_not_begun = running;
+        else if (call && (splice->frames[0].flags & PHP_FRAME_BUILT_IN))
+            pairing.loops_finished = 1;
+        return pairing;
+    }
+    /* At its very start and end, execute_ex has its caller's registers. */
+    if (running != NO_RUN && innermost_loop(splice) != splice->native->kernel_depth) {
+        pairing.runs_not_begun = running;
+        pairing.middle_is_certain = runs->count - running == runs->loop_count;
+    } else if (splice->is_exact && runs->count == runs->loop_count + 1) {
+        pairing.runs_not_begun = 1;
+    } else if (splice->is_exact && runs->count + 1 == runs->loop_count) {
+        pairing.loops_finished = 1;
+    } else {
+        pairing.leaf_is_certain = pairing.middle_is_certain = false;
+    }
+    return pairing;
+}
+
+static size_t outermost_loop(const struct splice *splice)
+{
+    size_t last = innermost_loop(splice);
+    for (size_t i = last; i < splice->native->depth; i = next_loop(splice, i + 1))
+        last = i;
+    return last;
+}
+
+static void pair_runs(struct splice *splice, const struct runs *runs, const struct pairing *pairing)
+{
+    size_t loop = innermost_loop(splice), run = 0;
+    if (pairing->loops_finished)
+        loop = next_loop(splice, loop + 1);
+    size_t first_loop = loop;
+    for (size_t i = 0; i < splice->count; i++) {
+        struct script_frame *frame = &splice->frames[i];
+        uint32_t *place = &splice->places[i];
+        if (i >= runs->frame_count) {
+            *place = (uint32_t)splice->native->depth;
+        } else if (i && (frame->flags & PHP_FRAME_DELEGATES)) {
+            *place = place[-1];
+            frame->flags |= run <= pairing->runs_not_begun ? FRAME_HIDDEN : 0;
+        } else if (run < pairing->runs_not_begun) {
+            *place = (uint32_t)first_loop;
+            frame->flags |= FRAME_HIDDEN;
+        } else if (pairing->middle_is_certain ||
+                   (run == pairing->runs_not_begun && pairing->leaf_is_certain)) {
+            *place = (uint32_t)loop;
+        } else {
+            *place = run + 1 == runs->count ? (uint32_t)outermost_loop(splice) : PLACE_NOWHERE;
+        }
+        if ((frame->flags & FRAME_ENDS_RUN) && run++ >= pairing->runs_not_begun)
+            loop = next_loop(splice, loop + 1);
+    }
+}
+
+/* The outermost native frame in [first, end) of the C function at `handler`, or `end`. */
+static size_t find_handler(const struct unwound_stack *native, size_t first, size_t end,
+                           uint64_t handler)
+{
+    for (size_t i = end; i-- > first;) {
+        uint64_t offset = native->addresses[i] - handler;
+        struct eh_frame_entry entry;
+        if (offset < MAX_HANDLER_SIZE &&
+            object_eh_frame_entry(native->frames[i].object, native->frames[i].address, &entry) &&
+            native->frames[i].address - entry.start == offset)
+            return i;
+    }
+    return end;
+}
+
+/* A built-in function that C code called, as array_map() calls md5(), goes just outside its own C
+ * function. One that was read late is believed only if that C function is there. */
+static void place_built_in_functions(struct splice *splice)
+{
+    for (size_t i = 0; i < splice->count; i++) {
+        struct script_frame *frame = &splice->frames[i];
+        bool is_doubtful = !splice->is_exact && i == 0;
+        if (!(frame->flags & PHP_FRAME_BUILT_IN) || (frame->flags & FRAME_HIDDEN) ||
+            !(is_doubtful || (frame->flags & PHP_FRAME_CALLBACK)) ||
+            splice->places[i] == PLACE_NOWHERE || (i && splice->places[i - 1] == PLACE_NOWHERE))
+            continue;
+        size_t end = splice->places[i];
+        size_t first = i ? splice->places[i - 1] : splice->native->kernel_depth;
+        size_t found = find_handler(splice->native, first, end, frame->extra[PHP_EXTRA_HANDLER]);
+        if (found < end && (frame->flags & PHP_FRAME_CALLBACK))
+            splice->places[i] = (uint32_t)found + 1;
+        else if (found == end && is_doubtful)
+            frame->flags |= FRAME_HIDDEN;
+    }
+}
+
+void php_place(struct splice *splice)
+{
+    if (!splice->count)
+        return;
+    struct runs runs = count_runs(splice);
+    struct pairing pairing = find_pairing(splice, &runs);
+    pair_runs(splice, &runs, &pairing);
+    place_built_in_functions(splice);
+    if (runs_compiled_code(splice)) {
+        splice->frames[0].line = 0;
+        splice->frames[0].offset = NO_OFFSET;
+    }
+}
