@@ -8,7 +8,7 @@
 
 struct recorder;
 
-/* "-" is stdout, which gets the pipe layout, as do FIFOs and devices. */
+/* "-" is stdout, which gets the pipe layout, as do FIFOs and devices. Waits for a FIFO's reader. */
 struct recorder *recorder_open(const char *path, struct error *error);
 /* Once, before the first batch. Only now does an existing file become FILE.old. The next flush
  * tells of a failure. The store must outlive the recorder. */
@@ -16,13 +16,17 @@ void recorder_begin(struct recorder *recorder, struct object_store *store, uint6
                     const struct event_info *events, size_t event_count,
                     const struct run_facts *facts);
 
-/* These two are thread-safe and touch only memory, so a round may call them. */
-void recorder_add(struct recorder *recorder, const struct batch *batch);
+/* These five are thread-safe and never wait for the file, so a round may call them, even before
+ * recorder_begin(). While 64 MB wait to be written, further samples are dropped, and counted as
+ * lost in the file. recorder_add() returns their number, and recorder_dropped() the total. */
+uint64_t recorder_add(struct recorder *recorder, const struct batch *batch);
 void recorder_set_paused(struct recorder *recorder, bool paused, uint64_t time);
+void recorder_set_event_paused(struct recorder *recorder, size_t event, bool paused, uint64_t time);
+uint64_t recorder_dropped(struct recorder *recorder);
+uint64_t recorder_size(struct recorder *recorder);
 
 /* Writes what was added, without holding up recorder_add(). A failure is final. */
 int recorder_flush(struct recorder *recorder, struct error *error);
-uint64_t recorder_size(struct recorder *recorder);
 
 /* Completes the file and frees the recorder, even on failure. */
 int recorder_close(struct recorder *recorder, uint64_t end, const struct run_facts *facts,

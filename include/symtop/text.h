@@ -12,6 +12,12 @@ char *text_clean(char *text);
 /* A cleaned copy, to be freed. */
 char *text_cleaned(const char *text);
 
+/* The terminal cells that a cleaned text takes. */
+size_t text_width(const char *text);
+
+/* What follows the last slash. Unlike basename(), it is the same in every C library. */
+const char *text_file_name(const char *path);
+
 /* Copies as much as fits, and always terminates. */
 void text_copy(char *into, size_t size, const char *text);
 

@@ -1,5 +1,6 @@
 /* One line a stack, as flamegraph.pl and speedscope read them. */
-#include "format_list.h"
+#include "counts.h"
+#include "exports.h"
 
 #include <symtop/string_pool.h>
 #include <symtop/text.h>
@@ -76,13 +77,17 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
 {
     (void)error;
     struct folder folder = {0};
-    query_stacks(report->profile, report->query, fold, &folder, NULL);
+    struct query query = *report->query;
+    if (query.frames == FRAMES_DEFAULT)
+        query.frames = FRAMES_ALL;
+    struct totals totals;
+    query_stacks(report->profile, &query, fold, &folder, &totals);
     vec_sort(&folder.lines, compare_lines);
 
-    const struct event_info *event = profile_event(report->profile, report->query->event);
-    struct amount sum = {0};
+    struct count_series series = {.event = profile_event(report->profile, query.event),
+                                  .whole = totals.shown};
     vec_each (line, &folder.lines) {
-        uint64_t count = amount_count_next(&sum, line->amount, event);
+        uint64_t count = counts_next(&series, line->amount);
         if (count)
             fprintf(out, "%s %" PRIu64 "\n", line->stack, count);
     }

@@ -1,5 +1,4 @@
-/* Folded stacks: a line for each stack, `thread;outermost;...;leaf COUNT`. */
-#include "recording_internal.h"
+#include "folded_reader.h"
 
 #include <symtop/clock.h>
 #include <symtop/string_pool.h>
@@ -42,7 +41,7 @@ static const struct {
 };
 
 struct folded_reader {
-    struct recording *recording;
+    struct recording_file *recording;
     VEC(char) line;
     uint64_t line_number;
     VEC(char *) fields;
@@ -175,7 +174,7 @@ static char **split_stack(struct folded_reader *reader, char *stack, struct batc
     vec_reserve(&reader->fields, 1);
     while (stack) {
         char *field = text_trim(strsep(&stack, ";"));
-        /* The thread may have no name, but a frame without one is a stray semicolon. */
+        /* The thread may have no name, but a frame without one is an extra semicolon. */
         if (*field || !reader->fields.count)
             vec_push(&reader->fields, field);
     }
@@ -213,7 +212,7 @@ static void add_stack(struct folded_reader *reader, const struct stack_line *lin
         sample.weight = sample.count = (uint32_t)MIN(left, UINT32_MAX);
         vec_push(&batch->samples, sample);
     }
-    recording_send_if_full(reader->recording, batch);
+    recording_file_send_if_full(reader->recording, batch);
 }
 
 static int take_line(struct folded_reader *reader, struct error *error)
@@ -242,20 +241,19 @@ static int take_line(struct folded_reader *reader, struct error *error)
 static void warn_of_doubts(const struct folded_reader *reader)
 {
     if (reader->foreign)
-        recording_warn(reader->recording, "a line is `thread;outermost;...;leaf COUNT`",
-                       "has lines that end in no count and are left out: %" PRIu64
-                       ", the first being line %" PRIu64,
-                       reader->foreign, reader->first_foreign);
+        recording_file_warn(reader->recording,
+                            notice_make(NOTICE_FOLDED_NO_COUNT, reader->recording->short_name,
+                                        reader->foreign, reader->first_foreign));
     if (reader->rounded)
-        recording_warn(reader->recording, "use a finer unit, and no separators between thousands",
-                       "has counts with a fraction, which are rounded: %" PRIu64, reader->rounded);
+        recording_file_warn(
+            reader->recording,
+            notice_make(NOTICE_FOLDED_ROUNDED, reader->recording->short_name, reader->rounded));
     if (reader->stacks > 1 && reader->doubly_counted == reader->stacks)
-        recording_warn(reader->recording, "if it is a differential profile, open its two sources",
-                       "has two numbers at the end of each line, and the first is taken for part "
-                       "of a name");
+        recording_file_warn(reader->recording,
+                            notice_make(NOTICE_FOLDED_TWO_COUNTS, reader->recording->short_name));
 }
 
-int folded_load(struct recording *recording, struct error *error)
+int folded_load(struct recording_file *recording, struct error *error)
 {
     const struct recording_sink *sink = recording->sink;
     struct run_facts *facts = mem_zalloc(1, sizeof *facts);
@@ -269,7 +267,7 @@ int folded_load(struct recording *recording, struct error *error)
     int result;
     while ((result = read_line(&reader, error)) > 0 && (result = take_line(&reader, error)) == 0)
         continue;
-    recording_send(recording, &reader.batch);
+    recording_file_send(recording, &reader.batch);
     if (result == 0)
         warn_of_doubts(&reader);
 

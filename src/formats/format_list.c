@@ -1,9 +1,6 @@
-#include "format_list.h"
-
-#include <symtop/clock.h>
+#include "exports.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 static const struct format *const formats[] = {
@@ -54,23 +51,4 @@ const struct format *format_by_path(const char *path, struct error *error)
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         append(error, list_separator(i), formats[i]->endings[0]);
     return NULL;
-}
-
-char *format_describe(const struct report *report, const struct totals *totals)
-{
-    const struct event_info *event = profile_event(report->profile, report->query->event);
-    return mem_printf("%" PRIu64 " of %" PRIu64 " %s samples%s, %.1fs to %.1fs; lost %" PRIu64
-                      ", truncated %.1f%%, unnamed %.1f%%",
-                      amount_count(totals->shown, event), amount_count(totals->all, event),
-                      event->name, event->wall ? " with waiting time" : "",
-                      clock_seconds(totals->window.from), clock_seconds(totals->window.to),
-                      totals->lost, amount_percent(totals->truncated, totals->all),
-                      amount_percent(totals->unnamed, totals->all));
-}
-
-uint64_t amount_count_next(struct amount *sum, struct amount next, const struct event_info *event)
-{
-    uint64_t before = amount_count(*sum, event);
-    amount_add(sum, next);
-    return amount_count(*sum, event) - before;
 }

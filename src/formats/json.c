@@ -1,5 +1,5 @@
 /* The summary for scripts. Fields may be added, but never renamed or removed. */
-#include "format_list.h"
+#include "exports.h"
 
 #include <symtop/clock.h>
 #include <symtop/text.h>
@@ -100,7 +100,7 @@ static json_t *list_health(const struct report *report, const struct query *quer
     vec_each (row, &health.rows) {
         json_t *object = append_object(list);
         put_text(object, "problem", row->cut ? "truncated" : "unnamed");
-        put_text(object, "object", row->object ? object_name(row->object) : "");
+        put_text(object, "object", row->object_name);
         put_count(object, "samples",
                   amount_count(row->amount, profile_event(report->profile, query->event)));
         put_real(object, "pct", amount_percent(row->amount, health.totals.all));
@@ -118,6 +118,8 @@ static json_t *describe_event(const struct report *report, size_t index)
     struct query query = *report->query;
     query.event = index;
     query.has_baseline = false;
+    if (query.frames == FRAMES_DEFAULT)
+        query.frames = FRAMES_ALL;
     struct totals totals;
     json_t *functions = list_rows(report, &query, KEY_DSO | KEY_SYMBOL, &totals);
 
@@ -135,6 +137,7 @@ static json_t *describe_event(const struct report *report, size_t index)
     put_count(object, "weight", totals.zoomed.weight);
     put_count(object, "lost", totals.lost);
     put_count(object, "truncated", amount_count(totals.truncated, event));
+    put_count(object, "evicted", amount_count(totals.evicted, event));
     put_count(object, "unnamed", amount_count(totals.unnamed, event));
     put_count(object, "kernel", amount_count(totals.kernel, event));
     for (size_t state = 0; event->wall && state < THREAD_STATE_COUNT; state++)
@@ -145,6 +148,24 @@ static json_t *describe_event(const struct report *report, size_t index)
     if (keys && (keys | KEY_DSO) != (KEY_DSO | KEY_SYMBOL))
         put(object, "rows", list_rows(report, &query, keys, &totals));
     return object;
+}
+
+static json_t *list_runtimes(const struct run_facts *facts)
+{
+    static const char *const methods[] = {
+        [METHOD_NONE] = "none", [METHOD_APPROXIMATE] = "approximate", [METHOD_EXACT] = "exact"};
+    json_t *list = mem_checked(json_array());
+    for (size_t i = 0; i < facts->runtime_count; i++) {
+        const struct runtime_facts *runtime = &facts->runtimes[i];
+        json_t *object = append_object(list);
+        put_text(object, "name", runtime->name);
+        put_text(object, "version", runtime->version);
+        put_count(object, "processes", runtime->processes);
+        put_text(object, "method", methods[runtime->method]);
+        put_count(object, "samples", runtime->samples);
+        put_count(object, "resolved", runtime->resolved);
+    }
+    return list;
 }
 
 static void put_facts(json_t *summary, const struct run_facts *facts)
@@ -172,9 +193,11 @@ static void put_facts(json_t *summary, const struct run_facts *facts)
         put_count(reader, "wakeups", facts->readers[i].wakeups);
         put_count(reader, "bytes", facts->readers[i].bytes);
     }
+    put(summary, "runtimes", list_runtimes(facts));
     json_t *notices = put_child(summary, "notices", json_array());
     for (size_t i = 0; i < facts->notice_count; i++) {
         json_t *notice = append_object(notices);
+        put_text(notice, "code", facts->notices[i].code);
         put_text(notice, "cause", facts->notices[i].cause);
         put_text(notice, "remedy", facts->notices[i].remedy);
     }

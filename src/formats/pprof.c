@@ -1,6 +1,7 @@
 /* pprof's format: a gzipped protocol buffer. Messages that follow one another read as one, so each
  * item is packed as a profile of its own when it first appears. */
-#include "format_list.h"
+#include "counts.h"
+#include "exports.h"
 
 #include <symtop/string_pool.h>
 #include <symtop/text.h>
@@ -23,7 +24,7 @@ struct packer {
     VEC(struct map) locations;          /* by the holding function's id: address to location id */
     uint64_t location_count;
     VEC(uint64_t) stack;
-    struct amount sum;
+    struct count_series counts;
 };
 
 #define PROFILE(...)                                                                               \
@@ -164,7 +165,7 @@ static void pack_sample(void *context, const struct selected_stack *stack)
     labels[1].num = stack->pid;
     labels[2].key = pack_string(packer, "tid");
     labels[2].num = stack->tid;
-    int64_t values[] = {(int64_t)amount_count_next(&packer->sum, stack->amount, packer->event),
+    int64_t values[] = {(int64_t)counts_next(&packer->counts, stack->amount),
                         (int64_t)stack->amount.weight};
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT, *list = &sample;
@@ -189,7 +190,7 @@ static void pack_header(struct packer *packer, const struct report *report,
                                       : event->weight_is_time ? "cpu"
                                                               : event->name);
     weight.unit = pack_string(packer, event->weight_is_time ? "nanoseconds" : "count");
-    char *summary = format_describe(report, totals);
+    char *summary = counts_describe(report, totals);
     int64_t comment = pack_string(packer, summary);
     free(summary);
     pack(packer, PROFILE(.n_sample_type = COUNT_OF(types), .sample_type = types,
@@ -220,8 +221,15 @@ static int write_pprof(const struct report *report, FILE *out, struct error *err
     (void)error;
     struct packer packer = {.event = profile_event(report->profile, report->query->event)};
     pack_string(&packer, "");
+    struct query query = *report->query;
+    if (query.frames == FRAMES_DEFAULT)
+        query.frames = FRAMES_ALL;
+    struct table table;
+    query_table(report->profile, &query, KEY_CPU, &table);
+    packer.counts = (struct count_series){.event = packer.event, .whole = table.totals.shown};
+    table_free(&table);
     struct totals totals;
-    query_stacks(report->profile, report->query, pack_sample, &packer, &totals);
+    query_stacks(report->profile, &query, pack_sample, &packer, &totals);
     pack_mappings(&packer);
     pack_header(&packer, report, &totals);
     write_gzip(packer.bytes.items, packer.bytes.count, out);

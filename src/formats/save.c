@@ -1,6 +1,6 @@
-/* Puts a report under its name. A regular file is replaced whole, by renaming; anything else is
+/* Puts a report under its name. A regular file is replaced whole; anything else is
  * written in place. */
-#include "destination.h"
+#include "io/draft.h"
 
 #include <symtop/formats.h>
 
@@ -44,13 +44,13 @@ int format_check_path(const char *path, struct error *error)
 }
 
 /* stdio remembers that a write failed, but not why. */
-struct sink {
+struct stream_cookie {
     int fd, code;
 };
 
 static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
 {
-    struct sink *sink = cookie;
+    struct stream_cookie *sink = cookie;
     size_t done = 0;
     while (done < size && !sink->code) {
         ssize_t written = write(sink->fd, bytes + done, size - done);
@@ -62,21 +62,21 @@ static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
     return (ssize_t)done;
 }
 
-static int sink_seek(void *cookie, off64_t *offset, int whence)
+static int sink_seek(void *cookie, off_t *offset, int whence)
 {
-    const struct sink *sink = cookie;
+    const struct stream_cookie *sink = cookie;
     if (fcntl(sink->fd, F_GETFL) & O_APPEND) {
         errno = ESPIPE;
         return -1;
     }
-    *offset = lseek64(sink->fd, *offset, whence);
+    *offset = lseek(sink->fd, *offset, whence);
     return *offset < 0 ? -1 : 0;
 }
 
 static int write_to(int fd, const struct format *format, const struct report *report,
                     const char *path, struct error *error)
 {
-    struct sink sink = {fd, 0};
+    struct stream_cookie sink = {fd, 0};
     cookie_io_functions_t functions = {.write = sink_write, .seek = sink_seek};
     FILE *out = mem_checked(fopencookie(&sink, "w", functions));
     int result = format->write(report, out, error);
@@ -94,15 +94,14 @@ static int write_and_close(int fd, const struct format *format, const struct rep
 static int replace_file(const struct destination *destination, const struct format *format,
                         const struct report *report, struct error *error)
 {
-    char draft[NAME_MAX];
-    int fd = destination_create_draft(destination, format->private_file, draft);
-    if (fd < 0)
-        return write_failure(destination->path, errno, error);
+    int fd;
+    struct draft *draft = draft_new(destination, format->private_file, &fd, error);
+    if (!draft)
+        return -EIO;
     int result = write_and_close(fd, format, report, destination->path, error);
     if (result == 0)
-        result = destination_replace(destination, draft, format->private_file, error);
-    if (result < 0)
-        unlinkat(destination->folder, draft, 0);
+        result = draft_commit(draft, format->private_file, error);
+    draft_free(draft);
     return result;
 }
 

@@ -1,6 +1,7 @@
 /* A flame graph with its root at the top. Each frame is an <svg> of its own, which clips its label,
  * and is placed in percent, so the picture fits any window even where scripts do not run. */
-#include "format_list.h"
+#include "counts.h"
+#include "exports.h"
 #include "svg_page.h"
 
 #include <symtop/map.h>
@@ -116,8 +117,9 @@ static void print_title(const struct painter *painter, const struct tree_node *n
         fputs(" in ", out);
         print_escaped(out, node->function->module);
     }
-    fprintf(out, ": %" PRIu64 " samples, %.2f%%",
-            amount_count(node->total, profile_event(report->profile, report->query->event)),
+    struct count_series alone = {.event = profile_event(report->profile, report->query->event),
+                                 .whole = painter->tree.totals.shown};
+    fprintf(out, ": %" PRIu64 " samples, %.2f%%", counts_next(&alone, node->total),
             amount_percent(node->total, painter->tree.totals.zoomed));
     if (report->query->has_baseline)
         fprintf(out, ", %+.2f against the baseline", change_of(painter, node));
@@ -157,7 +159,7 @@ static void print_heading(const struct painter *painter)
             GRAPH_TOP + (painter->deepest + 2) * FRAME_HEIGHT, svg_style);
     print_escaped(out, painter->report->facts->target);
     fputs("</text>\n<text x='8' y='38'>", out);
-    char *summary = format_describe(painter->report, &painter->tree.totals);
+    char *summary = counts_describe(painter->report, &painter->tree.totals);
     print_escaped(out, summary);
     free(summary);
     fprintf(out, "</text>\n%s", svg_controls);

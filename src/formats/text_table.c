@@ -1,5 +1,5 @@
 /* The header and the table as plain text. */
-#include "format_list.h"
+#include "exports.h"
 
 #include <symtop/clock.h>
 #include <symtop/text.h>
@@ -38,7 +38,7 @@ static void print_run(const struct page *page)
         fputs("   threads", out);
     if (facts->threads.started || facts->threads.exited)
         fprintf(out, " +%" PRIu64 " -%" PRIu64, facts->threads.started, facts->threads.exited);
-    double cpu = amount_cpu_percent(totals->states[STATE_RUNNING], page->event, totals->sampled_ns);
+    double cpu = totals_cpu_percent(totals, totals->states[STATE_RUNNING]);
     if (cpu >= 0)
         fprintf(out, "   CPU %.0f%%", cpu);
     print_clean(out, "   ", page->event->name, "");
@@ -57,6 +57,20 @@ static void print_run(const struct page *page)
     fputc('\n', out);
 }
 
+static void print_runtimes(const struct page *page)
+{
+    const struct run_facts *facts = page->report->facts;
+    for (size_t i = 0; i < facts->runtime_count; i++) {
+        const struct runtime_facts *runtime = &facts->runtimes[i];
+        if (page->report->query->frames == FRAMES_NATIVE || runtime->method == METHOD_EXACT)
+            continue;
+        print_clean(page->out, "# ", runtime->name, *runtime->version ? " " : "");
+        print_clean(page->out, "", runtime->version,
+                    runtime->method == METHOD_NONE ? ": native frames only\n"
+                                                   : ": script frames are approximate\n");
+    }
+}
+
 static void print_counts(const struct page *page)
 {
     const struct run_facts *facts = page->report->facts;
@@ -66,10 +80,11 @@ static void print_counts(const struct page *page)
             totals->lost);
     if (!amount_is_zero(totals->all)) {
         if (facts->has_stacks)
-            fprintf(out, "   whole stacks %.1f%%",
-                    100 - amount_percent(totals->truncated, totals->all));
+            fprintf(out, "   whole stacks %.1f%%", amount_percent(totals->whole, totals->all));
         fprintf(out, "   named %.1f%%", 100 - amount_percent(totals->unnamed, totals->all));
     }
+    if (!amount_is_zero(totals->evicted))
+        fprintf(out, "   callers given up %.1f%%", amount_percent(totals->evicted, totals->all));
     if (facts->throttles)
         fprintf(out, "   throttled %" PRIu64, facts->throttles);
     if (facts->unsampled_ns && facts->counted_ns)
@@ -81,6 +96,7 @@ static void print_counts(const struct page *page)
                 clock_seconds(totals->states[STATE_RUNNING].weight),
                 clock_seconds(totals->states[STATE_RUNNABLE].weight),
                 clock_seconds(totals->states[STATE_BLOCKED].weight));
+    print_runtimes(page);
     if (totals->zoomed.weight != totals->all.weight)
         fprintf(out, "# percentages are of the %" PRIu64 " samples selected\n",
                 amount_count(totals->zoomed, page->event));
@@ -97,14 +113,16 @@ static void print_health(const struct page *page)
         return;
     struct health health;
     query_health(page->report->profile, page->report->query, &health);
-    for (size_t i = 0; i < MIN(health.rows.count, MAX_HEALTH_NOTES); i++) {
-        const struct health_row *row = &health.rows.items[i];
+    for (size_t i = 0; i < MIN(health.causes.count, MAX_HEALTH_NOTES); i++) {
+        const struct health_row *row = &health.causes.items[i];
         double percent = amount_percent(row->amount, health.totals.all);
         if (percent < HEALTH_NOTE_PERCENT)
             break;
         fprintf(page->out, "# %.1f%% %s", percent, row->cut ? "truncated" : "unnamed");
-        if (row->object)
-            print_clean(page->out, " in ", object_name(row->object), "");
+        if (*row->object_name)
+            print_clean(page->out, " in ", row->object_name, "");
+        if (row->other_objects)
+            fprintf(page->out, " and %zu more", row->other_objects);
         if (row->advice.cause && *row->advice.cause)
             print_clean(page->out, ": ", row->advice.cause, "");
         if (row->advice.remedy && *row->advice.remedy)
@@ -143,7 +161,7 @@ static char *key_text(const struct row *row, enum row_key key)
         return text_cleaned(*row->module ? row->module : "-");
     case KEY_SRCLINE:
         if (row->file)
-            return text_clean(mem_printf("%s:%" PRIu32, basename(row->file), row->line));
+            return text_clean(mem_printf("%s:%" PRIu32, text_file_name(row->file), row->line));
         return text_clean(mem_printf("%s:?", row->function->short_name));
     default:
         return text_cleaned(row->function->name);
@@ -159,7 +177,8 @@ static void print_keys(const struct page *page, const struct row *row, unsigned 
             continue;
         keys &= ~(unsigned)key_columns[i].key;
         char *text = row ? key_text(row, key_columns[i].key) : mem_strdup(key_columns[i].heading);
-        fprintf(page->out, "  %-*s", keys ? widths[i] : 0, text);
+        int padding = keys ? MAX(widths[i] - (int)text_width(text), 0) : 0;
+        fprintf(page->out, "  %s%*s", text, padding, "");
         free(text);
     }
     fputc('\n', page->out);
@@ -204,7 +223,7 @@ static void print_table(const struct page *page, unsigned keys)
         size_t width = strlen(key_columns[i].heading);
         for (size_t at = 0; (keys & key_columns[i].key) && at < page->table.rows.count; at++) {
             char *text = key_text(&page->table.rows.items[at], key_columns[i].key);
-            width = MAX(width, strlen(text));
+            width = MAX(width, text_width(text));
             free(text);
         }
         widths[i] = (int)MIN(width, MAX_COLUMN_WIDTH);

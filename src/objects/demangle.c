@@ -11,14 +11,14 @@
 #define MAX_MANGLED_LENGTH 8192
 #define MAX_DEMANGLED_LENGTH 65536
 
-struct output {
+struct demangled_text {
     VEC(char) text;
     jmp_buf too_long;
 };
 
 static void append(const char *piece, size_t length, void *context)
 {
-    struct output *output = context;
+    struct demangled_text *output = context;
     if (!length)
         return; /* `piece` may then be NULL */
     if (output->text.count + length > MAX_DEMANGLED_LENGTH)
@@ -28,7 +28,7 @@ static void append(const char *piece, size_t length, void *context)
     output->text.count += length;
 }
 
-static bool demangle_into(struct output *output, const char *mangled)
+static bool demangle_into(struct demangled_text *output, const char *mangled)
 {
     if (setjmp(output->too_long))
         return false;
@@ -53,7 +53,7 @@ char *name_demangle(const char *raw)
     const char *unique_suffix = strstr(raw, ".llvm.");
     const char *end = unique_suffix ? MIN(unique_suffix, plt) : plt;
     char *mangled = mem_strndup(raw, (size_t)(end - raw)), *name = NULL;
-    struct output output = {0};
+    struct demangled_text output = {0};
     if (demangle_into(&output, mangled) && output.text.count)
         name = mem_printf("%.*s%s", (int)output.text.count, output.text.items, plt);
     vec_free(&output.text);

@@ -1,4 +1,4 @@
-/* How symbols are spelled for people. */
+/* Symbols in the form that people read. */
 #ifndef OBJECTS_NAMES_H
 #define OBJECTS_NAMES_H
 

@@ -15,8 +15,6 @@
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 #define BATCH_ENTRIES 8192
 #define LISTED_STALE_OBJECTS 3
-#define STALE_REMEDY                                                                               \
-    "point --symfs at a folder with the recorded files, or open the recording where it was made"
 
 struct replay {
     struct engine engine;
@@ -98,6 +96,11 @@ static void set_paused(void *context, bool paused, uint64_t time)
     profile_set_paused(((struct replay *)context)->engine.profile, paused, time);
 }
 
+static void set_event_paused(void *context, size_t event, bool paused, uint64_t time)
+{
+    profile_set_event_paused(((struct replay *)context)->engine.profile, event, paused, time);
+}
+
 static void advance(void *context, uint64_t time)
 {
     struct replay *replay = context;
@@ -114,11 +117,11 @@ static void describe(void *context, const struct run_facts *facts)
     pthread_mutex_unlock(&replay->lock);
 }
 
-static void warn(void *context, const char *cause, const char *remedy)
+static void warn(void *context, const struct notice *notice)
 {
     /* A converted recording tells which files were missing then, which is judged anew. */
-    if (strcmp(remedy, STALE_REMEDY) != 0)
-        engine_notice(&((struct replay *)context)->engine, remedy, "%s", cause);
+    if (strcmp(notice->code, CODE_CHANGED_FILES) != 0)
+        engine_add_notice(&((struct replay *)context)->engine, *notice);
 }
 
 static void side_band(void *context, const struct record *record)
@@ -152,8 +155,7 @@ static void report_stale_objects(struct replay *replay)
     char more[32] = "";
     if (count > LISTED_STALE_OBJECTS)
         snprintf(more, sizeof more, " and %zu more", count - LISTED_STALE_OBJECTS);
-    engine_notice(&replay->engine, STALE_REMEDY,
-                  "changed or gone since the recording, and so without names: %s%s", names, more);
+    engine_add_notice(&replay->engine, notice_make(NOTICE_CHANGED_FILES, names, more));
 }
 
 static void *load(void *context)
@@ -164,6 +166,7 @@ static void *load(void *context)
                                   .begin = begin,
                                   .add = add,
                                   .set_paused = set_paused,
+                                  .set_event_paused = set_event_paused,
                                   .advance = advance,
                                   .describe = describe,
                                   .warn = warn,
@@ -173,8 +176,7 @@ static void *load(void *context)
     if (replay->result == 0 && !replay->abandoned) {
         report_stale_objects(replay);
         if (!replay->has_samples)
-            engine_notice(&replay->engine, "record for longer, or while the target is busy",
-                          "the recording holds no samples");
+            engine_add_notice(&replay->engine, notice_make(NOTICE_NO_SAMPLES));
     }
     pthread_mutex_lock(&replay->lock);
     replay->loaded = true;

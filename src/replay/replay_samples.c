@@ -60,8 +60,8 @@ void replay_samples_side_band(struct replay_samples *samples, const struct recor
 }
 
 /* The idle task has no records, and others lose theirs. They get the names that perf gives. */
-static const struct thread *add_stranger(struct replay_samples *samples,
-                                         const struct record *record)
+static const struct thread *add_unknown_thread(struct replay_samples *samples,
+                                               const struct record *record)
 {
     char name[COMM_SIZE] = "swapper";
     if (record->tid)
@@ -74,7 +74,7 @@ void replay_samples_add(struct replay_samples *samples, const struct record *rec
 {
     const struct thread *thread = tasks_find(samples->tasks, record->tid, record->time);
     if (!thread || thread->pid != record->pid)
-        thread = add_stranger(samples, record);
+        thread = add_unknown_thread(samples, record);
     resolve_sample(samples->unwinder, record, thread, event, weight, &samples->batch);
 }
 

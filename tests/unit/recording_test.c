@@ -40,8 +40,10 @@ static const struct run_facts facts = {
     .counters = {8, 9},
     .reader_count = 2,
     .readers = {{"0", 10, 11, 12}, {"1-3", 13, 14, 15}},
+    .runtime_count = 1,
+    .runtimes = {{"python", "3.11.2", METHOD_EXACT, 16, 17, 18}},
     .notice_count = 1,
-    .notices = {{"the kernel is hidden", "run as root"}},
+    .notices = {{"the kernel is hidden", "run as root", "kernel-hidden"}},
 };
 
 struct session {
@@ -142,7 +144,7 @@ static void record_everything(struct session *session)
     recorder_set_paused(session->recorder, true, ORIGIN + NS_PER_S);
     recorder_set_paused(session->recorder, false, ORIGIN + 2 * NS_PER_S);
     add(session, (struct batch_sample){.time = ORIGIN, .weight = 1, .count = 1, .event = 1}, 1);
-    vec_push(&session->batch.losses, (struct batch_loss){ORIGIN + BUCKET_NS, 17, 1});
+    vec_push(&session->batch.losses, (struct batch_loss){.time = ORIGIN + BUCKET_NS, .count = 17, .cpu = 1});
     finish(session);
 }
 
@@ -183,6 +185,7 @@ static void check_facts(struct engine *engine)
     expected.elapsed_ns = loaded.elapsed_ns;
     assert_memory_equal(&loaded, &expected, offsetof(struct run_facts, notices));
     assert_string_equal(loaded.notices[0].cause, facts.notices[0].cause);
+    assert_string_equal(loaded.notices[0].code, facts.notices[0].code);
     assert_string_equal(loaded.notices[0].remedy, facts.notices[0].remedy);
 }
 
@@ -314,12 +317,15 @@ TEST(the_deepest_stack_fits_and_a_stalled_file_counts_its_losses)
     batch_add_sample(&session.batch,
                      &(struct batch_sample){.time = ORIGIN, .weight = 1, .count = 1, .thread = 7},
                      frames, MAX_STACK_DEPTH);
+    uint64_t dropped = 0;
     for (size_t i = 1; i < SAMPLES; i++)
-        recorder_add(session.recorder, &session.batch);
+        dropped += recorder_add(session.recorder, &session.batch);
+    assert_int_equal(recorder_dropped(session.recorder), dropped);
     finish(&session);
     struct engine *engine = load(&session);
     struct totals totals = loaded_totals(engine);
     assert_in_range(totals.lost, 1, 100);
+    assert_int_equal(totals.lost, dropped + 1);
     assert_int_equal(totals.all.samples + totals.lost, SAMPLES);
     assert_int_equal(totals.truncated.samples, 0);
     replay_free(engine);

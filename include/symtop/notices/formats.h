@@ -1,1 +1,59 @@
 /* --- Reading and writing files --- */
+
+#define NOTICE_RECORDER_DROPPED                                                                    \
+    NOTICE("recorder-dropped",                                                                     \
+           "%" PRIu64                                                                              \
+           " samples are lost from the recording, as its file or pipe did not take them in time",  \
+           "write to a faster disk, keep the pipe's reader going, or lower -F")
+
+#define NOTICE_RECORDING_DAMAGED                                                                   \
+    NOTICE("recording-damaged",                                                                    \
+           "%.48s is damaged at byte %" PRIu64 ", and only what comes before is shown",            \
+           "copy or record it again to see the rest")
+
+#define NOTICE_RECORDING_CUT_SHORT                                                                 \
+    NOTICE("recording-cut-short",                                                                  \
+           "%.48s is cut short at byte %" PRIu64 ", and what it holds is shown",                   \
+           "its writer may have been killed, be out of space or be still at work")
+
+#define NOTICE_NO_SAMPLES                                                                          \
+    NOTICE("no-samples", "the recording holds no samples",                                         \
+           "record for longer, or while the target is busy")
+
+#define CODE_CHANGED_FILES "changed-files"
+#define NOTICE_CHANGED_FILES                                                                       \
+    NOTICE(CODE_CHANGED_FILES, "changed or gone since the recording, and so without names: %s%s",  \
+           "point --symfs at a folder with the recorded files, or open the recording where it "    \
+           "was made")
+
+#define NOTICE_OTHER_ARCHITECTURE                                                                  \
+    NOTICE("other-architecture",                                                                   \
+           "%.48s is from another architecture, whose stacks cannot be unwound here",              \
+           "open it on such a machine to see whole stacks")
+
+#define NOTICE_UNKNOWN_EVENT_RECORDS                                                               \
+    NOTICE("unknown-event-records",                                                                \
+           "%.48s has %" PRIu64 " records of no known event, which are left out",                  \
+           "the file may be damaged")
+
+#define NOTICE_UNSORTED_RECORDS                                                                    \
+    NOTICE("unsorted-records",                                                                     \
+           "%.48s has rounds too large to sort, so %" PRIu64                                       \
+           " mappings and names came late, and some samples may be unnamed",                       \
+           "record with smaller rings (-m)")
+
+#define NOTICE_FOLDED_NO_COUNT                                                                     \
+    NOTICE("folded-no-count",                                                                      \
+           "%.48s has lines that end in no count and are left out: %" PRIu64                       \
+           ", the first being line %" PRIu64,                                                      \
+           "a line is `thread;outermost;...;leaf COUNT`")
+
+#define NOTICE_FOLDED_ROUNDED                                                                      \
+    NOTICE("folded-rounded", "%.48s has counts with a fraction, which are rounded: %" PRIu64,      \
+           "use a finer unit, and no separators between thousands")
+
+#define NOTICE_FOLDED_TWO_COUNTS                                                                   \
+    NOTICE("folded-two-counts",                                                                    \
+           "%.48s has two numbers at the end of each line, and the first is taken for part of a "  \
+           "name",                                                                                 \
+           "if it is a differential profile, open its two sources")

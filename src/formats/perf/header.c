@@ -233,7 +233,7 @@ int perf_header_apply(struct perf_header *header, const void *record, size_t siz
     return head.type == TOOL_STAT_CONFIG ? refuse_counts(header, error) : 0;
 }
 
-static bool read_section(const struct recording *recording, struct perf_section section,
+static bool read_section(const struct recording_file *recording, struct perf_section section,
                          byte_buffer *bytes)
 {
     if (section.size > MAX_SECTION_SIZE || section.offset > recording->size ||
@@ -245,7 +245,7 @@ static bool read_section(const struct recording *recording, struct perf_section 
            (ssize_t)section.size;
 }
 
-static int read_attrs(struct perf_header *header, const struct recording *recording,
+static int read_attrs(struct perf_header *header, const struct recording_file *recording,
                       const struct perf_file_header *file, struct error *error)
 {
     byte_buffer attrs = {0}, ids = {0};
@@ -272,7 +272,7 @@ static bool has_feature(const struct perf_file_header *file, unsigned feature)
     return file->features[feature / 64] >> (feature % 64) & 1;
 }
 
-static void read_features(struct perf_header *header, const struct recording *recording,
+static void read_features(struct perf_header *header, const struct recording_file *recording,
                           const struct perf_file_header *file)
 {
     byte_buffer bytes = {0};
@@ -294,7 +294,8 @@ static void read_features(struct perf_header *header, const struct recording *re
     vec_free(&bytes);
 }
 
-int perf_header_read(struct perf_header *header, struct recording *recording, struct error *error)
+int perf_header_read(struct perf_header *header, struct recording_file *recording,
+                     struct error *error)
 {
     struct input *input = &recording->input;
     struct perf_file_header file = {0};

@@ -3,7 +3,7 @@
 #ifndef FORMATS_PERF_HEADER_H
 #define FORMATS_PERF_HEADER_H
 
-#include "../recording_internal.h"
+#include "../io/recording_file.h"
 #include "layout.h"
 
 #include <symtop/cursor.h>
@@ -40,7 +40,8 @@ struct perf_header {
 };
 
 /* Leaves the input at the first record. */
-int perf_header_read(struct perf_header *header, struct recording *recording, struct error *error);
+int perf_header_read(struct perf_header *header, struct recording_file *recording,
+                     struct error *error);
 /* Takes the perf tool's records that belong to a header, and ignores the rest. */
 int perf_header_apply(struct perf_header *header, const void *record, size_t size,
                       struct error *error);

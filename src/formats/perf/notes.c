@@ -44,7 +44,7 @@ static const struct field *const fields_of[NOTE_KIND_COUNT] = {
                           FIELD(run_facts, counters.opened), FIELD(run_facts, counters.closed)),
     [NOTE_READER] = FIELDS(FIELD(reader_counts, cpus), FIELD(reader_counts, samples),
                            FIELD(reader_counts, wakeups), FIELD(reader_counts, bytes)),
-    [NOTE_NOTICE] = FIELDS(FIELD(notice, cause), FIELD(notice, remedy)),
+    [NOTE_NOTICE] = FIELDS(FIELD(notice, cause), FIELD(notice, remedy), FIELD(notice, code)),
     [NOTE_THREAD] =
         FIELDS(FIELD(thread_update, thread), FIELD(thread_update, process),
                FIELD(thread_update, parent_process), FIELD(thread_update, pid),
@@ -61,6 +61,12 @@ static const struct field *const fields_of[NOTE_KIND_COUNT] = {
     [NOTE_PAUSE] = FIELDS(FIELD(pause_note, time), FIELD(pause_note, paused)),
     [NOTE_LOSS] = FIELDS(FIELD(batch_loss, time), FIELD(batch_loss, count), FIELD(batch_loss, cpu)),
     [NOTE_END] = ONE_NUMBER,
+    [NOTE_EVENT_PAUSE] =
+        FIELDS(FIELD(pause_note, time), FIELD(pause_note, paused), FIELD(pause_note, event)),
+    [NOTE_RUNTIME] = FIELDS(FIELD(runtime_facts, name), FIELD(runtime_facts, version),
+                            FIELD(runtime_facts, method), FIELD(runtime_facts, processes),
+                            FIELD(runtime_facts, samples), FIELD(runtime_facts, resolved)),
+    [NOTE_REGION_END] = ONE_NUMBER,
 };
 
 static void write_field(byte_buffer *out, const struct field *field, const void *member)

@@ -19,18 +19,21 @@
 #define NOTE_MAGIC_SIZE 6
 
 enum note_kind {
-    NOTE_VERSION, /* uint64_t; the first note of a file */
-    NOTE_EVENT,   /* struct event_info; a sample's id is its event's index plus one */
-    NOTE_BEGIN,   /* uint64_t, the origin; after the events */
-    NOTE_FACTS,   /* struct run_facts, without readers and notices; replaces an earlier one */
-    NOTE_READER,  /* struct reader_counts, of the last facts */
-    NOTE_NOTICE,  /* struct notice, of the last facts */
-    NOTE_THREAD,  /* struct thread_update */
-    NOTE_REGION,  /* struct region_note; regions are numbered from 0 in the file's order */
-    NOTE_NAME,    /* struct name_note; may follow the samples that it names */
-    NOTE_PAUSE,   /* struct pause_note */
-    NOTE_LOSS,    /* struct batch_loss */
-    NOTE_END,     /* uint64_t, the time; missing from a file that was cut short */
+    NOTE_VERSION,     /* uint64_t; the first note of a file */
+    NOTE_EVENT,       /* struct event_info; a sample's id is its event's index plus one */
+    NOTE_BEGIN,       /* uint64_t, the origin; after the events */
+    NOTE_FACTS,       /* struct run_facts, without its lists; replaces an earlier one */
+    NOTE_READER,      /* struct reader_counts, of the last facts */
+    NOTE_NOTICE,      /* struct notice, of the last facts */
+    NOTE_THREAD,      /* struct thread_update */
+    NOTE_REGION,      /* struct region_note; regions are numbered from 0 in the file's order */
+    NOTE_NAME,        /* struct name_note; may follow the samples that it names */
+    NOTE_PAUSE,       /* struct pause_note */
+    NOTE_LOSS,        /* struct batch_loss */
+    NOTE_END,         /* uint64_t, the time; missing from a file that was cut short */
+    NOTE_EVENT_PAUSE, /* struct pause_note, of one event */
+    NOTE_RUNTIME,     /* struct runtime_facts, of the last facts */
+    NOTE_REGION_END,  /* uint64_t, the number of a region that nothing later refers to */
     NOTE_KIND_COUNT,
 };
 
@@ -59,9 +62,12 @@ struct name_note {
     const char *name, *module;
 };
 
+#define WHOLE_RUN UINT64_MAX
+
 struct pause_note {
     uint64_t time;
     bool paused;
+    uint64_t event; /* its index, or WHOLE_RUN */
 };
 
 /* Followed by `run_count` runs, which cover the call chain from its leaf. */

@@ -15,7 +15,7 @@ struct waiting_record {
 };
 
 struct raw_reader {
-    struct recording *recording;
+    struct recording_file *recording;
     struct perf_header *header;
     VEC(struct waiting_record) waiting;
     uint64_t sequence;
@@ -28,10 +28,10 @@ struct raw_reader {
     struct batch losses;
     /* perf tells of losses as they happen, and newer ones add the counters' totals at the end. */
     uint64_t lost, lost_by_counters;
-    uint64_t strays, latecomers;
+    uint64_t of_unknown_events, late_records;
 };
 
-struct raw_reader *raw_reader_new(struct recording *recording, struct perf_header *header)
+struct raw_reader *raw_reader_new(struct recording_file *recording, struct perf_header *header)
 {
     struct raw_reader *reader = mem_zalloc(1, sizeof *reader);
     reader->recording = recording;
@@ -70,8 +70,8 @@ static void begin(struct raw_reader *reader, uint64_t origin)
     sink->describe(sink->context, &reader->facts);
     sink->begin(sink->context, origin, header->events, header->event_count);
     if (header->other_machine && header->stack_bytes)
-        recording_warn(reader->recording, "open it on such a machine to see whole stacks",
-                       "is from another architecture, whose stacks cannot be unwound here");
+        recording_file_warn(reader->recording,
+                            notice_make(NOTICE_OTHER_ARCHITECTURE, reader->recording->short_name));
 }
 
 static void deliver_for(struct raw_reader *reader, const struct recorded_attr *attr,
@@ -79,7 +79,7 @@ static void deliver_for(struct raw_reader *reader, const struct recorded_attr *a
 {
     const struct recording_sink *sink = reader->recording->sink;
     if (!attr || attr->event >= (int)reader->event_count)
-        reader->strays++;
+        reader->of_unknown_events++;
     else if (attr->event >= 0)
         sink->sample(sink->context, record, (size_t)attr->event,
                      weight ? weight : MAX(reader->header->events[attr->event].period, 1));
@@ -100,7 +100,7 @@ static void deliver_counts(struct raw_reader *reader, uint64_t format, const str
         if (format & FORMAT_LOST)
             cursor_u64(&in);
         if (!map_get(&reader->header->ids, id)) {
-            reader->strays++;
+            reader->of_unknown_events++;
             continue;
         }
         const struct recorded_attr *attr = perf_header_attr_by_id(reader->header, id);
@@ -134,8 +134,8 @@ static void deliver_loss(struct raw_reader *reader, uint64_t time, uint64_t coun
         begin(reader, time);
     if (!reader->event_count)
         return;
-    vec_push(&reader->losses.losses, (struct batch_loss){time, count, cpu});
-    recording_send(reader->recording, &reader->losses);
+    vec_push(&reader->losses.losses, (struct batch_loss){.time = time, .count = count, .cpu = cpu});
+    recording_file_send(reader->recording, &reader->losses);
 }
 
 static void deliver(struct raw_reader *reader, const struct recorded_attr *attr,
@@ -214,7 +214,7 @@ bool raw_reader_take(struct raw_reader *reader, struct input *input, const uint8
         return true;
     const struct recorded_attr *attr = perf_header_attr_of(reader->header, bytes, head->size);
     if (!attr) {
-        reader->strays++;
+        reader->of_unknown_events++;
         return true;
     }
     struct record record;
@@ -230,7 +230,7 @@ bool raw_reader_take(struct raw_reader *reader, struct input *input, const uint8
         record.time = reader->delivered;
         deliver(reader, attr, &record);
     } else {
-        reader->latecomers += record.time < reader->forced && record.type != PERF_RECORD_SAMPLE;
+        reader->late_records += record.time < reader->forced && record.type != PERF_RECORD_SAMPLE;
         hold_back(reader, input,
                   (struct waiting_record){.time = record.time,
                                           .bytes = bytes,
@@ -251,7 +251,7 @@ void raw_reader_end_round(struct raw_reader *reader)
 
 bool raw_reader_finish(struct raw_reader *reader)
 {
-    struct recording *recording = reader->recording;
+    struct recording_file *recording = reader->recording;
     const struct recording_sink *sink = recording->sink;
     deliver_waiting(reader, UINT64_MAX, reader->waiting.count);
     begin(reader, reader->delivered);
@@ -261,15 +261,13 @@ bool raw_reader_finish(struct raw_reader *reader)
         deliver_loss(reader, reader->delivered, reader->lost_by_counters - reader->lost, 0);
     sink->advance(sink->context, reader->delivered);
     sink->describe(sink->context, &reader->facts);
-    if (reader->strays)
-        recording_warn(recording, "the file may be damaged",
-                       "has %" PRIu64 " records of no known event, which are left out",
-                       reader->strays);
-    if (reader->latecomers)
-        recording_warn(recording, "record with smaller rings (-m)",
-                       "has rounds too large to sort, so %" PRIu64
-                       " mappings and names came late, and some samples may be unnamed",
-                       reader->latecomers);
+    if (reader->of_unknown_events)
+        recording_file_warn(recording,
+                            notice_make(NOTICE_UNKNOWN_EVENT_RECORDS, recording->short_name,
+                                        reader->of_unknown_events));
+    if (reader->late_records)
+        recording_file_warn(recording, notice_make(NOTICE_UNSORTED_RECORDS, recording->short_name,
+                                                   reader->late_records));
     return true;
 }
 

@@ -9,7 +9,7 @@
 
 struct raw_reader;
 
-struct raw_reader *raw_reader_new(struct recording *recording, struct perf_header *header);
+struct raw_reader *raw_reader_new(struct recording_file *recording, struct perf_header *header);
 /* `bytes` are the last that `input` gave. Returns false for a damaged record. */
 bool raw_reader_take(struct raw_reader *reader, struct input *input, const uint8_t *bytes,
                      const struct perf_event_header *head);

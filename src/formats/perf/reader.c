@@ -1,5 +1,5 @@
-/* Cuts perf.data into records, unpacks the compressed ones, and hands each to whoever reads its
- * kind: the header, symtop's own recordings, or perf's. */
+#include "reader.h"
+
 #include "notes.h"
 #include "raw.h"
 #include "unwound.h"
@@ -11,7 +11,7 @@
 #define DAMAGED 1 /* not an error: what came before stands */
 
 struct perf_reader {
-    struct recording *recording;
+    struct recording_file *recording;
     struct perf_header header;
     struct unwound_reader *unwound; /* one of these two, once the kind of file is known */
     struct raw_reader *raw;
@@ -94,7 +94,7 @@ static size_t decompress(void *source, void *into, size_t size)
     return out.pos;
 }
 
-struct perf_reader *perf_reader_open(struct recording *recording, struct error *error)
+struct perf_reader *perf_reader_open(struct recording_file *recording, struct error *error)
 {
     struct perf_reader *reader = mem_zalloc(1, sizeof *reader);
     reader->recording = recording;
@@ -183,7 +183,7 @@ static bool is_cut_short(const struct perf_reader *reader)
 
 int perf_reader_load(struct perf_reader *reader, struct error *error)
 {
-    struct recording *recording = reader->recording;
+    struct recording_file *recording = reader->recording;
     int result = read_records(reader, error);
     if (result < 0)
         return result;
@@ -193,13 +193,11 @@ int perf_reader_load(struct perf_reader *reader, struct error *error)
     if (!begun)
         return refuse_empty(reader, error);
     if (result == DAMAGED)
-        recording_warn(recording, "copy or record it again to see the rest",
-                       "is damaged at byte %" PRIu64 ", and only what comes before is shown",
-                       offset);
+        recording_file_warn(recording,
+                            notice_make(NOTICE_RECORDING_DAMAGED, recording->short_name, offset));
     else if (is_cut_short(reader))
-        recording_warn(recording,
-                       "its writer may have been killed, be out of space or be still at work",
-                       "is cut short at byte %" PRIu64 ", and what it holds is shown", offset);
+        recording_file_warn(recording,
+                            notice_make(NOTICE_RECORDING_CUT_SHORT, recording->short_name, offset));
     return 0;
 }
 

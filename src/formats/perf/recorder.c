@@ -1,6 +1,7 @@
 #include <symtop/recorder.h>
 
-#include "../destination.h"
+#include "../io/draft.h"
+#include "backlog.h"
 #include "envelope.h"
 
 #include <errno.h>
@@ -9,27 +10,17 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-/* While the file takes nothing, samples past this many frames are counted as lost. */
-#define MAX_BACKLOG_FRAMES (4U << 20)
-
-/* What was added since the last flush. */
-struct backlog {
-    struct batch batch;
-    VEC(struct pause_note) pauses;
-    struct batch_loss dropped;
-};
-
 struct recorder {
     pthread_mutex_t backlog_lock;
     struct backlog filling;
-    _Atomic uint64_t size;
+    _Atomic uint64_t size, dropped;
 
     pthread_mutex_t file_lock; /* guards what follows */
     struct backlog writing;
     struct perf_writer writer;
     char *path;
     struct destination destination;
-    char draft[NAME_MAX]; /* the file's name until it has a head */
+    struct draft *draft; /* until the file has a head */
     int fd;
     bool seekable, begun;
     uint64_t data_size;
@@ -55,14 +46,9 @@ static int open_destination(struct recorder *recorder, struct error *error)
     if (destination_is_stream(destination))
         return destination_open_stream(destination, error);
     recorder->seekable = true;
-    int fd = destination_create_draft(destination, true, recorder->draft);
-    return fd < 0 ? write_failure(recorder->path, errno, error) : fd;
-}
-
-static void backlog_free(struct backlog *backlog)
-{
-    batch_free(&backlog->batch);
-    vec_free(&backlog->pauses);
+    int fd;
+    recorder->draft = draft_new(destination, true, &fd, error);
+    return recorder->draft ? fd : -EIO;
 }
 
 static void recorder_free(struct recorder *recorder)
@@ -70,6 +56,7 @@ static void recorder_free(struct recorder *recorder)
     backlog_free(&recorder->filling);
     backlog_free(&recorder->writing);
     perf_writer_free(&recorder->writer);
+    draft_free(recorder->draft);
     destination_close(&recorder->destination);
     pthread_mutex_destroy(&recorder->backlog_lock);
     pthread_mutex_destroy(&recorder->file_lock);
@@ -139,10 +126,9 @@ static void write_records(struct recorder *recorder)
 
 static void take_final_name(struct recorder *recorder)
 {
-    recorder->failure =
-        destination_replace(&recorder->destination, recorder->draft, true, &recorder->error);
-    if (!recorder->failure)
-        *recorder->draft = '\0';
+    recorder->failure = draft_commit(recorder->draft, true, &recorder->error);
+    draft_free(recorder->draft);
+    recorder->draft = NULL;
 }
 
 void recorder_begin(struct recorder *recorder, struct object_store *store, uint64_t origin,
@@ -160,40 +146,44 @@ void recorder_begin(struct recorder *recorder, struct object_store *store, uint6
     append(recorder, &head);
     vec_free(&head);
     write_records(recorder);
-    if (*recorder->draft && !recorder->failure)
+    if (recorder->draft && !recorder->failure)
         take_final_name(recorder);
     pthread_mutex_unlock(&recorder->file_lock);
 }
 
-static void drop_samples(struct backlog *backlog, const struct batch *batch)
-{
-    vec_each (news, &batch->threads)
-        vec_push(&backlog->batch.threads, *news);
-    vec_each (loss, &batch->losses)
-        backlog->dropped = (struct batch_loss){loss->time, backlog->dropped.count + loss->count, 0};
-    vec_each (sample, &batch->samples)
-        backlog->dropped =
-            (struct batch_loss){sample->time, backlog->dropped.count + sample->count, 0};
-}
-
-void recorder_add(struct recorder *recorder, const struct batch *batch)
+uint64_t recorder_add(struct recorder *recorder, const struct batch *batch)
 {
     pthread_mutex_lock(&recorder->backlog_lock);
-    struct backlog *backlog = &recorder->filling;
-    if (backlog->batch.frames.count + backlog->batch.samples.count < MAX_BACKLOG_FRAMES)
-        batch_append(&backlog->batch, batch);
-    else
-        drop_samples(backlog, batch);
+    uint64_t dropped = backlog_add(&recorder->filling, batch);
+    pthread_mutex_unlock(&recorder->backlog_lock);
+    if (dropped)
+        recorder->dropped += dropped;
+    return dropped;
+}
+
+uint64_t recorder_dropped(struct recorder *recorder)
+{
+    return recorder->dropped;
+}
+
+static void add_pause(struct recorder *recorder, struct pause_note pause)
+{
+    pthread_mutex_lock(&recorder->backlog_lock);
+    backlog_add_pause(&recorder->filling, pause);
     pthread_mutex_unlock(&recorder->backlog_lock);
 }
 
 void recorder_set_paused(struct recorder *recorder, bool paused, uint64_t time)
 {
-    pthread_mutex_lock(&recorder->backlog_lock);
-    vec_push(&recorder->filling.pauses, (struct pause_note){time, paused});
-    pthread_mutex_unlock(&recorder->backlog_lock);
+    add_pause(recorder, (struct pause_note){time, paused, WHOLE_RUN});
 }
 
+void recorder_set_event_paused(struct recorder *recorder, size_t event, bool paused, uint64_t time)
+{
+    add_pause(recorder, (struct pause_note){time, paused, event});
+}
+
+/* The batch is cleared before anything is written, so a stuck write keeps no object in use. */
 static void encode_backlog(struct recorder *recorder)
 {
     pthread_mutex_lock(&recorder->backlog_lock);
@@ -201,17 +191,14 @@ static void encode_backlog(struct recorder *recorder)
     recorder->filling = recorder->writing;
     pthread_mutex_unlock(&recorder->backlog_lock);
 
-    if (backlog.dropped.count)
-        vec_push(&backlog.batch.losses, backlog.dropped);
+    backlog_finish(&backlog);
     vec_each (pause, &backlog.pauses)
-        perf_writer_set_paused(&recorder->writer, pause->paused, pause->time);
+        perf_writer_add_pause(&recorder->writer, *pause);
     perf_writer_add(&recorder->writer, &backlog.batch);
     perf_writer_end_round(&recorder->writer);
-    perf_writer_prune(&recorder->writer);
-
-    batch_clear(&backlog.batch);
-    backlog.pauses.count = backlog.dropped.count = 0;
+    backlog_clear(&backlog);
     recorder->writing = backlog;
+    perf_writer_prune(&recorder->writer);
 }
 
 static int outcome(const struct recorder *recorder, struct error *error)
@@ -262,8 +249,6 @@ int recorder_close(struct recorder *recorder, uint64_t end, const struct run_fac
         complete(recorder, end, facts);
     if (close(recorder->fd) < 0)
         fail_to_write(recorder);
-    if (*recorder->draft)
-        unlinkat(recorder->destination.folder, recorder->draft, 0);
     int result = outcome(recorder, error);
     recorder_free(recorder);
     return result;

@@ -1,6 +1,7 @@
 #include "unwound.h"
 
 #include "notes.h"
+#include "old_notices.h"
 
 #include <symtop/text.h>
 
@@ -11,11 +12,11 @@ struct known_region {
 };
 
 struct unwound_reader {
-    struct recording *recording;
+    struct recording_file *recording;
     struct event_info events[MAX_EVENTS];
     size_t event_count;
     bool begun, ended;
-    uint64_t last_pause;
+    uint64_t last_pause, last_event_pause[MAX_EVENTS];
     struct run_facts facts;
     struct batch batch;
 
@@ -28,7 +29,7 @@ struct unwound_reader {
     struct map name_of_tid; /* id plus one */
 };
 
-struct unwound_reader *unwound_reader_new(struct recording *recording)
+struct unwound_reader *unwound_reader_new(struct recording_file *recording)
 {
     struct unwound_reader *reader = mem_zalloc(1, sizeof *reader);
     reader->recording = recording;
@@ -124,6 +125,33 @@ static bool add_name(struct unwound_reader *reader, const struct name_note *note
     return true;
 }
 
+static void add_notice(struct unwound_reader *reader, struct notice notice)
+{
+    if (!*notice.code)
+        text_copy(notice.code, sizeof notice.code, old_notice_code(notice.cause));
+    recording_file_warn(reader->recording, notice);
+}
+
+static void add_runtime(struct run_facts *facts, struct runtime_facts runtime)
+{
+    /* A later release may know more methods. */
+    if (runtime.method > METHOD_EXACT)
+        runtime.method = METHOD_APPROXIMATE;
+    if (facts->runtime_count < MAX_RUNTIMES)
+        facts->runtimes[facts->runtime_count++] = runtime;
+}
+
+static bool add_event_pause(struct unwound_reader *reader, const struct pause_note *note)
+{
+    const struct recording_sink *sink = reader->recording->sink;
+    if (note->event >= reader->event_count)
+        return false;
+    uint64_t *last = &reader->last_event_pause[note->event];
+    *last = MAX(*last, note->time);
+    sink->set_event_paused(sink->context, note->event, note->paused, *last);
+    return true;
+}
+
 union note_value {
     uint64_t number;
     struct event_info event;
@@ -134,6 +162,7 @@ union note_value {
     struct name_note name;
     struct pause_note pause;
     struct batch_loss loss;
+    struct runtime_facts runtime;
 };
 
 static bool take_opening_note(struct unwound_reader *reader, enum note_kind kind,
@@ -162,8 +191,13 @@ static bool take_note(struct unwound_reader *reader, enum note_kind kind,
             facts->readers[facts->reader_count++] = value->counts;
         return true;
     case NOTE_NOTICE:
-        sink->warn(sink->context, value->notice.cause, value->notice.remedy);
+        add_notice(reader, value->notice);
         return true;
+    case NOTE_RUNTIME:
+        add_runtime(facts, value->runtime);
+        return true;
+    case NOTE_EVENT_PAUSE:
+        return add_event_pause(reader, &value->pause);
     case NOTE_THREAD:
         add_thread(reader, value->update);
         return true;
@@ -180,7 +214,7 @@ static bool take_note(struct unwound_reader *reader, enum note_kind kind,
         vec_push(&reader->batch.losses, value->loss);
         return true;
     case NOTE_END:
-        recording_send(reader->recording, &reader->batch);
+        recording_file_send(reader->recording, &reader->batch);
         sink->advance(sink->context, value->number);
         reader->ended = true;
         return true;
@@ -194,7 +228,7 @@ static bool read_note(struct unwound_reader *reader, enum note_kind kind, struct
     if (kind == NOTE_FACTS) {
         const struct recording_sink *sink = reader->recording->sink;
         note_read(fields, kind, &reader->facts);
-        reader->facts.reader_count = 0;
+        reader->facts.reader_count = reader->facts.runtime_count = 0;
         sink->describe(sink->context, &reader->facts);
         return true;
     }
@@ -285,10 +319,10 @@ bool unwound_reader_take(struct unwound_reader *reader, const struct perf_header
     if (head->type == PERF_RECORD_SAMPLE || head->type == PERF_RECORD_COMM)
         sound = take_kernel_record(reader, header, bytes, head->size);
     else if (head->type == TOOL_FINISHED_ROUND)
-        recording_send(reader->recording, &reader->batch);
+        recording_file_send(reader->recording, &reader->batch);
     else if (note_open(bytes, head->size, &kind, &fields))
         sound = read_note(reader, kind, &fields);
-    recording_send_if_full(reader->recording, &reader->batch);
+    recording_file_send_if_full(reader->recording, &reader->batch);
     return sound;
 }
 
@@ -300,7 +334,7 @@ bool unwound_reader_saw_end(const struct unwound_reader *reader)
 bool unwound_reader_finish(struct unwound_reader *reader)
 {
     const struct recording_sink *sink = reader->recording->sink;
-    recording_send(reader->recording, &reader->batch);
+    recording_file_send(reader->recording, &reader->batch);
     sink->describe(sink->context, &reader->facts);
     return reader->begun;
 }

@@ -6,7 +6,7 @@
 
 struct unwound_reader;
 
-struct unwound_reader *unwound_reader_new(struct recording *recording);
+struct unwound_reader *unwound_reader_new(struct recording_file *recording);
 /* Returns false for a damaged record. */
 bool unwound_reader_take(struct unwound_reader *reader, const struct perf_header *header,
                          const uint8_t *bytes, const struct perf_event_header *head);

@@ -11,6 +11,8 @@ static void write_facts(struct perf_writer *writer, const struct run_facts *fact
     note_write(&writer->out, NOTE_FACTS, facts);
     for (size_t i = 0; i < facts->reader_count; i++)
         note_write(&writer->out, NOTE_READER, &facts->readers[i]);
+    for (size_t i = 0; i < facts->runtime_count; i++)
+        note_write(&writer->out, NOTE_RUNTIME, &facts->runtimes[i]);
     for (size_t i = 0; i < facts->notice_count; i++)
         note_write(&writer->out, NOTE_NOTICE, &facts->notices[i]);
 }
@@ -43,9 +45,9 @@ void perf_writer_begin(struct perf_writer *writer, struct object_store *store, u
 
     /* Without the kernel's place, perf warns that it was hidden, even if no sample needs it. */
     struct frame in_kernel = {object_store_kernel(store), 0};
-    sideband_tell_region(&writer->sideband, &(struct record_stamp){.time = writer->time}, 0,
-                         &writer->regions, regions_find(&writer->regions, &in_kernel, &writer->out),
-                         &writer->out);
+    side_band_tell_region(&writer->side_band, &(struct record_stamp){.time = writer->time}, 0,
+                          &writer->regions,
+                          regions_find(&writer->regions, &in_kernel, &writer->out), &writer->out);
 }
 
 static void write_thread(struct perf_writer *writer, const struct thread_update *update)
@@ -99,8 +101,8 @@ static void place_frames(struct perf_writer *writer, const struct record_stamp *
     bool in_user = false;
     for (size_t done = 0; done < depth;) {
         struct region *region = regions_find(&writer->regions, &frames[done], &writer->out);
-        sideband_tell_region(&writer->sideband, stamp, process, &writer->regions, region,
-                             &writer->out);
+        side_band_tell_region(&writer->side_band, stamp, process, &writer->regions, region,
+                              &writer->out);
         if (!in_user && region->source != REGION_KERNEL) {
             vec_push(&writer->chain, (uint64_t)PERF_CONTEXT_USER);
             in_user = true;
@@ -133,7 +135,7 @@ static void write_sample(struct perf_writer *writer, const struct batch_sample *
 {
     byte_buffer *out = &writer->out;
     struct record_stamp stamp = stamp_of(writer, sample);
-    uint32_t process = sideband_tell_thread(&writer->sideband, &stamp, sample->thread_name, out);
+    uint32_t process = side_band_tell_thread(&writer->side_band, &stamp, sample->thread_name, out);
     place_frames(writer, &stamp, process, frames, MIN(sample->depth, MAX_WRITTEN_DEPTH));
 
     const uint64_t *chain = writer->chain.items;
@@ -173,14 +175,14 @@ void perf_writer_add(struct perf_writer *writer, const struct batch *batch)
 
     vec_each (loss, &batch->losses) {
         note_write(&writer->out, NOTE_LOSS, loss);
-        sideband_tell_loss(&(struct record_stamp){-1, -1, writer->time, loss->cpu}, loss->count,
-                           &writer->out);
+        side_band_tell_loss(&(struct record_stamp){-1, -1, writer->time, loss->cpu}, loss->count,
+                            &writer->out);
     }
 }
 
-void perf_writer_set_paused(struct perf_writer *writer, bool paused, uint64_t time)
+void perf_writer_add_pause(struct perf_writer *writer, struct pause_note pause)
 {
-    note_write(&writer->out, NOTE_PAUSE, &(struct pause_note){time, paused});
+    note_write(&writer->out, pause.event == WHOLE_RUN ? NOTE_PAUSE : NOTE_EVENT_PAUSE, &pause);
 }
 
 void perf_writer_end_round(struct perf_writer *writer)
@@ -213,7 +215,7 @@ void perf_writer_free(struct perf_writer *writer)
 {
     vec_free(&writer->out);
     regions_free(&writer->regions);
-    sideband_free(&writer->sideband);
+    side_band_free(&writer->side_band);
     map_free(&writer->tasks);
     vec_free(&writer->ended);
     vec_free(&writer->order);

@@ -4,7 +4,7 @@
 #ifndef FORMATS_PERF_WRITER_H
 #define FORMATS_PERF_WRITER_H
 
-#include "sideband.h"
+#include "side_band.h"
 
 #include <symtop/run.h>
 
@@ -19,7 +19,7 @@ struct perf_writer {
     struct event_info events[MAX_EVENTS];
     size_t event_count;
     struct regions regions;
-    struct sideband sideband;
+    struct side_band side_band;
     struct map tasks;    /* a thread's serial to its pid and tid */
     VEC(uint32_t) ended; /* serials, oldest first */
     uint64_t time;
@@ -34,7 +34,7 @@ void perf_writer_begin(struct perf_writer *writer, struct object_store *store, u
                        const struct run_facts *facts);
 /* Writes one record for each entry of the batch. */
 void perf_writer_add(struct perf_writer *writer, const struct batch *batch);
-void perf_writer_set_paused(struct perf_writer *writer, bool paused, uint64_t time);
+void perf_writer_add_pause(struct perf_writer *writer, struct pause_note pause);
 /* Lets a reader sort and drop what came so far. */
 void perf_writer_end_round(struct perf_writer *writer);
 /* For a stream: forgets threads that ended so long ago that no sample of theirs can follow. */

@@ -4,6 +4,7 @@
 #include "elf_object.h"
 
 #include <symtop/cursor.h>
+#include <symtop/text.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define CHECKSUM_CHUNK_SIZE 65536
 
-struct search {
+struct debug_search {
     const struct build_id *id;
     uint32_t link_checksum;
     int root;
@@ -39,7 +40,7 @@ static bool has_link_checksum(const struct elf_file *file, uint32_t wanted)
 }
 
 /* A stripped copy has the same build id, and nothing to add. */
-static bool is_match(const struct search *search, struct elf_file *file)
+static bool is_match(const struct debug_search *search, struct elf_file *file)
 {
     if (search->id->size && !build_id_equals(&file->build_id, search->id->bytes, search->id->size))
         return false;
@@ -52,7 +53,7 @@ static bool is_match(const struct search *search, struct elf_file *file)
     return adds && (search->id->size || has_link_checksum(file, search->link_checksum));
 }
 
-__attribute__((format(printf, 2, 3))) static void try_path(struct search *search,
+__attribute__((format(printf, 2, 3))) static void try_path(struct debug_search *search,
                                                            const char *format, ...)
 {
     if (search->found)
@@ -69,7 +70,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
         elf_file_free(file);
 }
 
-static void try_build_id(struct search *search, const char *folder)
+static void try_build_id(struct debug_search *search, const char *folder)
 {
     char hex[2 * MAX_BUILD_ID_SIZE + 1];
     for (size_t i = 0; i < search->id->size; i++)
@@ -80,7 +81,7 @@ static void try_build_id(struct search *search, const char *folder)
 
 static int folder_length(const char *path)
 {
-    return (int)(basename(path) - path);
+    return (int)(text_file_name(path) - path);
 }
 
 enum {
@@ -109,13 +110,13 @@ static void read_debug_link(struct elf_file *file, char name[NAME_MAX + 1], uint
     const char *link = cursor_string(&cursor);
     cursor_take(&cursor, 3 - strlen(link) % 4);
     *checksum = cursor_u32(&cursor);
-    snprintf(name, NAME_MAX + 1, "%s", cursor.overrun ? "" : basename(link));
+    snprintf(name, NAME_MAX + 1, "%s", cursor.overrun ? "" : text_file_name(link));
     elf_image_close(&image);
 }
 
 static struct elf_file *search_debug_file(struct object *object)
 {
-    struct search search = {.id = &object->build_id};
+    struct debug_search search = {.id = &object->build_id};
     const char *path = object->path;
     char link[NAME_MAX + 1];
     read_debug_link(object->elf->file, link, &search.link_checksum);
@@ -132,8 +133,8 @@ static struct elf_file *search_debug_file(struct object *object)
         if (which == ROOT_SYMFS && search.id->size) {
             try_build_id(&search, "");
             try_path(&search, "%s", path);
-            try_path(&search, "%s", basename(path));
-            try_path(&search, "%s.debug", basename(path));
+            try_path(&search, "%s", text_file_name(path));
+            try_path(&search, "%s.debug", text_file_name(path));
         }
         close_if_open(search.root);
     }
@@ -167,7 +168,7 @@ static void path_of(const struct object *object, const struct elf_file *file, ch
 struct elf_file *shared_debug_file_open(struct object *object, const struct elf_file *user,
                                         const char *path, const struct build_id *id)
 {
-    struct search search = {.id = id};
+    struct debug_search search = {.id = id};
     char beside[PATH_MAX];
     path_of(object, user, beside);
     for (int which = 0; which < ROOT_COUNT && !search.found; which++) {
@@ -175,7 +176,7 @@ struct elf_file *shared_debug_file_open(struct object *object, const struct elf_
         try_build_id(&search, DEBUG_FOLDER);
         try_path(&search, "%.*s%s", *path == '/' ? 0 : folder_length(beside), beside, path);
         if (which == ROOT_SYMFS)
-            try_path(&search, "%s", basename(path));
+            try_path(&search, "%s", text_file_name(path));
         close_if_open(search.root);
     }
     return search.found;

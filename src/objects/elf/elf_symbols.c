@@ -7,8 +7,8 @@
 
 #define MAX_MINI_DEBUG_SIZE (UINT64_C(256) << 20)
 
-/* How far a symbol without a size may reach: to the end of its section, if that is code. */
-static uint64_t label_reach(const struct elf_image *image, const GElf_Sym *symbol)
+/* How far a symbol without a size may extend: to the end of its section, if that is code. */
+static uint64_t label_extent(const struct elf_image *image, const GElf_Sym *symbol)
 {
     GElf_Shdr section;
     if (!gelf_getshdr(elf_getscn(image->elf, symbol->st_shndx), &section) ||
@@ -32,9 +32,9 @@ static uint64_t size_of(const struct symbol_source *source, const GElf_Sym *symb
         return 0;
     if (symbol->st_size)
         return symbol->st_size;
-    uint64_t reach = label_reach(source->image, symbol), start, end;
-    if (source->is_complete || !reach)
-        return reach;
+    uint64_t extent = label_extent(source->image, symbol), start, end;
+    if (source->is_complete || !extent)
+        return extent;
     /* The next export can be many hidden functions away. */
     bool has_fde = cfi_function_at(source->object, symbol->st_value, &start, &end);
     return has_fde && start == symbol->st_value ? end - start : 0;

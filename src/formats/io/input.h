@@ -1,8 +1,8 @@
 /* Bytes from a file, a pipe or a decompressor, read ahead in blocks. A block can be held, so that
  * records wait for their turn where they were read. Files are not mapped: one that shrank meanwhile
  * would end the program. */
-#ifndef FORMATS_INPUT_H
-#define FORMATS_INPUT_H
+#ifndef FORMATS_IO_INPUT_H
+#define FORMATS_IO_INPUT_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
@@ -44,7 +43,7 @@ int write_failure(const char *path, int code, struct error *error)
                      remedy_for(code));
 }
 
-static bool is_stranger(uid_t owner)
+static bool is_other_user(uid_t owner)
 {
     const char *invoker = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
     return owner != 0 && owner != geteuid() && !(invoker && strtoul(invoker, NULL, 10) == owner);
@@ -55,7 +54,7 @@ static bool is_planted(const struct destination *destination)
 {
     const struct stat *status = &destination->status;
     struct stat folder;
-    if (!(S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) || !is_stranger(status->st_uid))
+    if (!(S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) || !is_other_user(status->st_uid))
         return false;
     if (S_ISLNK(status->st_mode) && geteuid() == 0)
         return true;
@@ -208,34 +207,4 @@ int destination_open_stream(const struct destination *destination, struct error 
     }
     fcntl(fd, F_SETFL, O_APPEND);
     return fd;
-}
-
-int destination_create_draft(const struct destination *destination, bool private_file,
-                             char name[NAME_MAX])
-{
-    /* Replacing one's own file does not open it to more readers. */
-    const struct stat *old = &destination->status;
-    mode_t mode = old->st_mode && old->st_uid == geteuid() ? old->st_mode & 0666 : 0666;
-    int fd;
-    do {
-        snprintf(name, NAME_MAX, ".symtop-%d-%" PRIx64 ".tmp", getpid(), clock_now());
-        fd = openat(destination->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                    private_file ? 0600 : mode);
-    } while (fd < 0 && errno == EEXIST);
-    return fd;
-}
-
-int destination_replace(const struct destination *destination, const char *draft, bool keep_old,
-                        struct error *error)
-{
-    int folder = destination->folder;
-    char old[NAME_MAX + sizeof ".old"];
-    snprintf(old, sizeof old, "%s.old", destination->name);
-    if (keep_old && renameat(folder, destination->name, folder, old) != 0 && errno != ENOENT)
-        return error_set(error, errno,
-                         "cannot keep the old %.400s as %s: %m; move it away yourself",
-                         destination->path, old);
-    if (renameat(folder, draft, folder, destination->name) != 0)
-        return write_failure(destination->path, errno, error);
-    return 0;
 }

@@ -1,4 +1,4 @@
-#include "sideband.h"
+#include "side_band.h"
 
 #include <symtop/text.h>
 
@@ -48,39 +48,39 @@ static void write_fork(const struct record_stamp *stamp, byte_buffer *out)
 }
 
 /* The index of the thread's entry, which is new unless it has this pid and this leader. */
-static uint32_t tell_task(struct sideband *sideband, const struct record_stamp *stamp,
+static uint32_t tell_task(struct side_band *side_band, const struct record_stamp *stamp,
                           const uint32_t *leader, byte_buffer *out)
 {
-    uint32_t known = (uint32_t)map_get(&sideband->by_tid, (uint32_t)stamp->tid);
-    const struct told_thread *thread = known ? &sideband->threads.items[known - 1] : NULL;
+    uint32_t known = (uint32_t)map_get(&side_band->by_tid, (uint32_t)stamp->tid);
+    const struct told_thread *thread = known ? &side_band->threads.items[known - 1] : NULL;
     if (thread && thread->pid == stamp->pid && (!leader || thread->leader == *leader))
         return known - 1;
-    uint32_t index = (uint32_t)sideband->threads.count;
+    uint32_t index = (uint32_t)side_band->threads.count;
     /* No name starts with a terminator and goes on, so the first is always told. */
     struct told_thread told = {stamp->pid, leader ? *leader : index, "\0?"};
-    vec_push(&sideband->threads, told);
-    map_put(&sideband->by_tid, (uint32_t)stamp->tid, index + 1);
+    vec_push(&side_band->threads, told);
+    map_put(&side_band->by_tid, (uint32_t)stamp->tid, index + 1);
     if (stamp->tid > 0)
         write_fork(stamp, out);
     return index;
 }
 
-uint32_t sideband_tell_thread(struct sideband *sideband, const struct record_stamp *stamp,
-                              const char *name, byte_buffer *out)
+uint32_t side_band_tell_thread(struct side_band *side_band, const struct record_stamp *stamp,
+                               const char *name, byte_buffer *out)
 {
-    if (sideband->threads.count >= MAX_TOLD_THREADS) {
-        sideband->threads.count = 0;
-        map_clear(&sideband->by_tid);
-        map_clear(&sideband->mappings);
+    if (side_band->threads.count >= MAX_TOLD_THREADS) {
+        side_band->threads.count = 0;
+        map_clear(&side_band->by_tid);
+        map_clear(&side_band->mappings);
     }
     struct record_stamp of_leader = *stamp;
     of_leader.tid = stamp->pid;
-    uint32_t leader = tell_task(sideband, &of_leader, NULL, out);
-    uint32_t index = stamp->tid == stamp->pid ? leader : tell_task(sideband, stamp, &leader, out);
+    uint32_t leader = tell_task(side_band, &of_leader, NULL, out);
+    uint32_t index = stamp->tid == stamp->pid ? leader : tell_task(side_band, stamp, &leader, out);
 
     char padded[THREAD_NAME_SIZE] = "";
     text_copy(padded, sizeof padded, name);
-    char *told = sideband->threads.items[index].name;
+    char *told = side_band->threads.items[index].name;
     if (memcmp(told, padded, sizeof padded) != 0) {
         memcpy(told, padded, sizeof padded);
         size_t start = start_task_record(out, PERF_RECORD_COMM, 0, stamp);
@@ -112,16 +112,16 @@ static void write_mapping(const struct record_stamp *stamp, uint16_t mode,
     finish_stamped(out, start, stamp);
 }
 
-void sideband_tell_region(struct sideband *sideband, const struct record_stamp *stamp,
-                          uint32_t process, const struct regions *regions,
-                          const struct region *region, byte_buffer *out)
+void side_band_tell_region(struct side_band *side_band, const struct record_stamp *stamp,
+                           uint32_t process, const struct regions *regions,
+                           const struct region *region, byte_buffer *out)
 {
     bool is_kernel = region->source == REGION_KERNEL;
     uint64_t key = (uint64_t)process << 32 | region->number;
-    if (is_kernel ? sideband->told_kernel : map_get(&sideband->mappings, key) != 0)
+    if (is_kernel ? side_band->told_kernel : map_get(&side_band->mappings, key) != 0)
         return;
-    sideband->told_kernel |= is_kernel;
-    map_put(&sideband->mappings, key, 1);
+    side_band->told_kernel |= is_kernel;
+    map_put(&side_band->mappings, key, 1);
     if (region->source == REGION_UNKNOWN)
         return;
     struct object_source file = region_identity(regions, region);
@@ -136,7 +136,7 @@ void sideband_tell_region(struct sideband *sideband, const struct record_stamp *
     }
 }
 
-void sideband_tell_loss(const struct record_stamp *stamp, uint64_t count, byte_buffer *out)
+void side_band_tell_loss(const struct record_stamp *stamp, uint64_t count, byte_buffer *out)
 {
     size_t start = record_start(out, PERF_RECORD_LOST, 0);
     put_u64(out, FIRST_EVENT_ID);
@@ -144,9 +144,9 @@ void sideband_tell_loss(const struct record_stamp *stamp, uint64_t count, byte_b
     finish_stamped(out, start, stamp);
 }
 
-void sideband_free(struct sideband *sideband)
+void side_band_free(struct side_band *side_band)
 {
-    vec_free(&sideband->threads);
-    map_free(&sideband->by_tid);
-    map_free(&sideband->mappings);
+    vec_free(&side_band->threads);
+    map_free(&side_band->by_tid);
+    map_free(&side_band->mappings);
 }

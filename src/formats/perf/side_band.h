@@ -1,7 +1,7 @@
 /* The FORK, COMM, MMAP2 and LOST records of a file being written: what perf must be told before it
  * can place a sample. Each is written when a sample first needs it. */
-#ifndef FORMATS_PERF_SIDEBAND_H
-#define FORMATS_PERF_SIDEBAND_H
+#ifndef FORMATS_PERF_SIDE_BAND_H
+#define FORMATS_PERF_SIDE_BAND_H
 
 #include "regions.h"
 
@@ -21,7 +21,7 @@ struct told_thread {
 };
 
 /* Zeroed, it has told nothing. */
-struct sideband {
+struct side_band {
     VEC(struct told_thread) threads;
     struct map by_tid;   /* index plus one */
     struct map mappings; /* of a leader and a region */
@@ -29,13 +29,13 @@ struct sideband {
 };
 
 /* Returns a number for the thread's process, which holds until the next call. */
-uint32_t sideband_tell_thread(struct sideband *sideband, const struct record_stamp *stamp,
-                              const char *name, byte_buffer *out);
-void sideband_tell_region(struct sideband *sideband, const struct record_stamp *stamp,
-                          uint32_t process, const struct regions *regions,
-                          const struct region *region, byte_buffer *out);
-void sideband_tell_loss(const struct record_stamp *stamp, uint64_t count, byte_buffer *out);
-void sideband_free(struct sideband *sideband);
+uint32_t side_band_tell_thread(struct side_band *side_band, const struct record_stamp *stamp,
+                               const char *name, byte_buffer *out);
+void side_band_tell_region(struct side_band *side_band, const struct record_stamp *stamp,
+                           uint32_t process, const struct regions *regions,
+                           const struct region *region, byte_buffer *out);
+void side_band_tell_loss(const struct record_stamp *stamp, uint64_t count, byte_buffer *out);
+void side_band_free(struct side_band *side_band);
 
 /* PERF_SAMPLE_TID, TIME and CPU, which samples have too. */
 void put_stamp(byte_buffer *out, const struct record_stamp *stamp);

@@ -35,7 +35,8 @@ static void write_slice(struct saving *saving)
     perf_writer_add(&saving->writer, &saving->slice);
     perf_writer_end_round(&saving->writer);
     write_records(saving);
-    saving->slice.threads.count = saving->slice.samples.count = saving->slice.losses.count = 0;
+    saving->slice.threads.count = saving->slice.samples.count = 0;
+    saving->slice.losses.count = 0;
 }
 
 static void save_batch(void *context, const struct batch *batch)
@@ -74,16 +75,18 @@ static struct window covered_window(const struct report *report)
     return window;
 }
 
-static void save_pauses(struct saving *saving, struct profile *profile, struct window window)
+static void save_pauses(struct saving *saving, struct profile *profile, uint64_t event,
+                        struct window window)
 {
     uint64_t origin = profile_origin(profile);
     struct window *pauses;
-    size_t count = profile_pauses(profile, &pauses);
+    size_t count = event == WHOLE_RUN ? profile_pauses(profile, &pauses)
+                                      : profile_event_pauses(profile, event, &pauses);
     for (size_t i = 0; i < count; i++) {
         uint64_t from = MAX(pauses[i].from, window.from), to = MIN(pauses[i].to, window.to);
         if (from < to) {
-            perf_writer_set_paused(&saving->writer, true, origin + from);
-            perf_writer_set_paused(&saving->writer, false, origin + to);
+            perf_writer_add_pause(&saving->writer, (struct pause_note){origin + from, true, event});
+            perf_writer_add_pause(&saving->writer, (struct pause_note){origin + to, false, event});
         }
     }
     free(pauses);
@@ -133,7 +136,9 @@ static int write_perf_data(const struct report *report, FILE *out, struct error 
     write_buffer(&head, out);
     vec_free(&head);
 
-    save_pauses(&saving, profile, query.window);
+    save_pauses(&saving, profile, WHOLE_RUN, query.window);
+    for (size_t i = 0; i < event_count; i++)
+        save_pauses(&saving, profile, i, query.window);
     query_batches(profile, &query, count_batch, &saving);
     query_batches(profile, &query, save_batch, &saving);
     perf_writer_end(&saving.writer, origin + query.window.to, report->facts);

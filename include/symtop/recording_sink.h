@@ -1,0 +1,26 @@
+/* Where a recording's contents go. What the calls point at lasts only as long as the call. */
+#ifndef SYMTOP_RECORDING_SINK_H
+#define SYMTOP_RECORDING_SINK_H
+
+#include <symtop/batch.h>
+#include <symtop/records.h>
+#include <symtop/run.h>
+
+struct recording_sink {
+    void *context;
+    struct object_store *store;
+    /* Once, before any sample, batch, pause or advance. */
+    void (*begin)(void *context, uint64_t origin, const struct event_info *events, size_t count);
+    void (*add)(void *context, const struct batch *batch);
+    void (*set_paused)(void *context, bool paused, uint64_t time);
+    void (*set_event_paused)(void *context, size_t event, bool paused, uint64_t time);
+    void (*advance)(void *context, uint64_t time);
+    /* What the recording says of its run; replaces what it said before. */
+    void (*describe)(void *context, const struct run_facts *facts);
+    void (*warn)(void *context, const struct notice *notice);
+
+    void (*side_band)(void *context, const struct record *record);
+    void (*sample)(void *context, const struct record *record, size_t event, uint64_t weight);
+};
+
+#endif
