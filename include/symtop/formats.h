@@ -21,6 +21,7 @@ struct format {
     bool binary;
     bool private_file; /* created with mode 0600, and an existing file is kept as FILE.old */
     bool all_events;   /* it holds every event, not just the query's */
+    bool all_frames;   /* format_save() keeps a runtime's dispatch frames, unless the user chose */
     /* Writes with the names that have loaded so far. The caller checks the stream for errors. */
     int (*write)(const struct report *report, FILE *out, struct error *error);
 };

@@ -16,6 +16,13 @@ struct replay_options {
  * RUN_LOADING becomes RUN_RECORDED, or NOTIFY_QUIT tells of a failure. */
 struct engine *replay_start(const struct replay_options *options, struct error *error);
 
+/* Whether the input is still being written, as far as symtop can tell. */
+bool replay_reads_pipe(struct engine *engine);
+/* Makes the load end soon, as if the file ended here. Any thread may call it. */
+void replay_abandon(struct engine *engine);
+/* Of what has loaded; 0 where no event has samples. */
+size_t replay_first_sampled_event(struct engine *engine);
+
 /* Waits for the load to end, or with `abandon` cuts it short. Returns how the load went. */
 int replay_finish(struct engine *engine, bool abandon, struct error *error);
 void replay_free(struct engine *engine);

@@ -1,39 +1,69 @@
 #include "commands.h"
+#include "signals.h"
 
 #include <symtop/clock.h>
+#include <symtop/pending_output.h>
 #include <symtop/replay.h>
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define QUIET_LOAD_NS NS_PER_S
 
-static struct engine *_Atomic shown_engine;
+/* A report without a screen, as its signal handlers see it. */
+struct conversion {
+    struct engine *engine;
+    atomic_bool is_loaded, is_cut_short;
+};
 
-static void quit_screen(int number)
+static void exit_at_once(void *unused)
 {
-    (void)number;
-    struct engine *engine = shown_engine;
-    if (engine)
-        engine_request_quit(engine);
+    (void)unused;
+    exit_without_waiting(STATUS_OK);
+}
+
+static void quit_screen(void *engine)
+{
+    engine_request_quit(engine);
+}
+
+static void stop_waiting_for_names(void *engine)
+{
+    object_store_stop_waiting(profile_store(engine_profile(engine)));
 }
 
 static int show(struct engine *engine, struct ui *ui, struct error *error)
 {
-    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    shown_engine = engine;
-    signal(SIGUSR2, SIG_IGN); /* meant for a symtop that records */
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        sigaction(signals[i], &(struct sigaction){.sa_handler = quit_screen}, NULL);
+    signals_set_handlers(&(struct signal_handlers){
+        .context = engine, .stop = quit_screen, .stop_waiting = stop_waiting_for_names});
     struct error view_error;
     int shown = ui_run(ui, engine, &view_error);
-    shown_engine = NULL;
     int loaded = replay_finish(engine, true, error);
     if (shown < 0)
         *error = view_error;
     return shown < 0 ? shown : loaded;
+}
+
+/* A Ctrl-C also reaches the writer of a pipe, which gets some time to finish its recording. */
+static void stop_conversion(void *context)
+{
+    struct conversion *conversion = context;
+    if (conversion->is_loaded)
+        stop_waiting_for_names(conversion->engine);
+    else if (!replay_reads_pipe(conversion->engine))
+        exit_without_waiting(STATUS_FAILURE);
+}
+
+static void cut_conversion_short(void *context)
+{
+    struct conversion *conversion = context;
+    if (!conversion->is_loaded) {
+        conversion->is_cut_short = true;
+        replay_abandon(conversion->engine);
+    }
+    stop_waiting_for_names(conversion->engine);
 }
 
 static void show_progress(struct engine *engine)
@@ -50,24 +80,47 @@ static void show_progress(struct engine *engine)
         fputs("\r\033[K", stderr);
 }
 
-static int convert(struct engine *engine, const struct options *options, struct error *error)
+static void mark_outputs(const struct options *options, void (*mark)(const char *path))
 {
+    vec_each (file, &options->live.output.files)
+        mark(file->path);
+    if (options->live.consumer == CONSUMER_TEXT)
+        mark("-");
+}
+
+static int write_outputs(struct engine *engine, const struct options *options, struct error *error)
+{
+    struct run_facts facts;
+    engine_facts(engine, &facts);
+    struct ui_options view = options->view;
+    view.query.window = WINDOW_ALL;
+    view.query.event = replay_first_sampled_event(engine);
+    struct report report = {engine_profile(engine), &view.query, &view.style, &facts};
+    vec_each (file, &options->live.output.files) {
+        int result = format_save(file->format, &report, file->path, error);
+        if (result < 0)
+            return result;
+        pending_output_end(file->path);
+    }
+    return options->live.consumer == CONSUMER_TEXT ? print_table(engine, &view, false, error) : 0;
+}
+
+static int convert(struct conversion *conversion, const struct options *options,
+                   struct error *error)
+{
+    struct engine *engine = conversion->engine;
+    signals_set_handlers(&(struct signal_handlers){
+        .context = conversion, .stop = stop_conversion, .stop_waiting = cut_conversion_short});
     if (isatty(STDERR_FILENO))
         show_progress(engine);
     int result = replay_finish(engine, false, error);
-    if (result < 0)
-        return result;
-    struct run_facts facts;
-    engine_facts(engine, &facts);
-    struct query query = options->view.query;
-    query.window = WINDOW_ALL;
-    struct report report = {engine_profile(engine), &query, &options->view.style, &facts};
-    vec_each (file, &options->live.output.files)
-        if ((result = format_save(file->format, &report, file->path, error)) < 0)
-            return result;
-    return options->live.consumer == CONSUMER_TEXT
-               ? print_table(engine, &options->view, false, error)
-               : 0;
+    conversion->is_loaded = true;
+    if (result == 0)
+        result = write_outputs(engine, options, error);
+    if (result == 0 && conversion->is_cut_short)
+        return error_set(error, EINTR,
+                         "gave up waiting for the rest of the input; the output is incomplete");
+    return result;
 }
 
 static struct engine *start(const struct options *options, struct error *error)
@@ -85,18 +138,23 @@ static struct engine *start(const struct options *options, struct error *error)
 
 int run_report(const struct options *options, struct ui *ui)
 {
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     struct error error;
-    struct engine *engine = start(options, &error);
+    struct conversion conversion = {0};
+    mark_outputs(options, pending_output_begin);
+    signals_set_handlers(&(struct signal_handlers){.stop = exit_at_once});
     int result = -EIO;
-    if (engine) {
-        result = ui ? show(engine, ui, &error) : convert(engine, options, &error);
-        print_messages(engine);
-        replay_free(engine);
+    if (signals_start(&error) == 0 && (conversion.engine = start(options, &error))) {
+        result = ui ? show(conversion.engine, ui, &error) : convert(&conversion, options, &error);
+        if (result == 0 || result == -EPIPE)
+            mark_outputs(options, pending_output_end);
+        print_messages(conversion.engine);
     }
-    if (result == 0 || result == -EPIPE)
-        return STATUS_OK;
-    message("%s", error.text);
-    return STATUS_FAILURE;
+    /* A reader that has had enough, such as head, is no failure. */
+    bool has_failed = result < 0 && result != -EPIPE;
+    if (has_failed)
+        message("%s", error.text);
+    signals_set_handlers(NULL);
+    replay_free(conversion.engine);
+    mark_outputs(options, pending_output_end);
+    return has_failed ? STATUS_FAILURE : STATUS_OK;
 }

@@ -77,14 +77,11 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
 {
     (void)error;
     struct folder folder = {0};
-    struct query query = *report->query;
-    if (query.frames == FRAMES_DEFAULT)
-        query.frames = FRAMES_ALL;
     struct totals totals;
-    query_stacks(report->profile, &query, fold, &folder, &totals);
+    query_stacks(report->profile, report->query, fold, &folder, &totals);
     vec_sort(&folder.lines, compare_lines);
 
-    struct count_series series = {.event = profile_event(report->profile, query.event),
+    struct count_series series = {.event = profile_event(report->profile, report->query->event),
                                   .whole = totals.shown};
     vec_each (line, &folder.lines) {
         uint64_t count = counts_next(&series, line->amount);
@@ -101,4 +98,4 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
 }
 
 const struct format format_folded = {
-    .name = "folded", .endings = {".folded"}, .write = write_folded};
+    .name = "folded", .endings = {".folded"}, .all_frames = true, .write = write_folded};

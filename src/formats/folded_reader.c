@@ -208,6 +208,7 @@ static void add_stack(struct folded_reader *reader, const struct stack_line *lin
         struct frame frame = frame_of(reader, names[i]);
         vec_push(&batch->frames, frame);
     }
+    batch_use_frames(batch, sample.first_frame);
     for (uint64_t left = line->count; left; left -= sample.count) {
         sample.weight = sample.count = (uint32_t)MIN(left, UINT32_MAX);
         vec_push(&batch->samples, sample);

@@ -118,8 +118,6 @@ static json_t *describe_event(const struct report *report, size_t index)
     struct query query = *report->query;
     query.event = index;
     query.has_baseline = false;
-    if (query.frames == FRAMES_DEFAULT)
-        query.frames = FRAMES_ALL;
     struct totals totals;
     json_t *functions = list_rows(report, &query, KEY_DSO | KEY_SYMBOL, &totals);
 
@@ -211,7 +209,7 @@ static int write_json(const struct report *report, FILE *out, struct error *erro
     size_t event_count = profile_event_count(report->profile);
     for (size_t i = 0; i < MAX(event_count, 1); i++) {
         json_t *event = describe_event(report, i);
-        if (!i && json_object_update(summary, event) != 0)
+        if (i == report->query->event && json_object_update(summary, event) != 0)
             mem_checked(NULL);
         if (json_array_append_new(events, event) != 0)
             mem_checked(NULL);
@@ -227,5 +225,8 @@ static int write_json(const struct report *report, FILE *out, struct error *erro
     return 0;
 }
 
-const struct format format_json = {
-    .name = "json", .endings = {".json"}, .all_events = true, .write = write_json};
+const struct format format_json = {.name = "json",
+                                   .endings = {".json"},
+                                   .all_events = true,
+                                   .all_frames = true,
+                                   .write = write_json};

@@ -14,14 +14,21 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_CHUNK 65536
+#define MARKS_MAPPING 1
+
+struct mapped_object {
+    struct object *object; /* referenced */
+    uint64_t id;
+};
 
 struct packer {
     const struct event_info *event;
     VEC(uint8_t) bytes;
     struct string_pool strings;
-    VEC(const struct object *) objects; /* by mapping id */
-    struct map functions;               /* those already packed */
-    VEC(struct map) locations;          /* by the holding function's id: address to location id */
+    VEC(struct mapped_object) objects;
+    struct map mapping_ids;    /* by object id, or for scripts by runtime */
+    struct map functions;      /* those already packed */
+    VEC(struct map) locations; /* by the holding function's id: address to location id */
     uint64_t location_count;
     VEC(uint64_t) stack;
     struct count_series counts;
@@ -59,19 +66,14 @@ static int64_t pack_build_id(struct packer *packer, const struct object *object)
     return id;
 }
 
-static uint64_t mapping_id(const struct object *object)
-{
-    return object ? object_id(object) + UINT64_C(2) : 1;
-}
-
-static void pack_mapping(struct packer *packer, const struct object *object)
+static void pack_mapping(struct packer *packer, const struct object *object, uint64_t id)
 {
     Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
-    mapping.id = mapping_id(object);
+    mapping.id = id;
     mapping.memory_limit = UINT64_MAX;
     mapping.has_functions = true;
     if (object) {
-        const char *path = object_path(object);
+        const char *path = object_kind(object) == OBJECT_SCRIPT ? "" : object_path(object);
         mapping.filename = pack_string(packer, *path ? path : object_name(object));
         mapping.build_id = pack_build_id(packer, object);
     }
@@ -88,27 +90,40 @@ static bool is_program(const struct object *object)
 static void pack_mappings(struct packer *packer)
 {
     for (int programs = 1; programs >= 0; programs--)
-        vec_each (object, &packer->objects)
-            if (*object && is_program(*object) == programs)
-                pack_mapping(packer, *object);
-    pack_mapping(packer, NULL);
+        vec_each (mapped, &packer->objects)
+            if (is_program(mapped->object) == programs)
+                pack_mapping(packer, mapped->object, mapped->id);
+    pack_mapping(packer, NULL, MARKS_MAPPING);
 }
 
-static uint64_t note_mapping(struct packer *packer, const struct object *object)
+static uint64_t note_mapping(struct packer *packer, struct object *object)
 {
-    while (packer->objects.count <= mapping_id(object))
-        vec_push(&packer->objects, NULL);
-    packer->objects.items[mapping_id(object)] = object;
-    return mapping_id(object);
+    if (!object)
+        return MARKS_MAPPING;
+    struct script_function script;
+    uint64_t key =
+        object_script_function(object, &script) ? ~(uint64_t)script.runtime : object_id(object);
+    uint64_t id = map_get(&packer->mapping_ids, key);
+    if (!id) {
+        id = MARKS_MAPPING + 1 + packer->objects.count;
+        object_ref(object);
+        vec_push(&packer->objects, (struct mapped_object){object, id});
+        map_put(&packer->mapping_ids, key, id);
+    }
+    return id;
 }
 
-static uint64_t pack_function(struct packer *packer, const struct function *function)
+static uint64_t pack_function(struct packer *packer, const struct stack_entry *entry)
 {
+    const struct function *function = entry->function;
     Pprof__Function packed = PPROF__FUNCTION__INIT, *list = &packed;
     packed.id = function->id + UINT64_C(1);
     if (!map_get(&packer->functions, packed.id)) {
         map_put(&packer->functions, packed.id, 1);
         packed.name = pack_string(packer, function->name);
+        struct script_function script;
+        if (entry->frame.object && object_script_function(entry->frame.object, &script))
+            packed.filename = pack_string(packer, *script.path ? script.path : script.file);
         pack(packer, PROFILE(.n_function = 1, .function = &list));
     }
     return packed.id;
@@ -133,7 +148,11 @@ static uint64_t pack_location(struct packer *packer, const struct stack_entry *e
     for (size_t i = 0; i < count; i++) {
         line_list[i] = &lines[i];
         pprof__line__init(&lines[i]);
-        lines[i].function_id = pack_function(packer, entries[count - 1 - i].function);
+        lines[i].function_id = pack_function(packer, &entries[count - 1 - i]);
+    }
+    if (entries->frame.object && object_kind(entries->frame.object) == OBJECT_SCRIPT) {
+        lines[0].line = (int64_t)location.address;
+        location.address = 0;
     }
     location.n_line = count;
     location.line = line_list;
@@ -221,15 +240,12 @@ static int write_pprof(const struct report *report, FILE *out, struct error *err
     (void)error;
     struct packer packer = {.event = profile_event(report->profile, report->query->event)};
     pack_string(&packer, "");
-    struct query query = *report->query;
-    if (query.frames == FRAMES_DEFAULT)
-        query.frames = FRAMES_ALL;
     struct table table;
-    query_table(report->profile, &query, KEY_CPU, &table);
+    query_table(report->profile, report->query, KEY_CPU, &table);
     packer.counts = (struct count_series){.event = packer.event, .whole = table.totals.shown};
     table_free(&table);
     struct totals totals;
-    query_stacks(report->profile, &query, pack_sample, &packer, &totals);
+    query_stacks(report->profile, report->query, pack_sample, &packer, &totals);
     pack_mappings(&packer);
     pack_header(&packer, report, &totals);
     write_gzip(packer.bytes.items, packer.bytes.count, out);
@@ -238,11 +254,17 @@ static int write_pprof(const struct report *report, FILE *out, struct error *err
     vec_free(&packer.locations);
     vec_free(&packer.stack);
     vec_free(&packer.bytes);
+    vec_each (mapped, &packer.objects)
+        object_unref(mapped->object);
     vec_free(&packer.objects);
+    map_free(&packer.mapping_ids);
     map_free(&packer.functions);
     string_pool_free(&packer.strings);
     return 0;
 }
 
-const struct format format_pprof = {
-    .name = "pprof", .endings = {".pb.gz", ".pprof"}, .binary = true, .write = write_pprof};
+const struct format format_pprof = {.name = "pprof",
+                                    .endings = {".pb.gz", ".pprof"},
+                                    .binary = true,
+                                    .all_frames = true,
+                                    .write = write_pprof};

@@ -105,10 +105,15 @@ static int replace_file(const struct destination *destination, const struct form
     return result;
 }
 
-int format_save(const struct format *format, const struct report *report, const char *path,
+int format_save(const struct format *format, const struct report *wanted, const char *path,
                 struct error *error)
 {
-    struct query named = *report->query;
+    struct query query = *wanted->query;
+    if (format->all_frames && query.frames == FRAMES_DEFAULT)
+        query.frames = FRAMES_ALL;
+    const struct report *report =
+        &(struct report){wanted->profile, &query, wanted->style, wanted->facts};
+    struct query named = query;
     if (format->all_events)
         named.event = ALL_EVENTS;
     query_settle(report->profile, &named, report->style->keys);

@@ -2,19 +2,17 @@
 
 #include "../engine/engine_internal.h"
 #include "replay_samples.h"
+#include "stale_objects.h"
 
 #include <symtop/clock.h>
-#include <symtop/map.h>
 #include <symtop/recording.h>
 #include <symtop/text.h>
 #include <symtop/thread_start.h>
 
-#include <stdio.h>
 #include <string.h>
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 #define BATCH_ENTRIES 8192
-#define LISTED_STALE_OBJECTS 3
 
 struct replay {
     struct engine engine;
@@ -23,6 +21,7 @@ struct replay {
     pthread_t loader;
     bool running;
     atomic_bool abandoned;
+    atomic_uint sampled_events; /* a bit for each */
 
     pthread_mutex_t lock; /* guards the two below */
     struct run_facts recorded;
@@ -30,8 +29,8 @@ struct replay {
 
     /* The loader's own, until it is joined. */
     struct replay_samples raw;
-    struct map sampled_objects;
-    bool begun, has_samples;
+    struct stale_objects stale;
+    bool begun;
     uint64_t last_progress;
     int result;
     struct error error;
@@ -49,25 +48,16 @@ static void give_facts(struct engine *engine, struct run_facts *facts)
         text_copy(facts->target, sizeof facts->target, replay->path);
 }
 
-static void note_objects(struct replay *replay, const struct batch *batch)
-{
-    const struct object *last = NULL;
-    vec_each (frame, &batch->frames) {
-        if (frame->object != last && !map_get(&replay->sampled_objects, object_id(frame->object)))
-            map_put_pointer(&replay->sampled_objects, object_id(frame->object), frame->object);
-        last = frame->object;
-    }
-}
-
 static void add(void *context, const struct batch *batch)
 {
     struct replay *replay = context;
-    note_objects(replay, batch);
+    stale_objects_note(&replay->stale, batch);
     profile_add(replay->engine.profile, batch);
-    if (batch->samples.count && !replay->has_samples) {
-        replay->has_samples = true;
+    unsigned events = 0;
+    vec_each (entry, &batch->samples)
+        events |= 1U << entry->event;
+    if (events && !atomic_fetch_or(&replay->sampled_events, events))
         engine_notify(&replay->engine, NOTIFY_FIRST_SAMPLES);
-    }
     uint64_t now = clock_now();
     if (now - replay->last_progress >= PROGRESS_INTERVAL_NS) {
         replay->last_progress = now;
@@ -138,26 +128,6 @@ static void sample(void *context, const struct record *record, size_t event, uin
     add_raw_batch(replay, BATCH_ENTRIES);
 }
 
-static void report_stale_objects(struct replay *replay)
-{
-    char names[120] = "";
-    size_t count = 0;
-    map_each (slot, &replay->sampled_objects) {
-        struct object *object = (struct object *)(uintptr_t)slot->value;
-        if (!object_is_stale(object) || count++ >= LISTED_STALE_OBJECTS)
-            continue;
-        size_t length = strlen(names);
-        snprintf(names + length, sizeof names - length, "%s%.36s", length ? ", " : "",
-                 object_name(object));
-    }
-    if (!count)
-        return;
-    char more[32] = "";
-    if (count > LISTED_STALE_OBJECTS)
-        snprintf(more, sizeof more, " and %zu more", count - LISTED_STALE_OBJECTS);
-    engine_add_notice(&replay->engine, notice_make(NOTICE_CHANGED_FILES, names, more));
-}
-
 static void *load(void *context)
 {
     struct replay *replay = context;
@@ -174,8 +144,9 @@ static void *load(void *context)
                                   .sample = sample};
     replay->result = recording_load(replay->recording, &sink, &replay->error);
     if (replay->result == 0 && !replay->abandoned) {
-        report_stale_objects(replay);
-        if (!replay->has_samples)
+        if (replay->stale.count)
+            engine_add_notice(&replay->engine, stale_objects_notice(&replay->stale));
+        if (!replay->sampled_events)
             engine_add_notice(&replay->engine, notice_make(NOTICE_NO_SAMPLES));
     }
     pthread_mutex_lock(&replay->lock);
@@ -209,13 +180,29 @@ struct engine *replay_start(const struct replay_options *options, struct error *
     return NULL;
 }
 
+bool replay_reads_pipe(struct engine *engine)
+{
+    return recording_progress(((struct replay *)engine)->recording) < 0;
+}
+
+void replay_abandon(struct engine *engine)
+{
+    struct replay *replay = (struct replay *)engine;
+    replay->abandoned = true;
+    recording_abandon(replay->recording);
+}
+
+size_t replay_first_sampled_event(struct engine *engine)
+{
+    unsigned sampled = ((struct replay *)engine)->sampled_events;
+    return sampled ? (size_t)__builtin_ctz(sampled) : 0;
+}
+
 int replay_finish(struct engine *engine, bool abandon, struct error *error)
 {
     struct replay *replay = (struct replay *)engine;
-    if (abandon) {
-        replay->abandoned = true;
-        recording_abandon(replay->recording);
-    }
+    if (abandon)
+        replay_abandon(engine);
     if (replay->running)
         pthread_join(replay->loader, NULL);
     replay->running = false;
@@ -233,7 +220,7 @@ void replay_free(struct engine *engine)
     replay_finish(engine, true, &ignored);
     recording_close(replay->recording);
     replay_samples_release(&replay->raw);
-    map_free(&replay->sampled_objects);
+    stale_objects_free(&replay->stale);
     engine_release(engine);
     pthread_mutex_destroy(&replay->lock);
     free(replay->path);

@@ -81,10 +81,10 @@ static void describe(void *context, const struct run_facts *facts)
     (void)context, (void)facts;
 }
 
-static void warn(void *context, const char *cause, const char *remedy)
+static void warn(void *context, const struct notice *notice)
 {
     (void)context;
-    message("%s; %s", cause, remedy);
+    message("%s; %s", notice->cause, notice->remedy);
 }
 
 static void tell_thread(void *context, struct thread *thread)

@@ -67,23 +67,6 @@ void envelope_head(const struct perf_writer *writer, uint64_t data_size, bool ha
     }
 }
 
-static void put_build_ids(const struct perf_writer *writer, byte_buffer *out)
-{
-    vec_each (item, &writer->regions.all) {
-        const struct region *region = *item;
-        struct object_source file = region_identity(&writer->regions, region);
-        if (!file.build_id_size || region->next_segment)
-            continue;
-        bool is_kernel = region->source == REGION_KERNEL;
-        uint16_t mode = is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-        size_t start = record_start(out, TOOL_BUILD_ID, mode | MISC_HAS_BUILD_ID_SIZE);
-        put_u32(out, UINT32_MAX); /* the host, not a guest */
-        put_build_id(out, file.build_id, file.build_id_size, false);
-        put_text(out, file.path);
-        record_finish(out, start);
-    }
-}
-
 static void put_event_descriptions(const struct perf_writer *writer, byte_buffer *out)
 {
     put_u32(out, (uint32_t)writer->event_count);
@@ -105,7 +88,7 @@ void envelope_features(const struct perf_writer *writer, uint64_t data_size, byt
     byte_buffer bodies = {0};
     struct perf_section sections[2];
     uint64_t offset = data_offset(writer) + data_size + sizeof sections;
-    put_build_ids(writer, &bodies);
+    put_bytes(&bodies, writer->regions.build_ids.items, writer->regions.build_ids.count);
     sections[0] = (struct perf_section){offset, bodies.count};
     put_event_descriptions(writer, &bodies);
     sections[1] = (struct perf_section){offset + sections[0].size, bodies.count - sections[0].size};

@@ -155,5 +155,6 @@ const struct format format_perf_data = {
     .binary = true,
     .private_file = true,
     .all_events = true,
+    .all_frames = true,
     .write = write_perf_data,
 };

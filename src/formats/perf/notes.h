@@ -44,6 +44,7 @@ enum region_source {
     REGION_JIT,
     REGION_NAMED,
     REGION_UNKNOWN,
+    REGION_SCRIPT, /* one function, which the note describes; a frame's address is its line */
 };
 
 /* A range of one object's code. */
@@ -55,6 +56,9 @@ struct region_note {
     uint64_t major, minor, inode, inode_generation;
     const char *build_id; /* in hexadecimal */
     const char *path, *name;
+    bool is_module;   /* named code that lies in the kernel */
+    uint64_t runtime; /* a script's enum script_runtime */
+    const char *file; /* a script's, as it is shown */
 };
 
 struct name_note {

@@ -6,12 +6,18 @@
 #define FIRST_MADE_UP_BASE (UINT64_C(1) << 48)
 #define BASE_ALIGNMENT (UINT64_C(1) << 24)
 #define WINDOW_BITS 32
+#define SEGMENTS_WINDOW UINT32_MAX
+/* Each runtime has a range above the made-up bases, and each of its functions a part of it. */
+#define RUNTIME_BITS 56
+#define LINE_BITS 24
+
+#define MAX_REGIONS 8192
+#define MAX_SAMPLED_ADDRESSES 131072
+#define MAX_BUILD_IDS_SIZE ((size_t)1 << 20)
 
 static const enum region_source window_sources[] = {
-    [OBJECT_ELF] = REGION_NAMED,
-    [OBJECT_KERNEL] = REGION_KERNEL,
-    [OBJECT_JIT] = REGION_JIT,
-    [OBJECT_UNKNOWN] = REGION_UNKNOWN,
+    [OBJECT_ELF] = REGION_NAMED,       [OBJECT_KERNEL] = REGION_KERNEL, [OBJECT_JIT] = REGION_JIT,
+    [OBJECT_UNKNOWN] = REGION_UNKNOWN, [OBJECT_SCRIPT] = REGION_SCRIPT,
 };
 
 struct object_source region_identity(const struct regions *regions, const struct region *region)
@@ -24,6 +30,9 @@ struct object_source region_identity(const struct regions *regions, const struct
     identity.file_offset = region->file_offset;
     if (region->source == REGION_JIT) {
         identity.path = "//anon";
+    } else if (region->source == REGION_SCRIPT) {
+        identity.start = region->bias >> RUNTIME_BITS << RUNTIME_BITS;
+        identity.end = identity.start + (UINT64_C(1) << RUNTIME_BITS);
     } else if (region->source == REGION_KERNEL) {
         /* perf tells how far the kernel has moved by one symbol's address, given as the offset. */
         identity.start = identity.file_offset = regions->kernel.address;
@@ -35,8 +44,25 @@ struct object_source region_identity(const struct regions *regions, const struct
     return identity;
 }
 
-static void write_region(const struct regions *regions, const struct region *region,
-                         byte_buffer *out)
+static void list_build_id(struct regions *regions, const struct object_source *file, bool is_kernel)
+{
+    byte_buffer *out = &regions->build_ids;
+    /* Each mapping has its file's build id too, so perf does without those past the limit. */
+    if (!file->build_id_size || out->count > MAX_BUILD_IDS_SIZE)
+        return;
+    uint16_t mode = is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    size_t start = record_start(out, TOOL_BUILD_ID, mode | MISC_HAS_BUILD_ID_SIZE);
+    put_u32(out, UINT32_MAX); /* the host, not a guest */
+    put_build_id(out, file->build_id, file->build_id_size, false);
+    put_text(out, file->path);
+    record_finish(out, start);
+    uint64_t hash = hash_bytes(out->items + start, out->count - start);
+    if (map_get(&regions->listed_build_ids, hash))
+        out->count = start;
+    map_put(&regions->listed_build_ids, hash, 1);
+}
+
+static void write_region(struct regions *regions, const struct region *region, byte_buffer *out)
 {
     struct object_source identity = region_identity(regions, region);
     char hex[2 * BUILD_ID_MAX + 1] = "";
@@ -57,8 +83,18 @@ static void write_region(const struct regions *regions, const struct region *reg
         .build_id = hex,
         .path = identity.path,
         .name = is_kernel ? regions->kernel.symbol : object_name(region->object),
+        .is_module = region->in_kernel && !is_kernel,
+        .file = "",
     };
+    struct script_function function;
+    if (object_script_function(region->object, &function)) {
+        note.runtime = function.runtime;
+        note.name = function.name;
+        note.file = function.file;
+        note.path = function.path;
+    }
     note_write(out, NOTE_REGION, &note);
+    list_build_id(regions, &identity, is_kernel);
 }
 
 static struct region *add_region(struct regions *regions, const struct region *model,
@@ -66,40 +102,56 @@ static struct region *add_region(struct regions *regions, const struct region *m
 {
     struct region *region = mem_zalloc(1, sizeof *region);
     *region = *model;
-    region->number = (uint32_t)regions->all.count;
+    region->number = regions->next_number++;
+    struct script_function function;
     if (object_kind(region->object) == OBJECT_ELF) {
         uint64_t base = FIRST_MADE_UP_BASE + regions->made_up_size;
         region->bias = base + region->file_offset % BASE_ALIGNMENT - region->address;
         regions->made_up_size += (region->size / BASE_ALIGNMENT + 2) * BASE_ALIGNMENT;
+    } else if (object_script_function(region->object, &function)) {
+        region->bias = (function.runtime + UINT64_C(1)) << RUNTIME_BITS | (uint64_t)region->number
+                                                                              << LINE_BITS;
     }
+    if (region_stores_names(region))
+        object_ref(region->object);
     if (region->source == REGION_KERNEL)
         object_store_get_kernel(regions->store, &regions->kernel);
     vec_push(&regions->all, region);
+    region->next = map_get_pointer(&regions->index, region->key);
+    map_put_pointer(&regions->index, region->key, region);
     write_region(regions, region, out);
+    return region;
+}
+
+static uint64_t key_of(const struct frame *frame, uint64_t window)
+{
+    return (uint64_t)object_id(frame->object) << WINDOW_BITS | window;
+}
+
+static struct region *look_up(const struct regions *regions, uint64_t key,
+                              const struct frame *frame)
+{
+    struct region *region = map_get_pointer(&regions->index, key);
+    while (region && !region_holds(region, frame))
+        region = region->next;
     return region;
 }
 
 static struct region *find_segment(struct regions *regions, const struct frame *frame,
                                    byte_buffer *out)
 {
-    uint32_t id = object_id(frame->object);
-    struct region *first = map_get_pointer(&regions->segments, id);
-    for (struct region *region = first; region; region = region->next_segment)
-        if (region_holds(region, frame))
-            return region;
-
+    uint64_t key = key_of(frame, SEGMENTS_WINDOW);
+    struct region *region = look_up(regions, key, frame);
     struct object_segment segment;
-    if (!object_segment_at(frame->object, frame->address, &segment))
-        return NULL;
+    if (region || !object_segment_at(frame->object, frame->address, &segment))
+        return region;
     struct region model = {.source = REGION_FILE,
                            .object = frame->object,
+                           .key = key,
                            .address = segment.address,
                            .size = segment.size,
-                           .file_offset = segment.file_offset,
-                           .next_segment = first};
-    struct region *region = add_region(regions, &model, out);
-    map_put_pointer(&regions->segments, id, region);
-    return region;
+                           .file_offset = segment.file_offset};
+    return add_region(regions, &model, out);
 }
 
 static struct region *find_window(struct regions *regions, const struct frame *frame,
@@ -107,27 +159,33 @@ static struct region *find_window(struct regions *regions, const struct frame *f
 {
     /* Addresses in no mapping are arbitrary, and must not cost a region each. */
     enum object_kind kind = object_kind(frame->object);
-    bool whole = kind == OBJECT_KERNEL || kind == OBJECT_UNKNOWN;
-    uint64_t window = whole ? 0 : frame->address >> WINDOW_BITS;
-    uint64_t key = (uint64_t)object_id(frame->object) << WINDOW_BITS | window;
-    struct region *region = map_get_pointer(&regions->windows, key);
+    bool whole = kind != OBJECT_ELF && kind != OBJECT_JIT;
+    uint64_t window = whole ? 0 : frame->address >> WINDOW_BITS, key = key_of(frame, window);
+    struct region *region =
+        whole ? map_get_pointer(&regions->index, key) : look_up(regions, key, frame);
     if (region)
         return region;
     struct region model = {.source = window_sources[kind],
+                           .in_kernel = kind == OBJECT_KERNEL,
                            .object = frame->object,
+                           .key = key,
                            .address = window << WINDOW_BITS,
                            .size = whole ? UINT64_MAX : UINT64_C(1) << WINDOW_BITS,
                            .file_offset = window << WINDOW_BITS};
-    region = add_region(regions, &model, out);
-    map_put_pointer(&regions->windows, key, region);
-    return region;
+    if (model.in_kernel &&
+        strcmp(object_name(frame->object), object_name(object_store_kernel(regions->store))) != 0)
+        model.source = REGION_NAMED;
+    return add_region(regions, &model, out);
 }
 
 struct region *regions_find(struct regions *regions, const struct frame *frame, byte_buffer *out)
 {
-    struct region *segment =
+    struct region *region =
         object_kind(frame->object) == OBJECT_ELF ? find_segment(regions, frame, out) : NULL;
-    return segment ? segment : find_window(regions, frame, out);
+    if (!region)
+        region = find_window(regions, frame, out);
+    region->last_round = regions->round;
+    return region;
 }
 
 void region_want_name(struct region *region, uint64_t address)
@@ -136,22 +194,21 @@ void region_want_name(struct region *region, uint64_t address)
         return;
     map_put(&region->sampled, address, 1);
     vec_push(&region->unnamed, address);
+    object_keep_name(region->object, address);
 }
 
 /* Returns whether the address has a name. */
-static bool write_name(struct regions *regions, const struct region *region, uint64_t address,
-                       byte_buffer *out)
+static bool write_name(struct region *region, uint64_t address, byte_buffer *out)
 {
     struct symbol symbol;
     object_symbol(region->object, address, &symbol);
     if (!symbol.name)
         return false;
     uint64_t size = MAX(symbol.size, address - symbol.start + 1);
-    uint64_t identity[] = {object_id(region->object), symbol.start, size,
-                           hash_bytes(symbol.name, strlen(symbol.name))};
+    uint64_t identity[] = {symbol.start, size, hash_bytes(symbol.name, strlen(symbol.name))};
     uint64_t key = hash_bytes(identity, sizeof identity);
-    if (!map_get(&regions->written_names, key)) {
-        map_put(&regions->written_names, key, 1);
+    if (!map_get(&region->written_names, key)) {
+        map_put(&region->written_names, key, 1);
         struct name_note note = {region->number, symbol.start, size, symbol.name, symbol.module};
         note_write(out, NOTE_NAME, &note);
     }
@@ -168,7 +225,7 @@ void regions_write_names(struct regions *regions, byte_buffer *out)
         uint64_t generation = object_generation(region->object);
         size_t kept = generation == region->generation ? region->asked : 0;
         for (size_t i = kept; i < region->unnamed.count; i++)
-            if (!write_name(regions, region, region->unnamed.items[i], out))
+            if (!write_name(region, region->unnamed.items[i], out))
                 region->unnamed.items[kept++] = region->unnamed.items[i];
         region->asked = region->unnamed.count = kept;
         region->generation = generation;
@@ -178,24 +235,86 @@ void regions_write_names(struct regions *regions, byte_buffer *out)
         object_store_poll(regions->store);
 }
 
+static void write_all_names(struct region *region, byte_buffer *out)
+{
+    map_each (slot, &region->sampled)
+        write_name(region, slot->key, out);
+}
+
 void regions_settle_names(struct regions *regions, byte_buffer *out)
 {
     regions_write_names(regions, out);
     object_store_settle(regions->store);
     vec_each (region, &regions->all)
-        map_each (slot, &(*region)->sampled)
-            write_name(regions, *region, slot->key, out);
+        write_all_names(*region, out);
+}
+
+static void region_free(struct region *region)
+{
+    if (region_stores_names(region))
+        object_unref(region->object);
+    map_free(&region->sampled);
+    map_free(&region->written_names);
+    vec_free(&region->unnamed);
+    free(region);
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+    const struct region *a = *(struct region *const *)left, *b = *(struct region *const *)right;
+    return a->last_round != b->last_round ? ORDER(b->last_round, a->last_round)
+                                          : ORDER(b->number, a->number);
+}
+
+/* Names are in the file once written, so only the addresses that still lack one must stay. */
+static void forget_named_addresses(struct region *region, byte_buffer *out)
+{
+    write_all_names(region, out);
+    map_free(&region->sampled);
+    map_free(&region->written_names);
+    size_t kept = MIN(region->unnamed.count, MAX_SAMPLED_ADDRESSES / 4);
+    region->unnamed.count = kept;
+    region->asked = MIN(region->asked, kept);
+    vec_each (address, &region->unnamed)
+        map_put(&region->sampled, *address, 1);
+}
+
+void regions_prune(struct regions *regions, byte_buffer *out)
+{
+    regions->round++;
+    size_t addresses = 0, kept = 0;
+    vec_each (region, &regions->all)
+        addresses += (*region)->sampled.count;
+    if (regions->all.count <= MAX_REGIONS && addresses <= MAX_SAMPLED_ADDRESSES)
+        return;
+    vec_sort(&regions->all, compare_newest_first);
+    map_clear(&regions->index);
+    addresses = 0;
+    vec_each (item, &regions->all) {
+        struct region *region = *item;
+        if (region->sampled.count > MAX_SAMPLED_ADDRESSES / 4)
+            forget_named_addresses(region, out);
+        if (kept < MAX_REGIONS / 2 &&
+            addresses + region->sampled.count <= MAX_SAMPLED_ADDRESSES / 2) {
+            addresses += region->sampled.count;
+            regions->all.items[kept++] = region;
+            region->next = map_get_pointer(&regions->index, region->key);
+            map_put_pointer(&regions->index, region->key, region);
+        } else {
+            write_all_names(region, out);
+            note_write(out, NOTE_REGION_END, &(uint64_t){region->number});
+            region_free(region);
+        }
+    }
+    regions->all.count = kept;
 }
 
 void regions_free(struct regions *regions)
 {
-    vec_each (region, &regions->all) {
-        map_free(&(*region)->sampled);
-        vec_free(&(*region)->unnamed);
-        free(*region);
-    }
+    vec_each (region, &regions->all)
+        region_free(*region);
     vec_free(&regions->all);
-    map_free(&regions->segments);
-    map_free(&regions->windows);
-    map_free(&regions->written_names);
+    map_free(&regions->index);
+    vec_free(&regions->build_ids);
+    map_free(&regions->listed_build_ids);
 }

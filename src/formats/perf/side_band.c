@@ -7,6 +7,7 @@
 
 /* Past this many, all are forgotten and told again, so that churn costs no memory. */
 #define MAX_TOLD_THREADS 65536
+#define MAX_TOLD_MAPPINGS 65536
 #define FIRST_EVENT_ID 1
 
 void put_stamp(byte_buffer *out, const struct record_stamp *stamp)
@@ -68,7 +69,8 @@ static uint32_t tell_task(struct side_band *side_band, const struct record_stamp
 uint32_t side_band_tell_thread(struct side_band *side_band, const struct record_stamp *stamp,
                                const char *name, byte_buffer *out)
 {
-    if (side_band->threads.count >= MAX_TOLD_THREADS) {
+    if (side_band->threads.count >= MAX_TOLD_THREADS ||
+        side_band->mappings.count >= MAX_TOLD_MAPPINGS) {
         side_band->threads.count = 0;
         map_clear(&side_band->by_tid);
         map_clear(&side_band->mappings);
@@ -117,12 +119,17 @@ void side_band_tell_region(struct side_band *side_band, const struct record_stam
                            const struct region *region, byte_buffer *out)
 {
     bool is_kernel = region->source == REGION_KERNEL;
-    uint64_t key = (uint64_t)process << 32 | region->number;
+    /* A runtime's functions share one mapping. No region has so high a number. */
+    struct script_function function;
+    bool is_script =
+        region->source == REGION_SCRIPT && object_script_function(region->object, &function);
+    uint64_t key =
+        (uint64_t)process << 32 | (is_script ? UINT32_MAX - function.runtime : region->number);
     if (is_kernel ? side_band->told_kernel : map_get(&side_band->mappings, key) != 0)
         return;
     side_band->told_kernel |= is_kernel;
     map_put(&side_band->mappings, key, 1);
-    if (region->source == REGION_UNKNOWN)
+    if (region->source == REGION_UNKNOWN || (region->in_kernel && !is_kernel))
         return;
     struct object_source file = region_identity(regions, region);
     if (!is_kernel) {

@@ -2,13 +2,25 @@
 
 #include "notes.h"
 #include "old_notices.h"
+#include "region_objects.h"
 
+#include <symtop/clock.h>
 #include <symtop/text.h>
 
-struct known_region {
-    struct object *object;
-    uint64_t bias;
-    bool takes_names;
+/* More than the writer keeps, or a history that is being saved. */
+#define KEPT_ENDED_THREADS ((size_t)1 << 17)
+
+struct serials {
+    struct map numbers;
+    uint32_t last;
+};
+
+struct ended_thread {
+    uint32_t thread, process; /* the process only of a main thread */
+};
+
+struct thread_name {
+    char text[THREAD_NAME_SIZE];
 };
 
 struct unwound_reader {
@@ -20,13 +32,12 @@ struct unwound_reader {
     struct run_facts facts;
     struct batch batch;
 
-    VEC(struct known_region) regions;
-    struct map named_objects; /* by their number in the file */
-    bool knows_kernel;
+    struct region_objects regions;
     /* The file's serials to dense ones, whatever it says. */
-    struct map threads, processes;
-    struct string_pool thread_names;
-    struct map name_of_tid; /* id plus one */
+    struct serials threads, processes;
+    VEC(struct ended_thread) ended_threads; /* oldest first */
+    VEC(struct thread_name) names;
+    struct map name_of_tid; /* index plus one */
 };
 
 struct unwound_reader *unwound_reader_new(struct recording_file *recording)
@@ -36,93 +47,37 @@ struct unwound_reader *unwound_reader_new(struct recording_file *recording)
     return reader;
 }
 
-static uint32_t renumber(struct map *serials, uint32_t serial)
+static uint32_t renumber(struct serials *serials, uint32_t serial)
 {
-    if (serial && !map_get(serials, serial))
-        map_put(serials, serial, serials->count + 1);
-    return (uint32_t)map_get(serials, serial);
+    if (serial && !map_get(&serials->numbers, serial))
+        map_put(&serials->numbers, serial, ++serials->last);
+    return (uint32_t)map_get(&serials->numbers, serial);
+}
+
+static void forget_old_threads(struct unwound_reader *reader)
+{
+    struct ended_thread *ended = reader->ended_threads.items;
+    for (size_t i = 0; i < KEPT_ENDED_THREADS; i++) {
+        map_remove(&reader->threads.numbers, ended[i].thread);
+        map_remove(&reader->processes.numbers, ended[i].process);
+    }
+    reader->ended_threads.count -= KEPT_ENDED_THREADS;
+    memmove(ended, ended + KEPT_ENDED_THREADS, reader->ended_threads.count * sizeof *ended);
 }
 
 static void add_thread(struct unwound_reader *reader, struct thread_update update)
 {
+    if (reader->ended_threads.count == 2 * KEPT_ENDED_THREADS)
+        forget_old_threads(reader);
+    /* Merged threads have no tid, and go on taking samples. */
+    if (update.ended != TIME_NEVER && update.tid >= 0)
+        vec_push(
+            &reader->ended_threads,
+            (struct ended_thread){update.thread, update.tid == update.pid ? update.process : 0});
     update.thread = renumber(&reader->threads, update.thread);
     update.parent_process = renumber(&reader->processes, update.parent_process);
     update.process = renumber(&reader->processes, update.process);
     vec_push(&reader->batch.threads, update);
-}
-
-static size_t parse_build_id(const char *hex, uint8_t build_id[BUILD_ID_MAX])
-{
-    size_t size = MIN(strlen(hex) / 2, BUILD_ID_MAX);
-    for (size_t i = 0; i < size; i++)
-        build_id[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
-    return size;
-}
-
-static struct object *open_file(struct object_store *store, const struct region_note *note,
-                                uint64_t *bias)
-{
-    uint8_t build_id[BUILD_ID_MAX];
-    struct object_source source = {.start = note->start,
-                                   .end = note->start + note->size,
-                                   .file_offset = note->file_offset,
-                                   .path = note->path,
-                                   .major = (uint32_t)note->major,
-                                   .minor = (uint32_t)note->minor,
-                                   .inode = note->inode,
-                                   .inode_generation = note->inode_generation,
-                                   .build_id = build_id,
-                                   .build_id_size = parse_build_id(note->build_id, build_id)};
-    return object_store_open(store, &source, bias);
-}
-
-static struct object *open_kernel(struct unwound_reader *reader, const struct region_note *note)
-{
-    struct object_store *store = reader->recording->sink->store;
-    if (!reader->knows_kernel) {
-        struct kernel_identity kernel = {.address = note->start, .names_follow = true};
-        text_copy(kernel.symbol, sizeof kernel.symbol, note->name);
-        kernel.build_id_size = parse_build_id(note->build_id, kernel.build_id);
-        object_store_set_kernel(store, &kernel);
-        reader->knows_kernel = true;
-    }
-    return object_store_kernel(store);
-}
-
-static struct object *open_named(struct unwound_reader *reader, const struct region_note *note)
-{
-    struct object *object = map_get_pointer(&reader->named_objects, note->object);
-    if (!object) {
-        enum object_kind kind = note->source == REGION_JIT ? OBJECT_JIT : OBJECT_ELF;
-        object = object_store_new_named(reader->recording->sink->store, kind, note->name);
-        map_put_pointer(&reader->named_objects, note->object, object);
-    }
-    return object;
-}
-
-static void add_region(struct unwound_reader *reader, const struct region_note *note)
-{
-    struct object_store *store = reader->recording->sink->store;
-    struct known_region region = {.bias = note->bias};
-    if (note->source == REGION_FILE) {
-        region.object = open_file(store, note, &region.bias);
-    } else if (note->source < REGION_UNKNOWN) {
-        region.takes_names = true;
-        region.object =
-            note->source == REGION_KERNEL ? open_kernel(reader, note) : open_named(reader, note);
-    } else {
-        region.object = object_store_unknown(store);
-    }
-    vec_push(&reader->regions, region);
-}
-
-static bool add_name(struct unwound_reader *reader, const struct name_note *note)
-{
-    if (note->region >= reader->regions.count || !reader->regions.items[note->region].takes_names)
-        return false;
-    object_add_module_symbol(reader->regions.items[note->region].object, note->start, note->size,
-                             note->name, note->module);
-    return true;
 }
 
 static void add_notice(struct unwound_reader *reader, struct notice notice)
@@ -202,10 +157,12 @@ static bool take_note(struct unwound_reader *reader, enum note_kind kind,
         add_thread(reader, value->update);
         return true;
     case NOTE_REGION:
-        add_region(reader, &value->region);
+        region_objects_add(&reader->regions, &value->region);
         return true;
     case NOTE_NAME:
-        return add_name(reader, &value->name);
+        return region_objects_name(&reader->regions, &value->name);
+    case NOTE_REGION_END:
+        return region_objects_end(&reader->regions, value->number);
     case NOTE_PAUSE:
         reader->last_pause = MAX(reader->last_pause, value->pause.time);
         sink->set_paused(sink->context, value->pause.paused, reader->last_pause);
@@ -249,9 +206,9 @@ static bool read_frames(struct unwound_reader *reader, const struct sample_recor
     for (size_t i = 0; i < run_count; i++) {
         struct frame_run run;
         cursor_copy(runs, &run, sizeof run);
-        if (runs->overrun || run.region >= reader->regions.count)
+        const struct region_object *region = region_objects_get(&reader->regions, run.region);
+        if (runs->overrun || !region)
             return false;
-        const struct known_region *region = &reader->regions.items[run.region];
         for (size_t left = run.length; left;) {
             uint64_t address = cursor_u64(&chain);
             if (chain.overrun)
@@ -273,14 +230,16 @@ static bool take_sample(struct unwound_reader *reader, const struct record *reco
     cursor_copy(&in, &marks, sizeof marks);
     size_t first_frame = reader->batch.frames.count;
     if (in.overrun || !reader->begun || record->id - 1 >= reader->event_count ||
-        !read_frames(reader, &record->sample, &in, marks.run_count))
+        !read_frames(reader, &record->sample, &in, marks.run_count)) {
+        reader->batch.frames.count = first_frame;
         return false;
+    }
     /* A later release may know more causes and states than this one. */
     struct batch_sample sample = {
         .time = marks.time,
         .weight = record->sample.period,
         .count = marks.count,
-        .thread = (uint32_t)map_get(&reader->threads, marks.thread),
+        .thread = (uint32_t)map_get(&reader->threads.numbers, marks.thread),
         .cpu = record->cpu,
         .event = (uint8_t)(record->id - 1),
         .state = marks.state < THREAD_STATE_COUNT ? marks.state : STATE_BLOCKED,
@@ -291,8 +250,9 @@ static bool take_sample(struct unwound_reader *reader, const struct record *reco
     uint32_t name = (uint32_t)map_get(&reader->name_of_tid, (uint32_t)record->tid);
     if (name)
         text_copy(sample.thread_name, sizeof sample.thread_name,
-                  string_pool_text(&reader->thread_names, name - 1));
+                  reader->names.items[name - 1].text);
     vec_push(&reader->batch.samples, sample);
+    batch_use_frames(&reader->batch, first_frame);
     return true;
 }
 
@@ -305,8 +265,12 @@ static bool take_kernel_record(struct unwound_reader *reader, const struct perf_
         return false;
     if (record.type == PERF_RECORD_SAMPLE)
         return take_sample(reader, &record);
-    map_put(&reader->name_of_tid, (uint32_t)record.tid,
-            string_pool_add(&reader->thread_names, record.comm) + UINT64_C(1));
+    size_t place = map_get(&reader->name_of_tid, (uint32_t)record.tid);
+    if (!place) {
+        vec_push(&reader->names, (struct thread_name){""});
+        map_put(&reader->name_of_tid, (uint32_t)record.tid, place = reader->names.count);
+    }
+    text_copy(reader->names.items[place - 1].text, THREAD_NAME_SIZE, record.comm);
     return true;
 }
 
@@ -316,6 +280,7 @@ bool unwound_reader_take(struct unwound_reader *reader, const struct perf_header
     enum note_kind kind;
     struct cursor fields;
     bool sound = true;
+    reader->regions.store = reader->recording->sink->store;
     if (head->type == PERF_RECORD_SAMPLE || head->type == PERF_RECORD_COMM)
         sound = take_kernel_record(reader, header, bytes, head->size);
     else if (head->type == TOOL_FINISHED_ROUND)
@@ -344,11 +309,11 @@ void unwound_reader_free(struct unwound_reader *reader)
     if (!reader)
         return;
     batch_free(&reader->batch);
-    vec_free(&reader->regions);
-    map_free(&reader->named_objects);
-    map_free(&reader->threads);
-    map_free(&reader->processes);
-    string_pool_free(&reader->thread_names);
+    region_objects_free(&reader->regions);
+    vec_free(&reader->ended_threads);
+    map_free(&reader->threads.numbers);
+    map_free(&reader->processes.numbers);
+    vec_free(&reader->names);
     map_free(&reader->name_of_tid);
     free(reader);
 }

@@ -74,7 +74,7 @@ static size_t add_run(struct perf_writer *writer, struct region *region, const s
 {
     uint64_t *chain = writer->chain.items + writer->chain.count;
     bool stores_names = region_stores_names(region);
-    bool may_hide_segment = region->source == REGION_NAMED;
+    bool may_hide_segment = region->source == REGION_NAMED && !region->in_kernel;
     size_t length = 0;
     do {
         uint64_t address = frames[length].address + region->bias;
@@ -103,7 +103,7 @@ static void place_frames(struct perf_writer *writer, const struct record_stamp *
         struct region *region = regions_find(&writer->regions, &frames[done], &writer->out);
         side_band_tell_region(&writer->side_band, stamp, process, &writer->regions, region,
                               &writer->out);
-        if (!in_user && region->source != REGION_KERNEL) {
+        if (!in_user && !region->in_kernel) {
             vec_push(&writer->chain, (uint64_t)PERF_CONTEXT_USER);
             in_user = true;
         } else if (!done) {
@@ -194,6 +194,7 @@ void perf_writer_end_round(struct perf_writer *writer)
 
 void perf_writer_prune(struct perf_writer *writer)
 {
+    regions_prune(&writer->regions, &writer->out);
     if (writer->ended.count < 2 * KEPT_ENDED_THREADS)
         return;
     size_t dropped = writer->ended.count - KEPT_ENDED_THREADS;

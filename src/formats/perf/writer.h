@@ -37,7 +37,8 @@ void perf_writer_add(struct perf_writer *writer, const struct batch *batch);
 void perf_writer_add_pause(struct perf_writer *writer, struct pause_note pause);
 /* Lets a reader sort and drop what came so far. */
 void perf_writer_end_round(struct perf_writer *writer);
-/* For a stream: forgets threads that ended so long ago that no sample of theirs can follow. */
+/* For a stream: forgets code that is no longer sampled, and threads that ended so long ago that no
+ * sample of theirs can follow. */
 void perf_writer_prune(struct perf_writer *writer);
 /* Waits for the names that are still to come. */
 void perf_writer_end(struct perf_writer *writer, uint64_t end, const struct run_facts *facts);

@@ -194,6 +194,8 @@ static bool is_safe_source(const struct object *object, int fd)
 
 int object_open_source(struct object *object, const char *path)
 {
+    if (object->script)
+        return script_object_open_source(object, path);
     int fd = -ENOENT;
     for (int which = 0; which < ROOT_COUNT && fd < 0 && object_machine(object); which++) {
         int root = open_root(object, which);
