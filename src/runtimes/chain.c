@@ -78,3 +78,11 @@ bool chain_describe(const struct chain *chain, const struct script_frame *frame,
     memcpy(state.walk.layout, interpreter->layout, sizeof state.walk.layout);
     return runtime->describe(interpreter, &state.walk, frame, description);
 }
+
+bool chain_with_walk(const struct interpreter *interpreter, struct remote *memory,
+                     bool (*use)(struct walk *walk, void *context), void *context)
+{
+    struct outside_walk state = {.memory = memory};
+    memcpy(state.walk.layout, interpreter->layout, sizeof state.walk.layout);
+    return use(&state.walk, context);
+}

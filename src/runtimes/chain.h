@@ -20,4 +20,9 @@ bool chain_describe(const struct chain *chain, const struct script_frame *frame,
                     const struct runtime *runtime, const struct interpreter *interpreter,
                     struct remote *memory, struct function_description *description);
 
+/* Lends a walk, for a runtime's open() to read with the walker's own functions. Returns what `use`
+ * does. */
+bool chain_with_walk(const struct interpreter *interpreter, struct remote *memory,
+                     bool (*use)(struct walk *walk, void *context), void *context);
+
 #endif

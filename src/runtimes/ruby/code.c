@@ -1,0 +1,142 @@
+#include "code.h"
+
+#include <symtop/memory.h>
+
+#include <capstone.h>
+
+#define MAX_CODE_BYTES 320
+
+struct listing {
+    csh handle;
+    cs_insn *instructions;
+    size_t count;
+};
+
+static struct listing list_code(struct object *object, uint64_t address, uint64_t size)
+{
+    struct listing listing = {0};
+    uint8_t code[MAX_CODE_BYTES];
+    size = object_read_code(object, address, code, MIN(size, sizeof code));
+    if (size && cs_open(CS_ARCH_X86, CS_MODE_64, &listing.handle) == CS_ERR_OK) {
+        cs_option(listing.handle, CS_OPT_DETAIL, CS_OPT_ON);
+        listing.count = cs_disasm(listing.handle, code, size, address, 0, &listing.instructions);
+    }
+    return listing;
+}
+
+static struct listing list_export(struct object *object, const char *name)
+{
+    struct object_export function;
+    if (!object_find_export(object, name, &function))
+        return (struct listing){0};
+    return list_code(object, function.address, function.size);
+}
+
+static void listing_free(struct listing *listing)
+{
+    if (listing->count)
+        cs_free(listing->instructions, listing->count);
+    if (listing->handle)
+        cs_close(&listing->handle);
+}
+
+static const x86_op_mem *memory_operand(const cs_insn *instruction)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    for (size_t i = 0; i < x86->op_count; i++)
+        if (x86->operands[i].type == X86_OP_MEM)
+            return &x86->operands[i].mem;
+    return NULL;
+}
+
+/* The address of an operand that is relative to the instruction, or 0. */
+static uint64_t data_reference(const cs_insn *instruction)
+{
+    const x86_op_mem *operand = memory_operand(instruction);
+    if (!operand || operand->base != X86_REG_RIP)
+        return 0;
+    return instruction->address + instruction->size + (uint64_t)operand->disp;
+}
+
+/* Where a direct call or an unconditional jump out of the listing goes, or 0. */
+static uint64_t callee(const struct listing *listing, const cs_insn *instruction)
+{
+    const cs_x86_op *operand = &instruction->detail->x86.operands[0];
+    if ((instruction->id != X86_INS_CALL && instruction->id != X86_INS_JMP) ||
+        operand->type != X86_OP_IMM)
+        return 0;
+    uint64_t target = (uint64_t)operand->imm;
+    bool is_within = target >= listing->instructions[0].address &&
+                     target <= listing->instructions[listing->count - 1].address;
+    return is_within ? 0 : target;
+}
+
+static size_t add_references(const struct listing *listing, uint64_t *addresses, size_t count)
+{
+    for (size_t i = 0; i < listing->count && count < MAX_DATA_REFERENCES; i++)
+        if ((addresses[count] = data_reference(&listing->instructions[i])))
+            count++;
+    return count;
+}
+
+size_t ruby_code_data_references(struct object *object, const char *function,
+                                 uint64_t addresses[MAX_DATA_REFERENCES])
+{
+    struct listing listing = list_export(object, function);
+    size_t count = add_references(&listing, addresses, 0);
+    for (size_t i = 0; i < listing.count; i++) {
+        uint64_t target = callee(&listing, &listing.instructions[i]);
+        if (!target)
+            continue;
+        struct listing inner = list_code(object, target, MAX_CODE_BYTES);
+        count = add_references(&inner, addresses, count);
+        listing_free(&inner);
+    }
+    listing_free(&listing);
+    return count;
+}
+
+uint64_t ruby_code_last_callee(struct object *object, const char *function)
+{
+    struct listing listing = list_export(object, function);
+    uint64_t last = 0;
+    /* Compilers put the paths that raise errors after the usual one. */
+    for (size_t i = 0; i < listing.count; i++) {
+        const cs_insn *instruction = &listing.instructions[i];
+        uint64_t target = callee(&listing, instruction);
+        last = target ? target : last;
+        if (instruction->id == X86_INS_RET || (instruction->id == X86_INS_JMP && target))
+            break;
+    }
+    listing_free(&listing);
+    return last;
+}
+
+struct ruby_tls_load ruby_code_tls_load(struct object *object, const char *function)
+{
+    struct listing listing = list_export(object, function);
+    struct ruby_tls_load load = {0};
+    bool has_called = false;
+    for (size_t i = 0; i < listing.count && !load.access; i++) {
+        const cs_insn *instruction = &listing.instructions[i];
+        const x86_op_mem *operand = memory_operand(instruction);
+        if (instruction->id == X86_INS_CALL) {
+            /* __tls_get_addr is given the entry in RDI. */
+            has_called = load.got_entry;
+        } else if (data_reference(instruction)) {
+            bool is_argument = instruction->detail->x86.operands[0].reg == X86_REG_RDI;
+            if (instruction->id == X86_INS_MOV || is_argument)
+                load.got_entry = data_reference(instruction);
+        } else if (operand && has_called) {
+            load.access = RUBY_TLS_BY_MODULE;
+            load.offset = operand->disp;
+        } else if (operand && operand->segment == X86_REG_FS) {
+            if (operand->base == X86_REG_INVALID && operand->disp < 0)
+                load = (struct ruby_tls_load){RUBY_TLS_BY_OFFSET, 0, operand->disp};
+            else if (operand->base != X86_REG_INVALID && load.got_entry)
+                load.access = RUBY_TLS_BY_GOT_OFFSET;
+        }
+    }
+    listing_free(&listing);
+    return load;
+}

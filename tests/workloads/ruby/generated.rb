@@ -1,0 +1,16 @@
+# generated.rb COUNT: makes code and drops it in turn, so that it shares addresses. Whatever has
+# the number N in its name or file calls only what has the same.
+require_relative "common"
+
+Integer(ARGV[0]).times do |n|
+  number = format("%04d", n)
+  eval(<<~RUBY, TOPLEVEL_BINDING, "made_#{number}.rb")
+    class Made#{number}
+      def outer_#{number} = [1].each { inner_#{number} }
+      define_method(:inner_#{number}) { burn(0.001) }
+    end
+    proc { Made#{number}.new.outer_#{number} }.call
+  RUBY
+  Object.send(:remove_const, "Made#{number}")
+  GC.start(full_mark: n % 8 == 0)
+end
