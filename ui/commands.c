@@ -1,5 +1,10 @@
 #include "commands.h"
 
+#include "refresh.h"
+#include "save.h"
+#include "terminal/terminal.h"
+#include "views/views.h"
+
 #include <symtop/clock.h>
 
 static void close_pages(struct ui *ui, size_t keep)
@@ -20,7 +25,7 @@ static void toggle_page(struct ui *ui, const struct view_type *type)
     vec_push(&ui->pages, view_new(type, ui));
 }
 
-void command_tab(struct ui *ui, enum action action)
+static void command_tab(struct ui *ui, enum action action)
 {
     close_pages(ui, 0);
     if (action == ACTION_NEXT_VIEW)
@@ -31,7 +36,7 @@ void command_tab(struct ui *ui, enum action action)
         ui->tab = (enum tab)(action - ACTION_FUNCTIONS);
 }
 
-void command_page(struct ui *ui, enum action action)
+static void command_page(struct ui *ui, enum action action)
 {
     if (action == ACTION_OUTPUT && !ui->facts.launched)
         ui_say(ui, "Only a command that symtop starts has its output kept: symtop -- COMMAND");
@@ -43,12 +48,12 @@ void command_page(struct ui *ui, enum action action)
 
 static void find_subject(struct ui *ui, struct subject *subject)
 {
-    struct view *view = loading_settled_view(ui);
+    struct view *view = refresh_settled_view(ui);
     if (view->type->subject)
         view->type->subject(view, subject);
 }
 
-void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
+static void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
 {
     if (ui->pages.count) {
         if (ui->pages.items[0]->type == &annotate_view)
@@ -66,11 +71,11 @@ void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
     toggle_page(ui, &annotate_view);
 }
 
-void command_back(struct ui *ui, enum action action __attribute__((unused)))
+static void command_back(struct ui *ui, enum action action __attribute__((unused)))
 {
     if (ui->pages.count)
         close_pages(ui, ui->pages.count - 1);
-    else if (selection_undo(&ui->selection))
+    else if (view_selection_undo(&ui->selection))
         ui_selection_changed(ui);
 }
 
@@ -113,7 +118,7 @@ static void aim(struct ui *ui, struct subject *subject, enum action action)
         subject_zoom_to_thread(subject);
 }
 
-void command_zoom(struct ui *ui, enum action action)
+static void command_zoom(struct ui *ui, enum action action)
 {
     if (!ui_view(ui)->type->subject)
         return;
@@ -123,7 +128,7 @@ void command_zoom(struct ui *ui, enum action action)
         aim(ui, &subject, action);
     if (!subject.zoomable)
         ui_say(ui, "There is nothing to zoom into here.");
-    else if (selection_push(&ui->selection, &subject.zoom, subject.label))
+    else if (view_selection_push(&ui->selection, &subject.zoom, subject.label))
         ui_selection_changed(ui);
     else
         ui_say(ui, "Already zoomed to %s; %s goes back.", subject.label,
@@ -133,11 +138,11 @@ void command_zoom(struct ui *ui, enum action action)
 
 static void filter_changed(struct ui *ui, const char *text)
 {
-    selection_set_filter(&ui->selection, text);
+    view_selection_set_filter(&ui->selection, text);
     ui_selection_changed(ui);
 }
 
-void command_filter(struct ui *ui, enum action action __attribute__((unused)))
+static void command_filter(struct ui *ui, enum action action __attribute__((unused)))
 {
     static const struct prompt_type filter = {"filter", "Enter keeps it, Esc clears it",
                                               filter_changed, NULL};
@@ -145,7 +150,7 @@ void command_filter(struct ui *ui, enum action action __attribute__((unused)))
     prompt_open(&ui->prompt, &filter, ui->selection.filter);
 }
 
-void command_select(struct ui *ui, enum action action)
+static void command_select(struct ui *ui, enum action action)
 {
     struct query *switches = &ui->selection.switches;
     if (action == ACTION_HIDE_KERNEL) {
@@ -168,7 +173,7 @@ void command_select(struct ui *ui, enum action action)
     ui_selection_changed(ui);
 }
 
-void command_arrange(struct ui *ui, enum action action)
+static void command_arrange(struct ui *ui, enum action action)
 {
     if (action == ACTION_REVERSE)
         ui->bottom_up = !ui->bottom_up;
@@ -176,10 +181,10 @@ void command_arrange(struct ui *ui, enum action action)
         ui->percent_of_all = !ui->percent_of_all;
     else
         ui->style.show_samples = !ui->style.show_samples;
-    ui_question_changed(ui);
+    ui_query_changed(ui);
 }
 
-void command_time(struct ui *ui, enum action action)
+static void command_time(struct ui *ui, enum action action)
 {
     struct period *period = &ui->period;
     if (action == ACTION_FREEZE && period->frozen) {
@@ -196,10 +201,10 @@ void command_time(struct ui *ui, enum action action)
     } else {
         period_move(period, MAX(NS_PER_S, ui->timeline.column_ns), action == ACTION_LATER);
     }
-    ui_question_changed(ui);
+    ui_query_changed(ui);
 }
 
-void command_sampling(struct ui *ui, enum action action)
+static void command_sampling(struct ui *ui, enum action action)
 {
     if (!ui_is_live(ui)) {
         ui_say(ui, "Nothing is being sampled any more.");
@@ -213,7 +218,7 @@ void command_sampling(struct ui *ui, enum action action)
     }
 }
 
-void command_theme(struct ui *ui, enum action action __attribute__((unused)))
+static void command_theme(struct ui *ui, enum action action __attribute__((unused)))
 {
     char *name = theme_after(ui->theme.name);
     struct warnings warnings = {0};
@@ -229,7 +234,7 @@ void command_theme(struct ui *ui, enum action action __attribute__((unused)))
     free(name);
 }
 
-void command_terminal(struct ui *ui, enum action action)
+static void command_terminal(struct ui *ui, enum action action)
 {
     if (action == ACTION_REDRAW)
         terminal_repaint();
@@ -237,4 +242,36 @@ void command_terminal(struct ui *ui, enum action action)
         terminal_suspend();
     else
         ui->quitting = true;
+}
+
+void action_run(struct ui *ui, enum action action)
+{
+    /* The view decides what the others mean. */
+    static void (*const commands[ACTION_COUNT])(struct ui * ui, enum action action) = {
+        [ACTION_NEXT_VIEW] = command_tab,      [ACTION_PREVIOUS_VIEW] = command_tab,
+        [ACTION_FUNCTIONS] = command_tab,      [ACTION_TREE] = command_tab,
+        [ACTION_FLAME] = command_tab,          [ACTION_THREADS] = command_tab,
+        [ACTION_LIBRARIES] = command_tab,      [ACTION_ANNOTATE] = command_annotate,
+        [ACTION_HEALTH] = command_page,        [ACTION_OUTPUT] = command_page,
+        [ACTION_FILTER] = command_filter,      [ACTION_ZOOM] = command_zoom,
+        [ACTION_ZOOM_THREAD] = command_zoom,   [ACTION_ZOOM_NAME] = command_zoom,
+        [ACTION_ZOOM_LIBRARY] = command_zoom,  [ACTION_BACK] = command_back,
+        [ACTION_HIDE_KERNEL] = command_select, [ACTION_HIDE_USER] = command_select,
+        [ACTION_STATES] = command_select,      [ACTION_NEXT_EVENT] = command_select,
+        [ACTION_REVERSE] = command_arrange,    [ACTION_INLINE] = command_select,
+        [ACTION_PERCENT] = command_arrange,    [ACTION_SAMPLES] = command_arrange,
+        [ACTION_FREEZE] = command_time,        [ACTION_EARLIER] = command_time,
+        [ACTION_LATER] = command_time,         [ACTION_SHRINK] = command_time,
+        [ACTION_WIDEN] = command_time,         [ACTION_BASELINE] = command_time,
+        [ACTION_PAUSE] = command_sampling,     [ACTION_FORGET] = command_sampling,
+        [ACTION_SAVE] = command_save,          [ACTION_NEXT_THEME] = command_theme,
+        [ACTION_REDRAW] = command_terminal,    [ACTION_SUSPEND] = command_terminal,
+        [ACTION_HELP] = command_page,          [ACTION_QUIT] = command_terminal,
+    };
+    if (commands[action]) {
+        commands[action](ui, action);
+    } else if (action != ACTION_NONE) {
+        struct view *view = refresh_settled_view(ui);
+        view->type->act(view, action);
+    }
 }

@@ -1,6 +1,7 @@
 #include "header.h"
 
-#include "widgets/figures.h"
+#include "state/view.h"
+#include "terminal/figures.h"
 #include "widgets/strip.h"
 
 #include <symtop/clock.h>
@@ -168,7 +169,7 @@ void header_draw_quality(struct ui *ui, struct pen pen)
 
 static void write_trail(const struct ui *ui, FILE *out)
 {
-    const struct selection *selection = &ui->selection;
+    const struct view_selection *selection = &ui->selection;
     const struct query *on = &selection->switches;
     bool shows_paths = ui->tab == TAB_TREE || ui->tab == TAB_FLAME;
     const char *const switches[][2] = {

@@ -2,7 +2,7 @@
 #ifndef UI_HEADER_H
 #define UI_HEADER_H
 
-#include "screen.h"
+#include "state/screen.h"
 
 /* The target, its load, and the state of the run. */
 void header_draw_target(struct ui *ui, struct pen pen);

@@ -1,5 +1,8 @@
-/* Hands keys and mouse events to the part that they are meant for. */
-#include "screen.h"
+#include "input.h"
+
+#include "commands.h"
+#include "refresh.h"
+#include "timeline_graph.h"
 
 #define WHEEL_ROWS 3
 
@@ -11,7 +14,7 @@ static void click(struct ui *ui, int x, int y)
             return;
         }
     }
-    struct view *view = loading_settled_view(ui);
+    struct view *view = refresh_settled_view(ui);
     if (area_holds(ui->body, x, y) && view->type->click && view->type->click(view, x, y))
         action_run(ui, ACTION_ZOOM);
 }
@@ -27,13 +30,13 @@ static void point(struct ui *ui, struct pointer pointer)
             action_run(ui, pointer.kind == POINTER_WHEEL_UP ? ACTION_UP : ACTION_DOWN);
 }
 
-void ui_handle_input(struct ui *ui, struct input input)
+void ui_handle_input(struct ui *ui, struct input_event input)
 {
     int key = key_normal(input.key);
     if (key || input.pointer.kind == POINTER_PRESS)
         *ui->status = '\0';
     if (!key && !ui->prompt.type)
         point(ui, input.pointer);
-    else if (key && !prompt_press(ui, key))
+    else if (key && !prompt_press(&ui->prompt, ui, key))
         action_run(ui, keymap_action(&ui->config->keymap, key));
 }

@@ -1,5 +1,9 @@
-/* Shares the terminal out among the header, the timeline, the view and the footer. */
+#include "layout.h"
+
 #include "header.h"
+#include "terminal/terminal.h"
+#include "timeline_graph.h"
+#include "views/views.h"
 #include "widgets/strip.h"
 
 #include <symtop/text.h>

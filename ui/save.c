@@ -1,7 +1,5 @@
 #include "save.h"
 
-#include "commands.h"
-
 #include <symtop/text.h>
 #include <symtop/thread_start.h>
 
@@ -10,9 +8,9 @@
 #include <sys/stat.h>
 #include <time.h>
 
-struct saving {
+struct save_job {
     struct engine *engine;
-    struct question *question; /* for its copy of the query */
+    struct query_job *job; /* for its copy of the query */
     struct table_style style;
     char *path;
     pthread_t thread;
@@ -33,10 +31,10 @@ static char *expand_home(const char *typed)
 
 static void *write_selection(void *argument)
 {
-    struct saving *saving = argument;
+    struct save_job *saving = argument;
     struct error error;
-    if (engine_save(saving->engine, &saving->question->query, &saving->style, saving->path,
-                    &error) < 0) {
+    if (engine_save(saving->engine, &saving->job->query, &saving->style, saving->path, &error) <
+        0) {
         saving->outcome = mem_strdup(error.text);
     } else {
         char *place = realpath(saving->path, NULL);
@@ -49,22 +47,22 @@ static void *write_selection(void *argument)
 
 static void drop_saving(struct ui *ui)
 {
-    question_free(ui->saving->question);
-    free(ui->saving->path);
-    free(ui->saving->outcome);
-    free(ui->saving);
-    ui->saving = NULL;
+    query_job_free(ui->save->job);
+    free(ui->save->path);
+    free(ui->save->outcome);
+    free(ui->save);
+    ui->save = NULL;
 }
 
 static bool start_saving(struct ui *ui, const char *path)
 {
     struct query query = ui_query(ui);
-    ui->saving = mem_zalloc(1, sizeof *ui->saving);
-    *ui->saving = (struct saving){.engine = ui->engine,
-                                  .question = question_new(&query, &ui->selection),
+    ui->save = mem_zalloc(1, sizeof *ui->save);
+    *ui->save = (struct save_job){.engine = ui->engine,
+                                  .job = query_job_new(&query, &ui->selection),
                                   .style = ui->style,
                                   .path = mem_strdup(path)};
-    int result = thread_start(&ui->saving->thread, "symtop-save", write_selection, ui->saving);
+    int result = thread_start(&ui->save->thread, "symtop-save", write_selection, ui->save);
     if (result < 0) {
         drop_saving(ui);
         ui_say(ui, "cannot start a thread to save with: %s; raise ulimit -u", strerror(-result));
@@ -76,34 +74,34 @@ static bool start_saving(struct ui *ui, const char *path)
 
 static void await_saving(struct ui *ui)
 {
-    pthread_join(ui->saving->thread, NULL);
-    ui_report(ui, ui->saving->outcome);
+    pthread_join(ui->save->thread, NULL);
+    ui_report(ui, ui->save->outcome);
     drop_saving(ui);
 }
 
-bool saving_poll(struct ui *ui)
+bool save_poll(struct ui *ui)
 {
-    bool has_ended = ui->saving && ui->saving->has_ended;
+    bool has_ended = ui->save && ui->save->has_ended;
     if (has_ended)
         await_saving(ui);
     return has_ended;
 }
 
-void saving_finish(struct ui *ui)
+void save_finish(struct ui *ui)
 {
-    if (!ui->saving)
+    if (!ui->save)
         return;
-    if (!ui->saving->has_ended)
-        message("still saving %s", ui->saving->path);
-    pthread_join(ui->saving->thread, NULL);
-    message("%s", ui->saving->outcome);
+    if (!ui->save->has_ended)
+        message("still saving %s", ui->save->path);
+    pthread_join(ui->save->thread, NULL);
+    message("%s", ui->save->outcome);
     drop_saving(ui);
 }
 
 static bool save(struct ui *ui, const char *typed)
 {
     /* The earlier save may be to the same file. */
-    if (ui->saving)
+    if (ui->save)
         await_saving(ui);
     char *path = expand_home(typed);
     struct error error;

@@ -2,14 +2,13 @@
 #ifndef UI_SAVE_H
 #define UI_SAVE_H
 
-#include <stdbool.h>
+#include "state/screen.h"
 
-struct ui;
-struct saving;
+void command_save(struct ui *ui, enum action action);
 
 /* Reports the save in hand if it has ended, and returns whether it had. */
-bool saving_poll(struct ui *ui);
+bool save_poll(struct ui *ui);
 /* Once the screen is gone: waits for the save in hand, and reports it on stderr. */
-void saving_finish(struct ui *ui);
+void save_finish(struct ui *ui);
 
 #endif

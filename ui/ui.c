@@ -1,5 +1,9 @@
 /* The main loop: when to ask the history, and when to draw. */
-#include "screen.h"
+#include "input.h"
+#include "layout.h"
+#include "refresh.h"
+#include "save.h"
+#include "views/views.h"
 
 #include <symtop/clock.h>
 
@@ -22,11 +26,11 @@
 #define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
 /* The kernel is worth naming once it has one sample in so many, beyond a few. */
 #define KERNEL_MATTERS_AT 50
-#define STRAY_KERNEL_SAMPLES 10
+#define SSLOT_KERNEL_SAMPLES 10
 /* Refreshes leave at least this many times their own cost free. */
 #define REST_FACTOR 3
 
-struct loop {
+struct ui_loop {
     struct ui *ui;
     uint64_t started;
     uint64_t first_samples; /* when they came; 0 until then */
@@ -59,9 +63,9 @@ int ui_new(const struct ui_options *options, struct ui **made, struct error *err
     ui->refresh_ns = options->refresh_ns;
     ui->style = options->style;
     ui->own_cpu_percent = -1;
-    ui_question_changed(ui);
+    ui_query_changed(ui);
     period_set_span(&ui->period, options->window_ns);
-    selection_init(&ui->selection, &options->query);
+    view_selection_init(&ui->selection, &options->query);
     for (size_t i = 0; i < TAB_COUNT; i++)
         ui->tabs[i] = view_new(tabs[i], ui);
 
@@ -87,12 +91,12 @@ void ui_free(struct ui *ui)
     vec_free(&ui->pages);
     vec_free(&ui->buttons);
     timeline_free(&ui->timeline);
-    selection_free(&ui->selection);
+    view_selection_free(&ui->selection);
     warnings_free(&ui->messages);
     free(ui);
 }
 
-static void note_own_cost(struct loop *loop)
+static void note_own_cost(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     uint64_t elapsed = ui->facts.elapsed_ns - loop->cost_mark.elapsed_ns;
@@ -106,7 +110,7 @@ static void note_own_cost(struct loop *loop)
     loop->cost_mark.elapsed_ns = ui->facts.elapsed_ns;
 }
 
-static uint64_t next_refresh(const struct loop *loop, uint64_t now)
+static uint64_t next_refresh(const struct ui_loop *loop, uint64_t now)
 {
     const struct ui *ui = loop->ui;
     if (ui->facts.state != RUN_SAMPLING && ui->facts.state != RUN_LOADING)
@@ -114,10 +118,10 @@ static uint64_t next_refresh(const struct loop *loop, uint64_t now)
     uint64_t interval = ui->refresh_ns;
     if (loop->first_samples)
         interval = MIN(interval, MAX(now - loop->first_samples, FIRST_INTERVAL_NS));
-    return now + MAX(interval, REST_FACTOR * loading_cost(&ui->loading));
+    return now + MAX(interval, REST_FACTOR * refresh_cost(ui->refresh));
 }
 
-static void note_first_samples(struct loop *loop)
+static void note_first_samples(struct ui_loop *loop)
 {
     if (loop->first_samples)
         return;
@@ -126,7 +130,7 @@ static void note_first_samples(struct loop *loop)
     loop->refresh_at = next_refresh(loop, loop->first_samples);
 }
 
-static void refresh_now(struct loop *loop)
+static void refresh_now(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     bool was_paused = ui->facts.state == RUN_PAUSED;
@@ -145,7 +149,7 @@ static void refresh_now(struct loop *loop)
     loop->dirty = true;
 }
 
-static void take_notifications(struct loop *loop)
+static void take_notifications(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     enum run_state state = ui->facts.state;
@@ -163,7 +167,7 @@ static void take_notifications(struct loop *loop)
     }
     if (notifications & NOTIFY_NAMES)
         ui->version++;
-    if (notifications & NOTIFY_NAMES && selection_is_partial(&ui->selection))
+    if (notifications & NOTIFY_NAMES && view_selection_is_partial(&ui->selection))
         timeline_invalidate(&ui->timeline);
     bool shows_output = notifications & NOTIFY_OUTPUT && ui_view(ui)->type == &output_view;
     if (shows_output)
@@ -171,26 +175,26 @@ static void take_notifications(struct loop *loop)
     loop->dirty |= shows_output || notifications & ~(unsigned)NOTIFY_OUTPUT;
     uint64_t now = clock_now(),
              age = now - (loop->first_samples ? loop->first_samples : loop->started);
-    loop->listen_at = now + MAX(MIN(age / 16, NOTIFICATION_INTERVAL_NS),
-                                REST_FACTOR * loading_cost(&ui->loading));
+    loop->listen_at =
+        now + MAX(MIN(age / 16, NOTIFICATION_INTERVAL_NS), REST_FACTOR * refresh_cost(ui->refresh));
 }
 
 static bool is_slow(const struct ui *ui)
 {
-    return loading_cost(&ui->loading) >= ANSWER_PATIENCE_NS;
+    return refresh_cost(ui->refresh) >= ANSWER_PATIENCE_NS;
 }
 
-static void take_input(struct loop *loop)
+static void take_input(struct ui_loop *loop)
 {
     engine_want_kernel_names(loop->ui->engine);
-    for (struct input input; !loop->ui->quitting && terminal_read(&input);)
+    for (struct input_event input; !loop->ui->quitting && terminal_read(&input);)
         ui_handle_input(loop->ui, input);
     loop->dirty = true;
     if (is_slow(loop->ui))
         loop->details_at = MAX(loop->details_at, clock_now() + TYPING_PAUSE_NS);
 }
 
-static bool awaits_names(const struct loop *loop, uint64_t now)
+static bool awaits_names(const struct ui_loop *loop, uint64_t now)
 {
     const struct totals *totals = &loop->ui->totals;
     return now < loop->first_samples + NAMES_PATIENCE_NS && totals->loading &&
@@ -200,17 +204,17 @@ static bool awaits_names(const struct loop *loop, uint64_t now)
 static bool kernel_matters(const struct ui *ui)
 {
     const struct totals *totals = &ui->totals;
-    return selection_is_partial(&ui->selection) ||
-           totals->kernel.samples > STRAY_KERNEL_SAMPLES + totals->all.samples / KERNEL_MATTERS_AT;
+    return view_selection_is_partial(&ui->selection) ||
+           totals->kernel.samples > SSLOT_KERNEL_SAMPLES + totals->all.samples / KERNEL_MATTERS_AT;
 }
 
-static void update(struct loop *loop)
+static void update(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     uint64_t now = clock_now();
     if (now >= loop->refresh_at)
         refresh_now(loop);
-    loop->dirty |= saving_poll(ui);
+    loop->dirty |= save_poll(ui);
     if (*ui->status && now >= ui->status_until) {
         *ui->status = '\0';
         loop->dirty = true;
@@ -218,7 +222,7 @@ static void update(struct loop *loop)
     if (now >= loop->details_at)
         loop->details_at = 0;
     bool detailed = loop->first_samples && !loop->details_at;
-    loop->dirty |= loading_update(ui, detailed, is_slow(ui) ? 0 : now + ANSWER_PATIENCE_NS);
+    loop->dirty |= refresh_update(ui, detailed, is_slow(ui) ? 0 : now + ANSWER_PATIENCE_NS);
     if (ui->totals.all.weight)
         note_first_samples(loop);
     if (kernel_matters(ui))
@@ -229,21 +233,21 @@ static void update(struct loop *loop)
     }
 }
 
-static uint64_t next_deadline(const struct loop *loop)
+static uint64_t next_deadline(const struct ui_loop *loop)
 {
     uint64_t deadline = loop->refresh_at;
     if (loop->details_at)
         deadline = MIN(deadline, loop->details_at);
     if (*loop->ui->status)
         deadline = MIN(deadline, loop->ui->status_until);
-    if (loop->ui->saving)
+    if (loop->ui->save)
         deadline = MIN(deadline, clock_now() + SAVING_POLL_NS);
     if (loop->dirty)
         deadline = MIN(deadline, loop->first_samples + NAMES_PATIENCE_NS);
     return deadline;
 }
 
-static void run_once(struct loop *loop)
+static void run_once(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     /* While the terminal is behind, more pictures would only queue up. */
@@ -253,7 +257,7 @@ static void run_once(struct loop *loop)
     uint64_t deadline = keeps_up ? next_deadline(loop) : TIME_NEVER;
     bool listens = clock_now() >= loop->listen_at;
     unsigned events = terminal_wait(listens ? engine_notification_fd(ui->engine) : -1,
-                                    keeps_up ? desk_fd(ui->loading.desk) : -1,
+                                    keeps_up ? refresh_fd(ui->refresh) : -1,
                                     listens ? deadline : MIN(deadline, loop->listen_at));
     ui->quitting |= (events & TERMINAL_CLOSED) != 0;
     if (events & TERMINAL_CHANGED) {
@@ -262,7 +266,7 @@ static void run_once(struct loop *loop)
         timeline_touch(&ui->timeline);
         loop->dirty = true;
     }
-    if (events & TERMINAL_NEWS)
+    if (events & TERMINAL_NOTIFIED)
         take_notifications(loop);
     if (events & TERMINAL_INPUT)
         take_input(loop);
@@ -272,7 +276,7 @@ static void run_loop(struct ui *ui)
 {
     canvas_set_look(&ui->theme, ui->ascii);
     ui->body = canvas_begin();
-    struct loop loop = {.ui = ui, .started = clock_now()};
+    struct ui_loop loop = {.ui = ui, .started = clock_now()};
     take_notifications(&loop);
     while (!ui->quitting)
         run_once(&loop);
@@ -282,15 +286,15 @@ int ui_run(struct ui *ui, struct engine *engine, struct error *error)
 {
     ui->engine = engine;
     ui->profile = engine_profile(engine);
-    int result = desk_new(ui->profile, &ui->loading.desk, error);
+    int result = refresh_new(ui->profile, &ui->refresh, error);
     if (result < 0)
         return result;
     result = terminal_open(ui->config->mouse, error);
     if (result == 0) {
         run_loop(ui);
         terminal_close();
-        saving_finish(ui);
+        save_finish(ui);
     }
-    desk_free(ui->loading.desk);
+    refresh_free(ui->refresh);
     return result;
 }

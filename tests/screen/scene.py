@@ -53,8 +53,8 @@ class Scene:
         """Returns its serial. `life` is 0 for one that lives on."""
         serial = self.threads[tid or pid] = len(self.threads) + 1
         times = (round(born * 1000), str(round((born + life) * 1000)) if life else "")
-        family = (serial, self.threads[pid], self.threads.get(parent, 0))
-        self.say("thread", *family, pid, tid or pid, *times, name)
+        serials = (serial, self.threads[pid], self.threads.get(parent, 0))
+        self.say("thread", *serials, pid, tid or pid, *times, name)
         return serial
 
     def samples(

@@ -117,8 +117,8 @@ def test_the_manual_names_every_action_and_role():
         assert len(found) > 40
         return found
 
-    for name in names("ui/actions.c", r'\[ACTION_\w+\] =\s+\{"([a-z-]+)"'):
+    for name in names("ui/config/actions.c", r'\[ACTION_\w+\] =\s+\{"([a-z-]+)"'):
         assert f"`{name}`" in (ROOT / "docs/screen.md").read_text()
-    for name in names("ui/theme.c", r'\[ROLE_\w+\] =\s+\{"([a-z0-9-]+)"'):
+    for name in names("ui/config/theme.c", r'\[ROLE_\w+\] =\s+\{"([a-z0-9-]+)"'):
         assert f"`{name}`" in (ROOT / "docs/themes.md").read_text()
         assert f"\n{name} = " in (ROOT / "themes/default.theme").read_text()

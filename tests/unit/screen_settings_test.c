@@ -2,8 +2,8 @@
 #include "../../ui/config/colour.h"
 #include "../../ui/config/config.h"
 #include "../../ui/config/theme.h"
-#include "../../ui/period.h"
-#include "../../ui/widgets/figures.h"
+#include "../../ui/state/period.h"
+#include "../../ui/terminal/figures.h"
 #include "../support/unit.h"
 
 #include <symtop/clock.h>

@@ -1,6 +1,6 @@
 #include "colour.h"
 
-#include "theme.h"
+#include <symtop/memory.h>
 
 #include <limits.h>
 #include <string.h>

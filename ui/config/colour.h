@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 
+/* Colours are indices into xterm's 256, or one of these. */
+#define COLOUR_TERMINAL (-1) /* the terminal's own */
+#define COLOUR_OF_TEXT (-2)
+
 /* Takes "red", "bright-red", "default", "208" or "#ff8700". */
 bool colour_parse(const char *word, int *colour);
 /* As 0xRRGGBB. */

@@ -16,7 +16,7 @@
 
 /* inih tells only the first bad line, so this hands it the lines and watches what becomes of each.
  */
-struct reading {
+struct ini_reader {
     const char *path;
     FILE *file;
     char *line;
@@ -46,14 +46,14 @@ void warnings_free(struct warnings *warnings)
     vec_free(&warnings->texts);
 }
 
-static void complain(struct reading *reading, const char *cause)
+static void complain(struct ini_reader *reading, const char *cause)
 {
     warnings_add(reading->warnings, "%s:%u: %s", reading->path, reading->number, cause);
 }
 
 static char *next_line(char *into, int size, void *stream)
 {
-    struct reading *reading = stream;
+    struct ini_reader *reading = stream;
     if (reading->awaits_entry)
         complain(reading, "expected `name = value` or `[section]`");
     reading->awaits_entry = false;
@@ -100,7 +100,7 @@ static char *unquoted(char *value)
 
 static int take_entry(void *context, const char *section, const char *name, const char *value)
 {
-    struct reading *reading = context;
+    struct ini_reader *reading = context;
     char *copies[] = {mem_strdup(section), mem_strdup(name), mem_strdup(value)};
     struct ini_entry entry = {normal_name(copies[0]), normal_name(copies[1]), unquoted(copies[2])};
     struct error error;
@@ -124,11 +124,11 @@ int ini_file_read(const char *path, ini_entry_fn *take, void *context, struct wa
         return error_set(error, EINVAL, "cannot read %s: it must be a regular file of at most 1 MB",
                          path);
     }
-    struct reading reading = {.path = path,
-                              .file = mem_checked(fdopen(fd, "r")),
-                              .take = take,
-                              .context = context,
-                              .warnings = warnings};
+    struct ini_reader reading = {.path = path,
+                                 .file = mem_checked(fdopen(fd, "r")),
+                                 .take = take,
+                                 .context = context,
+                                 .warnings = warnings};
     ini_parse_stream(next_line, &reading, take_entry, &reading);
     free(reading.line);
     fclose(reading.file);

@@ -2,7 +2,7 @@
 #ifndef UI_CONFIG_KEYS_H
 #define UI_CONFIG_KEYS_H
 
-#include "../actions.h"
+#include "actions.h"
 
 #include <symtop/error.h>
 

@@ -65,11 +65,11 @@ static const struct {
     [ROLE_FLAME_SELECTED] = {"flame-selected", EMPHASIS_BOLD | EMPHASIS_UNDERLINE},
 };
 
-struct names {
+struct name_list {
     VEC(char *) texts;
 };
 
-static void names_free(struct names *names)
+static void names_free(struct name_list *names)
 {
     vec_each (text, &names->texts)
         free(*text);
@@ -77,9 +77,9 @@ static void names_free(struct names *names)
 }
 
 /* The user's own come first, so that they can replace a shipped theme. */
-static struct names theme_folders(void)
+static struct name_list theme_folders(void)
 {
-    struct names folders = {0};
+    struct name_list folders = {0};
     char *own = ini_file_user_path("themes"), *program = realpath("/proc/self/exe", NULL);
     if (own)
         vec_push(&folders.texts, own);
@@ -100,9 +100,9 @@ static const char *find_ending(const char *file)
 }
 
 /* The paths of all theme files, in the order of their folders. */
-static struct names theme_files(void)
+static struct name_list theme_files(void)
 {
-    struct names folders = theme_folders(), files = {0};
+    struct name_list folders = theme_folders(), files = {0};
     vec_each (path, &folders.texts) {
         DIR *folder = opendir(*path);
         if (!folder)
@@ -127,9 +127,9 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static struct names theme_names(void)
+static struct name_list theme_names(void)
 {
-    struct names names = theme_files();
+    struct name_list names = theme_files();
     vec_each (text, &names.texts) {
         char *path = *text;
         *text = name_of(path);
@@ -141,7 +141,7 @@ static struct names theme_names(void)
 
 char *theme_after(const char *name)
 {
-    struct names names = theme_names();
+    struct name_list names = theme_names();
     size_t i = 0, count = names.texts.count;
     while (i < count && strcmp(names.texts.items[i], name) <= 0)
         i++;
@@ -154,7 +154,7 @@ static char *find_file(const char *name)
 {
     if (strchr(name, '/') || find_ending(name))
         return mem_strdup(name);
-    struct names files = theme_files();
+    struct name_list files = theme_files();
     char *found = NULL;
     vec_each (path, &files.texts) {
         char *candidate = name_of(*path);
@@ -168,7 +168,7 @@ static char *find_file(const char *name)
 
 static void list_choices(const char *name, struct error *error)
 {
-    struct names names = theme_names();
+    struct name_list names = theme_names();
     char list[400] = "";
     const char *last = "";
     vec_each (text, &names.texts) {

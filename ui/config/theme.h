@@ -2,6 +2,7 @@
 #ifndef UI_CONFIG_THEME_H
 #define UI_CONFIG_THEME_H
 
+#include "colour.h"
 #include "ini_file.h"
 
 #include <stdbool.h>
@@ -70,10 +71,6 @@ enum emphasis {
     EMPHASIS_UNDERLINE = 1 << 3,
     EMPHASIS_REVERSE = 1 << 4,
 };
-
-/* Colours are indices into xterm's 256, or one of these. */
-#define COLOUR_TERMINAL (-1) /* the terminal's own */
-#define COLOUR_OF_TEXT (-2)
 
 struct style {
     int foreground, background;

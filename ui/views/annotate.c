@@ -1,6 +1,6 @@
-#include "../screen.h"
-#include "../widgets/figures.h"
+#include "../terminal/figures.h"
 #include "../widgets/list.h"
+#include "views.h"
 
 #include <symtop/map.h>
 #include <symtop/text.h>
@@ -51,10 +51,10 @@ static void arrange(struct annotate *view)
         list_hold(&view->list);
 }
 
-static void ask(const struct view *base, struct question *question)
+static void ask(const struct view *base, struct query_job *job)
 {
-    question->kind = ASK_ANNOTATION;
-    question->function = base->ui->annotated;
+    job->kind = JOB_ANNOTATION;
+    job->function = base->ui->annotated;
 }
 
 static void take(struct view *base)

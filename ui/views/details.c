@@ -1,7 +1,5 @@
 #include "details.h"
 
-#include "../screen.h"
-
 #include <string.h>
 
 /* Below this width, callers and callees share a column. */
@@ -99,7 +97,7 @@ static void draw_lines(const struct function_details *answer, struct area area)
 void details_draw(const struct view *view, const struct function *function, struct area area)
 {
     static const struct function_details none;
-    const struct question *details = view->details;
+    const struct query_job *details = view->details;
     const struct function_details *answer =
         details && details->function == function ? &details->answer.details : &none;
     bool has_stacks = view->ui->facts.has_stacks, wide = area.width >= THREE_COLUMNS_WIDTH;

@@ -2,7 +2,7 @@
 #ifndef UI_VIEWS_DETAILS_H
 #define UI_VIEWS_DETAILS_H
 
-#include "../view.h"
+#include "../state/view.h"
 
 /* Draws an empty pane until the view has that function's details. */
 void details_draw(const struct view *view, const struct function *function, struct area area);

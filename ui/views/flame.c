@@ -1,8 +1,8 @@
 /* The flame graph, with its root at the top. Frames are ordered and coloured by name, so that the
  * picture stays calm while the shares move. */
-#include "../screen.h"
-#include "../widgets/figures.h"
+#include "../terminal/figures.h"
 #include "../widgets/grid.h"
+#include "views.h"
 
 #include <symtop/map.h>
 
@@ -47,12 +47,12 @@ static void add_children(struct flame *flame, size_t parent_index)
 {
     const struct tree_node *nodes = flame->tree->nodes.items;
     struct box parent = flame->boxes.items[parent_index];
-    VEC(struct rank) children = {0};
+    VEC(struct sort_key) children = {0};
     for (uint32_t child = nodes[parent.node].first_child; child; child = nodes[child].next_sibling)
-        vec_push(&children, (struct rank){.text = nodes[child].function->name,
-                                          .tie = nodes[child].function->id,
-                                          .item = child});
-    ranks_sort(children.items, children.count);
+        vec_push(&children, (struct sort_key){.text = nodes[child].function->name,
+                                              .tie = nodes[child].function->id,
+                                              .item = child});
+    sort_keys_sort(children.items, children.count);
     uint64_t offset = parent.offset, most = 0;
     vec_each (child, &children) {
         uint64_t weight = nodes[child->item].total.weight;

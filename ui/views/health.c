@@ -1,37 +1,38 @@
 /* What symtop could not know, why, and what to do about it. */
-#include "../screen.h"
-#include "../widgets/figures.h"
-#include "../widgets/page.h"
+#include "../terminal/figures.h"
+#include "../widgets/text_page.h"
+#include "views.h"
 
 #include <inttypes.h>
 
 #define INDENT 9
 #define MAX_OBJECTS 20
 
-static void ask(const struct view *view __attribute__((unused)), struct question *question)
+static void ask(const struct view *view __attribute__((unused)), struct query_job *job)
 {
-    question->kind = ASK_HEALTH;
+    job->kind = JOB_HEALTH;
 }
 
-static struct pen indented_line(struct page *page, int indent)
+static struct pen indented_line(struct text_page *page, int indent)
 {
-    struct pen pen = page_line(page);
+    struct pen pen = text_page_line(page);
     pen_take(&pen, indent);
     return pen;
 }
 
-static void write_remedy(struct page *page, int indent, const char *remedy)
+static void write_remedy(struct text_page *page, int indent, const char *remedy)
 {
     if (!remedy || !*remedy)
         return;
     struct pen pen = indented_line(page, indent);
     pen_text(&pen, ROLE_KEY, "→ ");
-    page_wrap(page, pen, ROLE_TEXT, remedy);
+    text_page_wrap(page, pen, ROLE_TEXT, remedy);
 }
 
-static void write_finding(struct page *page, double percent, const char *what, struct advice advice)
+static void write_finding(struct text_page *page, double percent, const char *what,
+                          struct advice advice)
 {
-    struct pen pen = page_line(page);
+    struct pen pen = text_page_line(page);
     pen_printf(&pen,
                percent >= 10  ? ROLE_BAD
                : percent >= 2 ? ROLE_WARNING
@@ -39,16 +40,16 @@ static void write_finding(struct page *page, double percent, const char *what, s
                "%6s%%  ", figure_percent(percent).text);
     pen_text(&pen, ROLE_TITLE, what);
     if (advice.cause)
-        page_wrap(page, indented_line(page, INDENT), ROLE_FAINT, advice.cause);
+        text_page_wrap(page, indented_line(page, INDENT), ROLE_FAINT, advice.cause);
     write_remedy(page, INDENT, advice.remedy);
 }
 
-static void write_well(struct page *page, const char *text)
+static void write_well(struct text_page *page, const char *text)
 {
-    page_wrap(page, indented_line(page, 1), ROLE_GOOD, text);
+    text_page_wrap(page, indented_line(page, 1), ROLE_GOOD, text);
 }
 
-static void write_losses(struct page *page, const struct totals *totals)
+static void write_losses(struct text_page *page, const struct totals *totals)
 {
     static const struct advice overflowed = {
         "the kernel's rings filled up before symtop read them",
@@ -58,7 +59,7 @@ static void write_losses(struct page *page, const struct totals *totals)
                                           "a larger -m would not help"};
     const struct run_facts *facts = &page->view.ui->facts;
     char what[128];
-    page_heading(page, "Lost samples");
+    text_page_heading(page, "Lost samples");
     snprintf(what, sizeof what, "%s lost in this window", figure_count(totals->lost).text);
     if (totals->lost)
         write_finding(page,
@@ -74,14 +75,14 @@ static void write_losses(struct page *page, const struct totals *totals)
     }
 }
 
-static void write_unsampled(struct page *page)
+static void write_unsampled(struct text_page *page)
 {
     const struct ui *ui = page->view.ui;
     const struct run_facts *facts = &ui->facts;
     char what[128];
     if (!facts->counted_ns)
         return;
-    page_heading(page, "Unsampled CPU time");
+    text_page_heading(page, "Unsampled CPU time");
     snprintf(what, sizeof what, "%s of the %s that the kernel counted in this run",
              figure_duration(facts->unsampled_ns).text, figure_duration(facts->counted_ns).text);
     struct advice advice = {"a thread's last, unfinished period gives no sample, so short threads "
@@ -96,7 +97,7 @@ static void write_unsampled(struct page *page)
     write_finding(page, percent, what, percent >= 1 ? advice : (struct advice){0});
 }
 
-static void write_objects(struct page *page, const struct health *health, bool cut)
+static void write_objects(struct text_page *page, const struct health *health, bool cut)
 {
     size_t count = 0;
     vec_each (row, &health->rows) {
@@ -116,23 +117,23 @@ static void write_objects(struct page *page, const struct health *health, bool c
     }
 }
 
-static void write_notices(struct page *page)
+static void write_notices(struct text_page *page)
 {
     const struct run_facts *facts = &page->view.ui->facts;
     if (facts->notice_count)
-        page_heading(page, "Notices");
+        text_page_heading(page, "Notices");
     for (size_t i = 0; i < facts->notice_count; i++) {
-        page_wrap(page, indented_line(page, 1), ROLE_WARNING, facts->notices[i].cause);
+        text_page_wrap(page, indented_line(page, 1), ROLE_WARNING, facts->notices[i].cause);
         write_remedy(page, 1, facts->notices[i].remedy);
     }
 }
 
-static void write_capture(struct page *page)
+static void write_capture(struct text_page *page)
 {
     const struct run_facts *facts = &page->view.ui->facts;
     if (!facts->reader_count)
         return;
-    page_heading(page, "Capture");
+    text_page_heading(page, "Capture");
     char *summary = mem_printf(
         "Scope %s; %s counters opened and %s closed; %s bytes of stack a sample. symtop has used "
         "%s "
@@ -140,48 +141,48 @@ static void write_capture(struct page *page)
         facts->scope, figure_count(facts->counters.opened).text,
         figure_count(facts->counters.closed).text, figure_count(facts->stack_bytes).text,
         figure_duration(facts->own_cpu_ns).text, figure_duration(facts->elapsed_ns).text);
-    page_wrap(page, indented_line(page, 1), ROLE_TEXT, summary);
+    text_page_wrap(page, indented_line(page, 1), ROLE_TEXT, summary);
     free(summary);
-    struct pen pen = page_line(page);
+    struct pen pen = text_page_line(page);
     pen_printf(&pen, ROLE_FAINT, " READER %11s %9s %6s  CPUS", "SAMPLES", "WAKE-UPS", "BYTES");
     for (size_t i = 0; i < facts->reader_count; i++) {
         const struct reader_counts *reader = &facts->readers[i];
-        pen = page_line(page);
+        pen = text_page_line(page);
         pen_printf(&pen, ROLE_TEXT, " %6zu %11s %9s %6s  %s", i + 1,
                    figure_count(reader->samples).text, figure_count(reader->wakeups).text,
                    figure_rounded((double)reader->bytes).text, reader->cpus);
     }
 }
 
-static void write_health(struct page *page)
+static void write_health(struct text_page *page)
 {
     const struct health *health = &page->view.answered->answer.health;
     const struct warnings *messages = &page->view.ui->messages;
     write_notices(page);
     write_losses(page, &health->totals);
     write_unsampled(page);
-    page_heading(page, "Cut stacks");
+    text_page_heading(page, "Cut stacks");
     write_objects(page, health, true);
-    page_heading(page, "Unnamed code");
+    text_page_heading(page, "Unnamed code");
     write_objects(page, health, false);
     write_capture(page);
     if (messages->texts.count)
-        page_heading(page, "Messages");
+        text_page_heading(page, "Messages");
     vec_each (text, &messages->texts)
-        page_wrap(page, indented_line(page, 1), ROLE_TEXT, *text);
+        text_page_wrap(page, indented_line(page, 1), ROLE_TEXT, *text);
 }
 
 static void draw(struct view *view, struct area area)
 {
     if (view->answered)
-        page_draw((struct page *)view, area, write_health);
+        text_page_draw((struct text_page *)view, area, write_health);
 }
 
 const struct view_type health_view = {
     .title = "Health",
-    .size = sizeof(struct page),
+    .size = sizeof(struct text_page),
     .ask = ask,
     .draw = draw,
-    .act = page_act,
+    .act = text_page_act,
     .hints = {ACTION_BACK, ACTION_PAGE_UP, ACTION_EARLIER, ACTION_FREEZE},
 };

@@ -1,6 +1,6 @@
 /* What the launched command wrote, as plain text. It follows the end unless scrolled back. */
-#include "../screen.h"
-#include "../widgets/page.h"
+#include "../widgets/text_page.h"
+#include "views.h"
 
 #include <symtop/text.h>
 
@@ -11,7 +11,7 @@
 #define MAX_LINE 2000
 
 struct output_page {
-    struct page page;
+    struct text_page page;
     char *bytes;
     VEC(size_t) line_starts; /* and the end of the last */
     bool scrolled_back;
@@ -69,12 +69,12 @@ static void flatten(const char *at, const char *end, char *text, size_t size)
     text[length] = '\0';
 }
 
-static void write_output(struct page *page)
+static void write_output(struct text_page *page)
 {
     const struct output_page *output = (const struct output_page *)page;
     const size_t *starts = output->line_starts.items;
     for (size_t i = 0; i + 1 < output->line_starts.count; i++) {
-        struct pen pen = page_line(page);
+        struct pen pen = text_page_line(page);
         if (pen.y < 0)
             continue;
         char text[MAX_LINE + TAB_WIDTH];
@@ -89,7 +89,7 @@ static void draw(struct view *view, struct area area)
     struct output_page *output = (struct output_page *)view;
     if (!output->scrolled_back)
         output->page.top = SIZE_MAX;
-    page_draw(&output->page, area, write_output);
+    text_page_draw(&output->page, area, write_output);
     if (output->line_starts.count == 1)
         view_draw_notice(area, "The command has written nothing.", "");
 }
@@ -97,10 +97,10 @@ static void draw(struct view *view, struct area area)
 static void act(struct view *view, enum action action)
 {
     struct output_page *output = (struct output_page *)view;
-    struct page *page = &output->page;
+    struct text_page *page = &output->page;
     if (action == ACTION_LEFT || action == ACTION_RIGHT)
         output->shift = MAX(output->shift + (action == ACTION_LEFT ? -SHIFT_STEP : SHIFT_STEP), 0);
-    page_act(view, action);
+    text_page_act(view, action);
     output->scrolled_back = page->top + (size_t)page->area.height < page->line_count;
     view->version = 0;
 }

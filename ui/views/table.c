@@ -1,8 +1,8 @@
 /* Functions and Libraries: one table, by different keys. */
-#include "../screen.h"
-#include "../widgets/figures.h"
+#include "../terminal/figures.h"
 #include "../widgets/grid.h"
 #include "details.h"
+#include "views.h"
 
 #include <string.h>
 
@@ -10,7 +10,7 @@ struct table_view {
     struct grid grid;
     unsigned keys;
     const struct table *table;
-    VEC(struct rank) order;
+    VEC(struct sort_key) order;
 };
 
 static const struct row *row_at(const struct table_view *view, size_t index)
@@ -85,13 +85,14 @@ static void arrange(struct grid *grid)
         if (!passes_limit(view, row))
             continue;
         struct measures measures = measures_of(row);
-        struct rank rank = grid_rank(grid, &measures, (size_t)(row - view->table->rows.items));
+        struct sort_key rank =
+            grid_sort_key(grid, &measures, (size_t)(row - view->table->rows.items));
         rank.text = text_of(view, row, grid->sort);
         if (grid->sort == COLUMN_PID || grid->sort == COLUMN_TID || grid->sort == COLUMN_CPU)
             rank.number = -(double)id_of(row, grid->sort);
         vec_push(&view->order, rank);
     }
-    ranks_sort(view->order.items, view->order.count);
+    sort_keys_sort(view->order.items, view->order.count);
     if (max_rows)
         view->order.count = MIN(view->order.count, max_rows);
     for (size_t i = 0; i < view->order.count; i++)
@@ -142,10 +143,10 @@ static void add_key_columns(struct grid *grid, unsigned keys)
     }
 }
 
-static void ask(const struct view *base, struct question *question)
+static void ask(const struct view *base, struct query_job *job)
 {
-    question->kind = ASK_TABLE;
-    question->keys = base->type == &libraries_view ? KEY_DSO : base->ui->style.keys;
+    job->kind = JOB_TABLE;
+    job->keys = base->type == &libraries_view ? KEY_DSO : base->ui->style.keys;
 }
 
 static void take(struct view *base)

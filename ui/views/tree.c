@@ -1,5 +1,5 @@
-#include "../screen.h"
-#include "../widgets/outline.h"
+#include "../widgets/tree_grid.h"
+#include "views.h"
 
 /* Branches with this share of what is shown start open. */
 #define OPEN_PERCENT 5
@@ -9,21 +9,21 @@ static const struct tree *tree_of(const struct view *view)
     return &view->answered->answer.tree;
 }
 
-static const struct tree_node *node_at(const struct outline *outline, uint32_t node)
+static const struct tree_node *node_at(const struct tree_grid *tree_grid, uint32_t node)
 {
-    return &tree_of(&outline->grid.view)->nodes.items[node];
+    return &tree_of(&tree_grid->grid.view)->nodes.items[node];
 }
 
-static struct outline_node shape(const struct outline *outline, uint32_t index)
+static struct tree_grid_node shape(const struct tree_grid *tree_grid, uint32_t index)
 {
-    const struct tree_node *node = node_at(outline, index);
-    bool bottom_up = outline->grid.view.answered->bottom_up;
+    const struct tree_node *node = node_at(tree_grid, index);
+    bool bottom_up = tree_grid->grid.view.answered->bottom_up;
     /* Bottom-up, every leaf would unroll its whole stack and push the next off the screen. */
     bool hot =
-        !bottom_up && amount_percent(node->total, node_at(outline, 0)->total) >= OPEN_PERCENT;
+        !bottom_up && amount_percent(node->total, node_at(tree_grid, 0)->total) >= OPEN_PERCENT;
     uint64_t direction = (uint64_t)bottom_up << 32;
-    return (struct outline_node){node->first_child, node->next_sibling,
-                                 direction | (node->function ? node->function->id : 0), hot};
+    return (struct tree_grid_node){node->first_child, node->next_sibling,
+                                   direction | (node->function ? node->function->id : 0), hot};
 }
 
 static struct measures measures_of(const struct tree_node *node)
@@ -32,40 +32,40 @@ static struct measures measures_of(const struct tree_node *node)
         node->self, node->total, node->total, node->baseline_weight, node->baseline_weight, NULL};
 }
 
-static struct rank rank(const struct outline *outline, uint32_t index)
+static struct sort_key rank(const struct tree_grid *tree_grid, uint32_t index)
 {
-    const struct tree_node *node = node_at(outline, index);
+    const struct tree_node *node = node_at(tree_grid, index);
     struct measures measures = measures_of(node);
-    struct rank rank = grid_rank(&outline->grid, &measures, index);
-    if (outline->grid.sort == COLUMN_NAME)
+    struct sort_key rank = grid_sort_key(&tree_grid->grid, &measures, index);
+    if (tree_grid->grid.sort == COLUMN_NAME)
         rank.text = node->function->short_name;
-    else if (outline->grid.sort == COLUMN_MODULE)
+    else if (tree_grid->grid.sort == COLUMN_MODULE)
         rank.text = node->function->module;
     return rank;
 }
 
 static void arrange(struct grid *grid)
 {
-    static const struct outline_type type = {shape, rank, true, true};
-    outline_arrange((struct outline *)grid, &type, tree_of(&grid->view)->nodes.count < 2);
+    static const struct tree_grid_type type = {shape, rank, true, true};
+    tree_grid_arrange((struct tree_grid *)grid, &type, tree_of(&grid->view)->nodes.count < 2);
 }
 
 static struct measures measure(const struct grid *grid, size_t row)
 {
-    const struct outline *outline = (const struct outline *)grid;
-    return measures_of(node_at(outline, outline->lines.items[row].node));
+    const struct tree_grid *tree_grid = (const struct tree_grid *)grid;
+    return measures_of(node_at(tree_grid, tree_grid->lines.items[row].node));
 }
 
 static void draw_cell(const struct grid *grid, size_t row, enum column_id id, struct pen *pen)
 {
-    const struct outline *outline = (const struct outline *)grid;
-    const struct tree_node *node = node_at(outline, outline->lines.items[row].node);
+    const struct tree_grid *tree_grid = (const struct tree_grid *)grid;
+    const struct tree_node *node = node_at(tree_grid, tree_grid->lines.items[row].node);
     const struct function *function = node->function;
     if (id == COLUMN_MODULE) {
         pen_text(pen, ROLE_LIBRARY, function ? function->module : "");
         return;
     }
-    outline_draw_prefix(outline, row, pen);
+    tree_grid_draw_prefix(tree_grid, row, pen);
     if (function)
         draw_function(pen, function_role(function), function);
     else
@@ -93,34 +93,34 @@ static void take(struct view *base)
 
 static void describe(struct view *base, struct pen *pen)
 {
-    const struct outline *outline = (const struct outline *)base;
-    const struct outline_line *line = outline_selected(outline);
+    const struct tree_grid *tree_grid = (const struct tree_grid *)base;
+    const struct tree_grid_line *line = tree_grid_selected(tree_grid);
     if (line)
-        describe_frame(pen, base, node_at(outline, line->node));
+        describe_frame(pen, base, node_at(tree_grid, line->node));
 }
 
 static void subject(struct view *base, struct subject *subject)
 {
-    struct outline *outline = (struct outline *)base;
-    const struct outline_line *line = outline_selected(outline);
-    list_hold(&outline->grid.list);
+    struct tree_grid *tree_grid = (struct tree_grid *)base;
+    const struct tree_grid_line *line = tree_grid_selected(tree_grid);
+    list_hold(&tree_grid->grid.list);
     if (line)
         subject_set_frame(subject, base, tree_of(base), line->node);
 }
 
 static void release(struct view *base)
 {
-    outline_release((struct outline *)base);
+    tree_grid_release((struct tree_grid *)base);
 }
 
 const struct view_type tree_view = {
     .title = "Tree",
-    .size = sizeof(struct outline),
+    .size = sizeof(struct tree_grid),
     .ask = ask_for_tree,
     .take = take,
     .draw = grid_draw,
     .describe = describe,
-    .act = outline_act,
+    .act = tree_grid_act,
     .click = grid_click,
     .subject = subject,
     .release = release,

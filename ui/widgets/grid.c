@@ -1,7 +1,6 @@
 #include "grid.h"
 
-#include "../screen.h"
-#include "figures.h"
+#include "../terminal/figures.h"
 
 #include <math.h>
 #include <string.h>
@@ -166,26 +165,26 @@ static double value_of(const struct view *view, enum column_id id, const struct 
     }
 }
 
-struct rank grid_rank(const struct grid *grid, const struct measures *measures, size_t item)
+struct sort_key grid_sort_key(const struct grid *grid, const struct measures *measures, size_t item)
 {
     double number = value_of(&grid->view, grid->sort, measures);
     /* The risers, then the fallers, then the many that hardly changed. */
     if (grid->sort == COLUMN_CHANGE || grid->sort == COLUMN_TOTAL_CHANGE)
         number = number >= NOTABLE_POINTS ? number + 100 : fabs(number);
-    return (struct rank){
+    return (struct sort_key){
         .number = number, .weight = measures->lead.weight, .tie = item, .item = item};
 }
 
 static int compare_ranks(const void *first, const void *second)
 {
-    const struct rank *a = first, *b = second;
+    const struct sort_key *a = first, *b = second;
     int order = a->text && b->text ? strverscmp(a->text, b->text) : ORDER(b->number, a->number);
     if (!order)
         order = ORDER(b->weight, a->weight);
     return order ? order : ORDER(a->tie, b->tie);
 }
 
-void ranks_sort(struct rank *ranks, size_t count)
+void sort_keys_sort(struct sort_key *ranks, size_t count)
 {
     /* Tables mostly arrive in the order that is wanted. */
     size_t ordered = 1;

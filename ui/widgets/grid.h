@@ -3,7 +3,7 @@
 #ifndef UI_WIDGETS_GRID_H
 #define UI_WIDGETS_GRID_H
 
-#include "../view.h"
+#include "../state/view.h"
 #include "list.h"
 
 enum column_id {
@@ -50,7 +50,7 @@ struct measures {
 };
 
 /* Texts sort upward and numbers downward; ties go by weight and then by `tie`. */
-struct rank {
+struct sort_key {
     const char *text;
     double number;
     uint64_t weight, tie;
@@ -86,8 +86,9 @@ void grid_arrange(struct grid *grid);
 void grid_release(struct grid *grid);
 
 /* The rank by the sorted column, as far as the grid knows it. */
-struct rank grid_rank(const struct grid *grid, const struct measures *measures, size_t item);
-void ranks_sort(struct rank *ranks, size_t count);
+struct sort_key grid_sort_key(const struct grid *grid, const struct measures *measures,
+                              size_t item);
+void sort_keys_sort(struct sort_key *ranks, size_t count);
 
 /* These serve as a view's operations. */
 void grid_draw(struct view *view, struct area area);

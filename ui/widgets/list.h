@@ -3,8 +3,8 @@
 #ifndef UI_WIDGETS_LIST_H
 #define UI_WIDGETS_LIST_H
 
-#include "../actions.h"
-#include "../canvas.h"
+#include "../config/actions.h"
+#include "../terminal/canvas.h"
 
 #include <symtop/vec.h>
 

@@ -1,7 +1,5 @@
 #include "strip.h"
 
-#include "../screen.h"
-
 #include <stdarg.h>
 #include <string.h>
 

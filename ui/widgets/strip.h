@@ -2,8 +2,8 @@
 #ifndef UI_WIDGETS_STRIP_H
 #define UI_WIDGETS_STRIP_H
 
-#include "../actions.h"
-#include "../canvas.h"
+#include "../state/screen.h"
+#include "../terminal/canvas.h"
 
 #define MAX_PIECES 24
 
