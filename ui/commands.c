@@ -67,6 +67,8 @@ static void command_annotate(struct ui *ui, enum action action __attribute__((un
         ui_say(ui, "Select a function to annotate.");
         return;
     }
+    function_ref(subject.function);
+    function_unref(ui->annotated);
     ui->annotated = subject.function;
     toggle_page(ui, &annotate_view);
 }
@@ -102,7 +104,7 @@ static void find_hottest_thread(struct ui *ui, struct subject *subject)
 }
 
 /* Turns the subject's own zoom into the one that the action asks for. */
-static void aim(struct ui *ui, struct subject *subject, enum action action)
+static void choose_zoom(struct ui *ui, struct subject *subject, enum action action)
 {
     if (action == ACTION_ZOOM_LIBRARY) {
         subject_set_module(subject, subject->module ? subject->module : "");
@@ -125,7 +127,7 @@ static void command_zoom(struct ui *ui, enum action action)
     struct subject subject = {0};
     find_subject(ui, &subject);
     if (action != ACTION_ZOOM)
-        aim(ui, &subject, action);
+        choose_zoom(ui, &subject, action);
     if (!subject.zoomable)
         ui_say(ui, "There is nothing to zoom into here.");
     else if (view_selection_push(&ui->selection, &subject.zoom, subject.label))
@@ -170,6 +172,20 @@ static void command_select(struct ui *ui, enum action action)
     } else {
         ui_say(ui, "There is one event; sample several with -e EVENT,EVENT.");
     }
+    ui_selection_changed(ui);
+}
+
+static void command_frames(struct ui *ui, enum action action __attribute__((unused)))
+{
+    static const char *const meanings[] = {
+        [FRAMES_MIXED] = "script and native, less the interpreter's own",
+        [FRAMES_SCRIPT] = "native time counts for the script function that called it",
+        [FRAMES_NATIVE] = "no script frames",
+        [FRAMES_ALL] = "script and native, with the interpreter's own",
+    };
+    enum frame_mode *mode = &ui->selection.switches.frames;
+    *mode = *mode == FRAMES_ALL ? FRAMES_MIXED : MAX(*mode, FRAMES_MIXED) + 1;
+    ui_say(ui, "Frames: %s (%s).", frame_mode_name(*mode), meanings[*mode]);
     ui_selection_changed(ui);
 }
 
@@ -267,6 +283,7 @@ void action_run(struct ui *ui, enum action action)
         [ACTION_SAVE] = command_save,          [ACTION_NEXT_THEME] = command_theme,
         [ACTION_REDRAW] = command_terminal,    [ACTION_SUSPEND] = command_terminal,
         [ACTION_HELP] = command_page,          [ACTION_QUIT] = command_terminal,
+        [ACTION_FRAMES] = command_frames,
     };
     if (commands[action]) {
         commands[action](ui, action);

@@ -48,11 +48,11 @@ static void add_load(const struct ui *ui, struct strip *strip)
 {
     const struct totals *totals = &ui->totals;
     const struct event_info *event = ui_event(ui);
-    double cpu = amount_cpu_percent(totals->all, event, totals->sampled_ns);
-    double kernel = amount_cpu_percent(totals->kernel, event, totals->sampled_ns);
+    double cpu = MAX(totals_cpu_percent(totals, totals->all), 0);
+    double kernel = MAX(totals_cpu_percent(totals, totals->kernel), 0);
     if (event->wall) {
         add_states(ui, strip);
-    } else if (cpu >= 0) {
+    } else if (event->weight_is_time) {
         strip_add(strip, (struct piece){8, "CPU ", .role = ROLE_TITLE}, "%.0f%%", cpu);
         if (!event->user_only && !event->kernel_only)
             strip_add(strip, (struct piece){2, .role = ROLE_FAINT, .attached = true},
@@ -124,7 +124,8 @@ static void add_sample_quality(const struct ui *ui, struct strip *strip)
 {
     const struct totals *totals = &ui->totals;
     uint64_t samples = totals->all.samples;
-    double cut = amount_percent(totals->truncated, totals->all);
+    double cut = 100 - amount_percent(totals->whole, totals->all);
+    double evicted = amount_percent(totals->evicted, totals->all);
     double unnamed = amount_percent(totals->unnamed, totals->all);
     /* Waiting time is measured, not sampled. */
     if (ui_event(ui)->wall)
@@ -139,10 +140,28 @@ static void add_sample_quality(const struct ui *ui, struct strip *strip)
         return;
     if (ui->facts.has_stacks)
         strip_add(strip, quality("whole stacks ", cut, 5), "%s%%", figure_percent(100 - cut).text);
+    if (totals->evicted.weight)
+        strip_add(strip, quality("callers given up ", evicted, 4), "%s%%",
+                  figure_percent(evicted).text);
     if (totals->loading && unnamed > 0)
         strip_add(strip, quality("named ", 0, 4), "%.0f%%…", 100 - unnamed);
     else
         strip_add(strip, quality("named ", unnamed, 4), "%s%%", figure_percent(100 - unnamed).text);
+}
+
+static void add_script_quality(const struct run_facts *facts, struct strip *strip)
+{
+    bool is_approximate = false;
+    for (size_t i = 0; i < facts->runtime_count; i++)
+        is_approximate |= facts->runtimes[i].method == METHOD_APPROXIMATE;
+    if (is_approximate)
+        strip_add(strip, quality("", 2, 7), "script frames approximate");
+    for (size_t i = 0; i < facts->runtime_count; i++) {
+        if (facts->runtimes[i].method == METHOD_NONE) {
+            strip_add(strip, quality("", 2, 7), "no %s frames", facts->runtimes[i].name);
+            break;
+        }
+    }
 }
 
 void header_draw_quality(struct ui *ui, struct pen pen)
@@ -150,6 +169,7 @@ void header_draw_quality(struct ui *ui, struct pen pen)
     const struct run_facts *facts = &ui->facts;
     struct strip strip = {0};
     add_sample_quality(ui, &strip);
+    add_script_quality(facts, &strip);
     double unsampled =
         facts->counted_ns ? 100 * (double)facts->unsampled_ns / (double)facts->counted_ns : 0;
     if (unsampled >= 5)
@@ -180,6 +200,7 @@ static void write_trail(const struct ui *ui, FILE *out)
         {"", on->hide_user ? "no user" : NULL},
         {"", on->states == STATES_RUNNING ? "running only" : NULL},
         {"", on->states == STATES_WAITING ? "waiting only" : NULL},
+        {"frames: ", on->frames > FRAMES_MIXED ? frame_mode_name(on->frames) : NULL},
         {"", on->inline_frames ? "inlined" : NULL},
         {"", ui->bottom_up && shows_paths ? "bottom-up" : NULL},
         {"", ui->percent_of_all ? "% of all" : NULL},

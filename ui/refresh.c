@@ -54,7 +54,6 @@ static struct query_job *request(struct ui *ui, enum job_slot slot, struct job_r
     struct query_job *job = new_job(ui);
     job->owner = wanted.owner;
     job->version = wanted.version;
-    job->function = wanted.function;
     return job;
 }
 
@@ -101,6 +100,7 @@ static bool ask_for_details(struct ui *ui)
         request(ui, SLOT_DETAILS, (struct job_request){view->serial, view->version, function});
     if (job) {
         job->kind = JOB_DETAILS;
+        query_job_set_function(job, function);
         query_worker_submit(ui->refresh->worker, SLOT_DETAILS, job);
     }
     return job;

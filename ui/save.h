@@ -6,9 +6,10 @@
 
 void command_save(struct ui *ui, enum action action);
 
-/* Reports the save in hand if it has ended, and returns whether it had. */
+/* Reports the oldest save if it has ended, and returns whether it had. */
 bool save_poll(struct ui *ui);
-/* Once the screen is gone: waits for the save in hand, and reports it on stderr. */
-void save_finish(struct ui *ui);
+/* Once the screen is gone: waits for every save, however long. Each is a pending output, so a
+ * signal that ends symtop meanwhile names it. Fails if one of them does. */
+int save_finish(struct ui *ui, struct error *error);
 
 #endif

@@ -32,7 +32,9 @@ static bool shows(const struct timeline *timeline, int x, struct window window)
 /* Weight a nanosecond. A sliver of a column would give a wild rate, so it counts as a bucket. */
 static double rate_of(const struct timeline_column *column, uint64_t weight)
 {
-    return (double)weight / (double)MAX(column->sampled_ns, BUCKET_NS);
+    /* For a clock, this makes up for lost samples. */
+    double factor = MAX(column->cpu_ns_per_weight, 1);
+    return factor * (double)weight / (double)MAX(column->sampled_ns, BUCKET_NS);
 }
 
 static struct timeline_column peak_of(const struct timeline *timeline)
@@ -128,13 +130,12 @@ static void name_scale(const struct ui *ui, char *text, size_t size)
     const struct event_info *event = ui_event(ui);
     struct timeline_column peak = peak_of(&ui->timeline);
     double rate = rate_of(&peak, peak.shown.weight);
-    double cpu = amount_cpu_percent(peak.shown, event, MAX(peak.sampled_ns, BUCKET_NS));
     if (!peak.shown.weight)
         *text = '\0';
     else if (event->wall)
         snprintf(text, size, "peak %.1f threads ", rate);
-    else if (cpu >= 0)
-        snprintf(text, size, "peak %.0f%% CPU ", cpu);
+    else if (event->weight_is_time)
+        snprintf(text, size, "peak %.0f%% CPU ", 100 * rate);
     else
         snprintf(text, size, "peak %s/s ", figure_rounded(rate * (double)NS_PER_S).text);
 }

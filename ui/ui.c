@@ -26,7 +26,7 @@
 #define OWN_CPU_INTERVAL_NS (2 * NS_PER_S)
 /* The kernel is worth naming once it has one sample in so many, beyond a few. */
 #define KERNEL_MATTERS_AT 50
-#define SSLOT_KERNEL_SAMPLES 10
+#define FEW_KERNEL_SAMPLES 10
 /* Refreshes leave at least this many times their own cost free. */
 #define REST_FACTOR 3
 
@@ -89,6 +89,7 @@ void ui_free(struct ui *ui)
     vec_each (page, &ui->pages)
         view_free(*page);
     vec_free(&ui->pages);
+    function_unref(ui->annotated);
     vec_free(&ui->buttons);
     timeline_free(&ui->timeline);
     view_selection_free(&ui->selection);
@@ -205,7 +206,7 @@ static bool kernel_matters(const struct ui *ui)
 {
     const struct totals *totals = &ui->totals;
     return view_selection_is_partial(&ui->selection) ||
-           totals->kernel.samples > SSLOT_KERNEL_SAMPLES + totals->all.samples / KERNEL_MATTERS_AT;
+           totals->kernel.samples > FEW_KERNEL_SAMPLES + totals->all.samples / KERNEL_MATTERS_AT;
 }
 
 static void update(struct ui_loop *loop)
@@ -293,7 +294,7 @@ int ui_run(struct ui *ui, struct engine *engine, struct error *error)
     if (result == 0) {
         run_loop(ui);
         terminal_close();
-        save_finish(ui);
+        result = save_finish(ui, error);
     }
     refresh_free(ui->refresh);
     return result;

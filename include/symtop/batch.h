@@ -50,17 +50,11 @@ struct batch_loss {
     uint32_t cpu;
 };
 
-/* CPU time that the kernel counted for the target. It gives CPU% to an event that is no clock. */
-struct batch_cpu_time {
-    uint64_t from, to, cpu_ns;
-};
-
 struct batch {
     VEC(struct thread_update) threads;
     VEC(struct batch_sample) samples; /* in no particular order */
     VEC(struct frame) frames;
     VEC(struct batch_loss) losses;
-    VEC(struct batch_cpu_time) cpu_times;
     struct map used; /* the objects, by address */
 };
 

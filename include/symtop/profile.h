@@ -12,6 +12,7 @@
 
 struct profile;
 
+/* The bound covers the store's memory too. Free the profile before the store. */
 struct profile *profile_new(struct object_store *store, uint64_t max_memory);
 void profile_free(struct profile *profile);
 

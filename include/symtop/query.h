@@ -1,11 +1,11 @@
-/* Questions to the history. A query selects samples; each function below groups them its own way.
- * The screen and the files ask the same questions, so what is saved is what was shown.
+/* Queries of the history. A query selects samples; each function below groups them its own way.
+ * The screen and the files run the same queries, so what is saved is what was shown.
  *
  * The cost follows the distinct stacks in the window, not the samples. Names are resolved here,
  * with what has loaded so far. A result is the caller's own, and the strings and functions it
- * points at last as long as the profile. Thread names come by value, since the history forgets
- * them. Strings are untrusted. Times count from the profile's origin. A pid or tid is -1 where it
- * is unknown, or stands for many. */
+ * points at last until it is freed, whatever the history forgets meanwhile. Strings are untrusted.
+ * Times count from the profile's origin. A pid or tid is -1 where it is unknown, or stands for
+ * many. */
 #ifndef SYMTOP_QUERY_H
 #define SYMTOP_QUERY_H
 
@@ -30,16 +30,25 @@ enum function_kind {
 };
 
 /* Interned: the same function is the same pointer in every result, which lets a cursor or a zoom
- * stay with it. It never changes; a function that gains a name becomes another one. */
+ * stay with it. It never changes; a function that gains a name becomes another one.
+ *
+ * A native function is one symbol of one file. Compiled and script code is one function by its
+ * runtime and name, in every process and version. */
 struct function {
-    uint32_t id; /* small and dense */
+    uint32_t id; /* small and dense; reused once the function is gone */
     enum function_kind kind;
     const char *name, *short_name; /* never NULL */
-    const char *module;            /* the library, interned too; "" for a mark */
+    const char *module;            /* the library; "" for a mark */
     bool named;
-    struct object *object; /* NULL for a mark */
-    uint64_t start, size;  /* for an inlined function, of a function that holds it */
+    bool script; /* of a Python, PHP or Ruby program; its kind is FUNCTION_JIT */
 };
+
+/* To keep a function beyond the result that it came in. Both accept NULL, on any thread. */
+void function_ref(const struct function *function);
+void function_unref(const struct function *function);
+
+/* What a result keeps alive. */
+struct result_refs;
 
 enum zoom_kind {
     ZOOM_FUNCTION, /* stacks that hold `function` */
@@ -126,13 +135,13 @@ struct totals {
     struct amount all;    /* everything in the window, of the chosen states */
     struct amount zoomed; /* after zooms, lists and hiding: the usual 100% */
     struct amount shown;  /* after the filter too */
-    /* Of `all`. Kernel is running time only. Unnamed counts the samples whose leaf has no name. */
+    /* Of `all`. Kernel is running time only. Unnamed is where the leaf has no name, or is gone. */
     struct amount kernel, truncated, unnamed;
     /* Of `all`: the callers were given up at the memory bound; neither that nor truncated. */
     struct amount evicted, whole;
     struct amount states[THREAD_STATE_COUNT]; /* of everything in the window */
     uint64_t lost;
-    /* The CPU time that a unit of weight stands for, lost samples included; 0 where unknown. */
+    /* The CPU time that a unit of weight stands for, lost samples included; 0 but for a clock. */
     double cpu_ns_per_weight;
     struct amount baseline_all, baseline_zoomed;
     uint64_t baseline_sampled_ns;
@@ -141,15 +150,11 @@ struct totals {
 
 /* The count to show: samples or, with --wall, time in sampling periods. */
 uint64_t amount_count(struct amount amount, const struct event_info *event);
-/* The weight in mean periods of `whole`, so that shares of these counts are shares of the weight.
- */
+/* The weight in mean periods of `whole`, so that shares of these are shares of the weight. */
 double amount_periods(struct amount amount, struct amount whole, const struct event_info *event);
 double amount_percent(struct amount part, struct amount whole);
-/* Percent of one CPU in the totals' window; negative where the event cannot tell. */
+/* Percent of one CPU in the totals' window; negative for an event that is no clock. */
 double totals_cpu_percent(const struct totals *totals, struct amount amount);
-/* Percent of one CPU over `sampled_ns`; negative where the event cannot tell. */
-double amount_cpu_percent(struct amount amount, const struct event_info *event,
-                          uint64_t sampled_ns);
 
 enum row_key {
     KEY_SYMBOL = 1 << 0,
@@ -189,6 +194,7 @@ struct row {
 struct table {
     struct totals totals;
     VEC(struct row) rows; /* by self, then total, then name */
+    struct result_refs *refs;
 };
 
 /* How a table is laid out, on the screen and as text. */
@@ -216,6 +222,7 @@ struct tree_node {
 struct tree {
     struct totals totals;
     VEC(struct tree_node) nodes; /* a parent comes before its children */
+    struct result_refs *refs;
 };
 
 /* Under function zooms, the top-down tree starts at the last one's outermost call, and the
@@ -245,6 +252,7 @@ struct function_details {
     VEC(struct neighbour) callers, callees; /* heaviest first */
     VEC(struct hot_line) lines;             /* heaviest first */
     bool loading;
+    struct result_refs *refs;
 };
 
 void query_function(struct profile *profile, const struct query *query,
@@ -271,6 +279,7 @@ struct thread_table {
     struct totals totals;
     /* The threads that lived in the window, idle ones too unless a zoom or filter excludes them. */
     VEC(struct thread_row) rows;
+    struct result_refs *refs;
 };
 
 void query_threads(struct profile *profile, const struct query *query, struct thread_table *table);
@@ -289,7 +298,6 @@ void query_timeline(struct profile *profile, const struct query *query, uint64_t
 
 /* Samples that one object's missing names or unwinding rules account for. */
 struct health_row {
-    struct object *object; /* NULL for stacks without any frame */
     char object_name[256]; /* "" for stacks without any frame */
     size_t other_objects;  /* that a sum holds beside its heaviest, which it is named after */
     enum stack_cut cut;    /* STACK_WHOLE for a row about names */
@@ -297,14 +305,24 @@ struct health_row {
     struct advice advice;
 };
 
+/* Equal texts in one result are one pointer. */
+static inline bool health_same_cause(const struct health_row *a, const struct health_row *b)
+{
+    return a->cut == b->cut && a->advice.cause == b->advice.cause;
+}
+
 struct health {
     struct totals totals;
     /* Both are heaviest first, and of the whole window, whatever is zoomed. */
     VEC(struct health_row) rows;   /* by cause and object */
     VEC(struct health_row) causes; /* summed across objects */
+    struct result_refs *refs;
 };
 
 void query_health(struct profile *profile, const struct query *query, struct health *health);
+/* The remedies suit the run that `facts` describes. */
+void query_run_health(struct profile *profile, const struct query *query,
+                      const struct run_facts *facts, struct health *health);
 void health_free(struct health *health);
 
 /* --- For exports --- */
@@ -323,7 +341,7 @@ struct selected_stack {
 };
 
 /* Visits each distinct pair of thread and stack of addresses once. `visit` must neither call into
- * the profile nor wait. */
+ * the profile nor wait, and the stack's functions and objects last only during the visit. */
 void query_stacks(struct profile *profile, const struct query *query,
                   void (*visit)(void *context, const struct selected_stack *stack), void *context,
                   struct totals *totals);
@@ -331,7 +349,7 @@ void query_stacks(struct profile *profile, const struct query *query,
 /* Hands the selection back as batches, a bucket at a time and oldest first, with the bucket's time
  * (on the records' clock, not from the origin) and `count` samples in each entry. An evicted stack
  * has CUT_EVICTED and the frames that were kept. The query's frame mode selects samples, but drops
- * no frame. `visit` may take its time: sampling goes on meanwhile. */
+ * no frame. `visit` may take its time: it reads a copy, and the history goes on meanwhile. */
 void query_batches(struct profile *profile, const struct query *query,
                    void (*visit)(void *context, const struct batch *batch), void *context);
 

@@ -33,7 +33,8 @@ struct ui_options {
 int ui_new(const struct ui_options *options, struct ui **made, struct error *error);
 
 /* Shows the screen until the user quits, the terminal closes or NOTIFY_QUIT arrives. The terminal
- * is restored on every way out. The engine takes SIGINT, SIGTERM, SIGHUP and SIGUSR2, and its
+ * is restored on every way out. It then waits for the user's saves, and fails if one does.
+ * The engine takes SIGINT, SIGTERM, SIGHUP and SIGUSR2, and its
  * threads block all signals but faults, so the rest arrive on this thread. */
 int ui_run(struct ui *ui, struct engine *engine, struct error *error);
 void ui_free(struct ui *ui);

@@ -1,7 +1,4 @@
-#include <symtop/clock.h>
 #include <symtop/query.h>
-
-#include <linux/perf_event.h>
 
 uint64_t amount_count(struct amount amount, const struct event_info *event)
 {
@@ -31,17 +28,4 @@ double amount_percent(struct amount part, struct amount whole)
     if (whole.weight)
         return 100.0 * (double)part.weight / (double)whole.weight;
     return whole.samples ? 100.0 * (double)part.samples / (double)whole.samples : 0;
-}
-
-double amount_cpu_percent(struct amount amount, const struct event_info *event, uint64_t sampled_ns)
-{
-    double busy_ns = (double)amount.weight;
-    if (!event->weight_is_time) {
-        /* Only cycles tick whenever a CPU is busy, so that their samples measure time. */
-        if (!event->frequency || event->type != PERF_TYPE_HARDWARE ||
-            event->config != PERF_COUNT_HW_CPU_CYCLES)
-            return -1;
-        busy_ns = (double)amount.samples * (double)NS_PER_S / (double)event->frequency;
-    }
-    return sampled_ns ? 100 * busy_ns / (double)sampled_ns : 0;
 }

@@ -39,14 +39,11 @@ void batch_append(struct batch *batch, const struct batch *more)
         batch_add_sample(batch, sample, more->frames.items + sample->first_frame, sample->depth);
     vec_each (loss, &more->losses)
         vec_push(&batch->losses, *loss);
-    vec_each (cpu_time, &more->cpu_times)
-        vec_push(&batch->cpu_times, *cpu_time);
 }
 
 bool batch_is_empty(const struct batch *batch)
 {
-    return !batch->threads.count && !batch->samples.count && !batch->losses.count &&
-           !batch->cpu_times.count;
+    return !batch->threads.count && !batch->samples.count && !batch->losses.count;
 }
 
 void batch_clear(struct batch *batch)
@@ -55,7 +52,6 @@ void batch_clear(struct batch *batch)
         object_unuse((struct object *)(uintptr_t)slot->value);
     map_clear(&batch->used);
     batch->threads.count = batch->samples.count = batch->frames.count = batch->losses.count = 0;
-    batch->cpu_times.count = 0;
 }
 
 void batch_free(struct batch *batch)
@@ -66,5 +62,4 @@ void batch_free(struct batch *batch)
     vec_free(&batch->samples);
     vec_free(&batch->frames);
     vec_free(&batch->losses);
-    vec_free(&batch->cpu_times);
 }

@@ -37,6 +37,11 @@ static bool begins(const char *name, const char *start)
 
 struct frame made_up_frame(struct made_up_history *history, const char *name)
 {
+    if (begins(name, "py_"))
+        return (struct frame){
+            object_store_script(history->store,
+                                &(struct script_function){SCRIPT_PYTHON, .name = name}),
+            0};
     size_t known = history->names.texts.count;
     uint64_t id = string_pool_add(&history->names, name);
     struct frame frame = {

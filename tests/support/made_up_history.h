@@ -22,7 +22,7 @@ void made_up_open(struct made_up_history *history, uint64_t max_memory, bool wal
 void made_up_close(struct made_up_history *history);
 
 /* The start of a function. "k_..." lies in "[kernel]", "lib_..." in "lib.so", "j_..." in "[jit]"
- * and the rest in "program". "anon..." has no symbol. */
+ * and the rest in "program". "anon..." has no symbol, and "py_..." is a script's. */
 struct frame made_up_frame(struct made_up_history *history, const char *name);
 
 /* One running sample of thread 1, "main", at this many milliseconds from the origin. */

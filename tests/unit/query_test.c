@@ -308,13 +308,83 @@ TEST(health_blames_the_object_where_unwinding_stopped)
     struct health health;
     query_health(history.profile, &query, &health);
     assert_int_equal(health.rows.count, 2);
-    assert_ptr_equal(health.rows.items[0].object, history.program);
+    assert_string_equal(health.rows.items[0].object_name, "program");
     assert_int_equal(health.rows.items[0].cut, STACK_WHOLE);
     assert_int_equal(health.rows.items[0].amount.samples, 2);
-    assert_ptr_equal(health.rows.items[1].object, history.library);
+    assert_string_equal(health.rows.items[1].object_name, "lib.so");
     assert_int_equal(health.rows.items[1].cut, CUT_NO_RULE);
     assert_non_null(health.rows.items[1].advice.remedy);
     health_free(&health);
+}
+
+/* One sample, in an object that nothing else uses. */
+static void add_in_new_object(enum object_kind kind, const char *module, const char *name,
+                              uint64_t address, enum stack_cut cut)
+{
+    struct frame frame = {object_store_new_named(history.store, kind, module), address};
+    struct batch_sample sample = made_up_sample(0);
+    struct batch batch = {0};
+    sample.cut = (uint8_t)cut;
+    object_add_symbol(frame.object, address, 16, name);
+    batch_add_sample(&batch, &sample, &frame, 1);
+    object_unuse(frame.object);
+    profile_add(history.profile, &batch);
+    batch_free(&batch);
+}
+
+TEST(a_cause_is_summed_across_objects)
+{
+    add(0, 1000, "main");
+    for (int i = 0; i < 1000; i++)
+        add_in_new_object(OBJECT_ELF, "job", "work", 0x1000, CUT_NO_RULE);
+    struct health health;
+    query_health(history.profile, &query, &health);
+    assert_int_equal(health.rows.count, 1000);
+    assert_int_equal(health.causes.count, 1);
+    assert_int_equal(health.causes.items[0].amount.samples, 1000);
+    assert_int_equal(health.causes.items[0].other_objects, 999);
+    health_free(&health);
+}
+
+TEST(compiled_code_is_one_function_in_every_process_and_tier)
+{
+    const char *const versions[] = {"JS:~parse a.js:3:1", "JS:^parse a.js:3:1",
+                                    "JS:+parse a.js:3:1", "JS:*parse a.js:3:1",
+                                    "LazyCompile:*parse a.js:3:1"};
+    for (size_t i = 0; i < COUNT_OF(versions); i++)
+        add_in_new_object(OBJECT_JIT, "[jit]", versions[i], 0x1000 * (i + 1), STACK_WHOLE);
+    add_in_new_object(OBJECT_JIT, "[jit]", "JS:*parse b.js:3:1", 0x1000, STACK_WHOLE);
+    ask(KEY_SYMBOL | KEY_DSO);
+    assert_int_equal(table.rows.count, 2);
+    assert_row("JS:parse a.js:3:1", COUNT_OF(versions), COUNT_OF(versions));
+}
+
+TEST(lost_samples_do_not_lower_cpu_use)
+{
+    add(0, 250, "main");
+    profile_add(
+        history.profile,
+        &(struct batch){.losses = {&(struct batch_loss){MADE_UP_ORIGIN, .count = 750}, 1, 1}});
+    profile_advance(history.profile, MADE_UP_ORIGIN + NS_PER_S);
+    ask(KEY_SYMBOL);
+    assert_int_equal(totals_cpu_percent(&table.totals, table.totals.all), 100);
+    query.event = 1;
+    ask(KEY_SYMBOL);
+    assert_true(totals_cpu_percent(&table.totals, table.totals.all) < 0);
+}
+
+TEST(an_event_is_not_sampled_while_it_or_the_run_is_paused)
+{
+    profile_set_event_paused(history.profile, 1, true, MADE_UP_ORIGIN + 100 * MS);
+    profile_set_paused(history.profile, true, MADE_UP_ORIGIN + 300 * MS);
+    profile_set_event_paused(history.profile, 1, false, MADE_UP_ORIGIN + 400 * MS);
+    profile_set_paused(history.profile, false, MADE_UP_ORIGIN + 600 * MS);
+    profile_advance(history.profile, MADE_UP_ORIGIN + NS_PER_S);
+    ask(KEY_SYMBOL);
+    assert_int_equal(table.totals.sampled_ns, 700 * MS);
+    query.event = 1;
+    ask(KEY_SYMBOL);
+    assert_int_equal(table.totals.sampled_ns, 500 * MS);
 }
 
 TEST(counts_beyond_32_bits_stay_exact)
@@ -345,6 +415,10 @@ int main(void)
         CASE(threads_are_listed_while_they_live),
         CASE(a_process_goes_by_its_main_thread),
         CASE(health_blames_the_object_where_unwinding_stopped),
+        CASE(a_cause_is_summed_across_objects),
+        CASE(compiled_code_is_one_function_in_every_process_and_tier),
+        CASE(lost_samples_do_not_lower_cpu_use),
+        CASE(an_event_is_not_sampled_while_it_or_the_run_is_paused),
         CASE(counts_beyond_32_bits_stay_exact),
     };
     return cmocka_run_group_tests_name("query", tests, NULL, NULL);

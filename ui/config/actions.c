@@ -47,6 +47,7 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_CLOSE_ALL] = {"close-all", "C", "close all branches", .hint = NULL},
     [ACTION_REVERSE] = {"reverse", "r", "tree and flame graph bottom-up", .hint = "reverse"},
     [ACTION_INLINE] = {"inline", "i", "inlined functions as frames", .hint = NULL},
+    [ACTION_FRAMES] = {"frames", "m", "frames: mixed, script, native, all", .hint = "frames"},
     [ACTION_PERCENT] = {"percent", "F", "percent of the zoom or of all", .hint = NULL},
     [ACTION_SAMPLES] = {"samples", "n", "show sample counts", .hint = NULL},
     [ACTION_SORT_PREVIOUS] = {"sort-previous", "<", "sort further left; previous hot line",

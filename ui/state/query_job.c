@@ -14,6 +14,12 @@ struct query_job *query_job_new(const struct query *query, const struct view_sel
     return job;
 }
 
+void query_job_set_function(struct query_job *job, const struct function *function)
+{
+    function_ref(function);
+    job->function = function;
+}
+
 void query_job_run(struct query_job *job, struct profile *profile)
 {
     const struct query *query = &job->query;
@@ -29,7 +35,7 @@ void query_job_run(struct query_job *job, struct profile *profile)
         query_threads(profile, query, &job->answer.threads);
         break;
     case JOB_HEALTH:
-        query_health(profile, query, &job->answer.health);
+        query_run_health(profile, query, job->facts, &job->answer.health);
         break;
     case JOB_ANNOTATION:
         query_annotation(profile, query, job->function, &job->answer.annotation);
@@ -74,5 +80,7 @@ void query_job_free(struct query_job *job)
         break;
     }
     view_selection_free(&job->selection);
+    function_unref(job->function);
+    free(job->facts);
     free(job);
 }

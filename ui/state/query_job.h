@@ -26,7 +26,8 @@ struct query_job {
     /* As the kind needs them. */
     unsigned keys;
     bool bottom_up;
-    const struct function *function;
+    const struct function *function; /* see query_job_set_function() */
+    struct run_facts *facts;         /* its own copy */
     uint64_t column_ns;
     size_t first_column, column_count; /* counted from the start of the query's window */
 
@@ -43,6 +44,8 @@ struct query_job {
 
 /* `query` must be of that selection. */
 struct query_job *query_job_new(const struct query *query, const struct view_selection *selection);
+/* Once. It keeps a reference. */
+void query_job_set_function(struct query_job *job, const struct function *function);
 void query_job_run(struct query_job *job, struct profile *profile);
 void query_job_free(struct query_job *job);
 

@@ -55,12 +55,12 @@ struct ui {
 
     struct view *tabs[TAB_COUNT];
     enum tab tab;
-    uint64_t view_count;      /* ever made */
-    VEC(struct view *) pages; /* lie over the tab, the last on top */
-    const struct function *annotated;
+    uint64_t view_count;              /* ever made */
+    VEC(struct view *) pages;         /* lie over the tab, the last on top */
+    const struct function *annotated; /* referenced */
     struct timeline timeline;
     struct prompt prompt;
-    struct save_job *save; /* NULL unless a file is being written */
+    struct save_job *save; /* the first in line; NULL unless a file is being written */
 
     struct warnings messages; /* the latest, for the health page */
     char status[1024];

@@ -12,7 +12,11 @@ void view_selection_init(struct view_selection *selection, const struct query *q
 
 static void pop(struct view_selection *selection)
 {
-    free(selection->zooms.items[--selection->zooms.count].path);
+    struct zoom *zoom = &selection->zooms.items[--selection->zooms.count];
+    function_unref(zoom->function);
+    for (size_t i = 0; i < zoom->path_length; i++)
+        function_unref(zoom->path[i]);
+    free(zoom->path);
     struct zoom_texts texts = selection->texts.items[--selection->texts.count];
     free(texts.label);
     free(texts.name);
@@ -45,6 +49,9 @@ bool view_selection_push(struct view_selection *selection, const struct zoom *zo
         copy.path = mem_zalloc(zoom->path_length, sizeof *copy.path);
         memcpy(copy.path, zoom->path, zoom->path_length * sizeof *copy.path);
     }
+    function_ref(zoom->function);
+    for (size_t i = 0; i < zoom->path_length; i++)
+        function_ref(zoom->path[i]);
     struct zoom_texts texts = {mem_strdup(label), zoom->name ? mem_strdup(zoom->name) : NULL};
     copy.name = texts.name;
     vec_push(&selection->zooms, copy);
@@ -82,4 +89,14 @@ bool view_selection_is_partial(const struct view_selection *selection)
     const struct query *on = &selection->switches;
     return selection->zooms.count || *selection->filter || on->comms || on->dsos || on->symbols ||
            on->hide_kernel || on->hide_user;
+}
+
+const char *frame_mode_name(enum frame_mode mode)
+{
+    static const char *const names[] = {[FRAMES_DEFAULT] = "mixed",
+                                        [FRAMES_MIXED] = "mixed",
+                                        [FRAMES_SCRIPT] = "script",
+                                        [FRAMES_NATIVE] = "native",
+                                        [FRAMES_ALL] = "all"};
+    return names[mode];
 }

@@ -21,7 +21,7 @@ struct view_selection {
 void view_selection_init(struct view_selection *selection, const struct query *query);
 void view_selection_free(struct view_selection *selection);
 
-/* Copies what it points at. False where that zoom holds already. */
+/* Copies or references what it points at. False where that zoom holds already. */
 bool view_selection_push(struct view_selection *selection, const struct zoom *zoom,
                          const char *label);
 void view_selection_set_filter(struct view_selection *selection, const char *filter);
@@ -31,5 +31,7 @@ bool view_selection_undo(struct view_selection *selection);
 bool view_selection_has_zoom(const struct view_selection *selection, enum zoom_kind kind);
 /* Whether it leaves out any samples of its event and states. */
 bool view_selection_is_partial(const struct view_selection *selection);
+
+const char *frame_mode_name(enum frame_mode mode);
 
 #endif

@@ -54,7 +54,7 @@ static void arrange(struct annotate *view)
 static void ask(const struct view *base, struct query_job *job)
 {
     job->kind = JOB_ANNOTATION;
-    job->function = base->ui->annotated;
+    query_job_set_function(job, base->ui->annotated);
 }
 
 static void take(struct view *base)

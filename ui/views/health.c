@@ -8,9 +8,11 @@
 #define INDENT 9
 #define MAX_OBJECTS 20
 
-static void ask(const struct view *view __attribute__((unused)), struct query_job *job)
+static void ask(const struct view *view, struct query_job *job)
 {
     job->kind = JOB_HEALTH;
+    job->facts = mem_zalloc(1, sizeof *job->facts);
+    *job->facts = view->ui->facts;
 }
 
 static struct pen indented_line(struct text_page *page, int indent)
@@ -97,23 +99,74 @@ static void write_unsampled(struct text_page *page)
     write_finding(page, percent, what, percent >= 1 ? advice : (struct advice){0});
 }
 
-static void write_objects(struct text_page *page, const struct health *health, bool cut)
+static const char *object_title(const struct health_row *row)
+{
+    return *row->object_name ? row->object_name : "no frames at all";
+}
+
+/* One cause, summed across objects, and then the heaviest of them. */
+static void write_cause(struct text_page *page, const struct health *health,
+                        const struct health_row *cause)
+{
+    size_t others = cause->other_objects, listed = 0;
+    char *title =
+        others ? mem_printf("%s and %zu other%s", object_title(cause), others, plural(others, "s"))
+               : mem_strdup(object_title(cause));
+    write_finding(page, amount_percent(cause->amount, health->totals.all), title, cause->advice);
+    free(title);
+    vec_each (row, &health->rows) {
+        if (!others || !health_same_cause(row, cause) || ++listed > MAX_OBJECTS)
+            continue;
+        struct pen pen = indented_line(page, INDENT);
+        pen_printf(&pen, ROLE_FAINT, "%5s%%  ",
+                   figure_percent(amount_percent(row->amount, health->totals.all)).text);
+        pen_text(&pen, ROLE_LIBRARY, object_title(row));
+        /* A remedy may name the object's own package. */
+        if (row->advice.remedy != cause->advice.remedy)
+            write_remedy(page, INDENT + 8, row->advice.remedy);
+    }
+    if (listed > MAX_OBJECTS) {
+        struct pen pen = indented_line(page, INDENT + 8);
+        pen_printf(&pen, ROLE_FAINT, "and %zu smaller ones", listed - MAX_OBJECTS);
+    }
+}
+
+static void write_causes(struct text_page *page, const struct health *health, bool cut)
 {
     size_t count = 0;
-    vec_each (row, &health->rows) {
-        if ((row->cut != STACK_WHOLE) != cut || ++count > MAX_OBJECTS)
-            continue;
-        write_finding(page, amount_percent(row->amount, health->totals.all),
-                      row->object ? object_name(row->object) : "no frames at all", row->advice);
+    vec_each (cause, &health->causes) {
+        if ((cause->cut != STACK_WHOLE) == cut) {
+            write_cause(page, health, cause);
+            count++;
+        }
     }
-    struct pen pen;
-    if (count > MAX_OBJECTS) {
-        pen = indented_line(page, INDENT);
-        pen_printf(&pen, ROLE_FAINT, "and %zu smaller ones", count - MAX_OBJECTS);
-    } else if (!count && cut && !page->view.ui->facts.has_stacks) {
-        write_well(page, "The samples were taken without stacks.");
-    } else if (!count) {
-        write_well(page, "None in this window.");
+    if (!count)
+        write_well(page, cut && !page->view.ui->facts.has_stacks
+                             ? "The samples were taken without stacks."
+                             : "None in this window.");
+}
+
+static void write_runtimes(struct text_page *page)
+{
+    static const char *const methods[] = {
+        [METHOD_NONE] = "not read",
+        [METHOD_APPROXIMATE] = "approximate: read a moment after each sample",
+        [METHOD_EXACT] = "exact",
+    };
+    const struct run_facts *facts = &page->view.ui->facts;
+    if (facts->runtime_count)
+        text_page_heading(page, "Script frames");
+    for (size_t i = 0; i < facts->runtime_count; i++) {
+        const struct runtime_facts *runtime = &facts->runtimes[i];
+        char *text =
+            mem_printf("%s %s in %s process%s, %s. %s of the run's %s samples in it have them.",
+                       runtime->name, runtime->version, figure_count(runtime->processes).text,
+                       plural(runtime->processes, "es"),
+                       methods[runtime->method <= METHOD_EXACT ? runtime->method : METHOD_NONE],
+                       figure_count(runtime->resolved).text, figure_count(runtime->samples).text);
+        text_page_wrap(page, indented_line(page, 1),
+                       runtime->method == METHOD_EXACT ? ROLE_GOOD : ROLE_WARNING, text);
+        free(text);
     }
 }
 
@@ -136,8 +189,7 @@ static void write_capture(struct text_page *page)
     text_page_heading(page, "Capture");
     char *summary = mem_printf(
         "Scope %s; %s counters opened and %s closed; %s bytes of stack a sample. symtop has used "
-        "%s "
-        "of CPU in %s.",
+        "%s of CPU in %s.",
         facts->scope, figure_count(facts->counters.opened).text,
         figure_count(facts->counters.closed).text, figure_count(facts->stack_bytes).text,
         figure_duration(facts->own_cpu_ns).text, figure_duration(facts->elapsed_ns).text);
@@ -162,9 +214,10 @@ static void write_health(struct text_page *page)
     write_losses(page, &health->totals);
     write_unsampled(page);
     text_page_heading(page, "Cut stacks");
-    write_objects(page, health, true);
+    write_causes(page, health, true);
     text_page_heading(page, "Unnamed code");
-    write_objects(page, health, false);
+    write_causes(page, health, false);
+    write_runtimes(page);
     write_capture(page);
     if (messages->texts.count)
         text_page_heading(page, "Messages");

@@ -47,7 +47,7 @@ static const char *load_title(const struct grid *grid)
     const struct event_info *event = ui_event(grid->view.ui);
     if (event->wall)
         return "TIME";
-    return amount_cpu_percent(grid->view.totals.all, event, 1) >= 0 ? "CPU%" : "EVENTS";
+    return event->weight_is_time ? "CPU%" : "EVENTS";
 }
 
 void grid_add(struct grid *grid, enum column_id id, const char *title)
@@ -208,7 +208,7 @@ static void draw_change(struct pen *pen, double points)
 static struct figure load_figure(const struct view *view, struct amount amount)
 {
     const struct event_info *event = ui_event(view->ui);
-    double cpu = amount_cpu_percent(amount, event, view->totals.sampled_ns);
+    double cpu = totals_cpu_percent(&view->totals, amount);
     if (event->wall)
         return figure_duration(amount.weight);
     return cpu >= 0 ? figure_percent(cpu) : figure_rounded((double)amount.weight);

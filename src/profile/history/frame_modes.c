@@ -1,0 +1,169 @@
+#include "frame_modes.h"
+
+#include "dispatch_names.h"
+
+enum frame_trait {
+    FILE_CHECKED = 1 << 0,
+    IN_INTERPRETER_FILE = 1 << 1,
+    NAME_CHECKED = 1 << 2,
+    IS_UNNAMED = 1 << 3,
+    IS_DISPATCH = 1 << 4,
+    NAME_TRAITS = NAME_CHECKED | IS_UNNAMED | IS_DISPATCH,
+};
+
+void frame_modes_clear(struct frame_modes *modes)
+{
+    for (size_t mode = 0; mode < COUNT_OF(modes->shown); mode++)
+        vec_free(&modes->shown[mode]);
+    vec_free(&modes->traits);
+    vec_free(&modes->interpreters);
+    stack_parts_free(&modes->parts);
+    modes->added_nodes = 0;
+}
+
+uint64_t frame_modes_memory(const struct frame_modes *modes)
+{
+    uint64_t bytes = modes->traits.count;
+    for (size_t mode = 0; mode < COUNT_OF(modes->shown); mode++)
+        bytes += modes->shown[mode].count * sizeof(uint32_t);
+    return bytes;
+}
+
+static const struct function *function_at(struct symbolizer *symbolizer, uint32_t location)
+{
+    return symbolizer_function(symbolizer, symbolizer_name(symbolizer, location).function);
+}
+
+void frame_modes_refresh(struct frame_modes *modes, struct symbolizer *symbolizer,
+                         enum frame_mode mode)
+{
+    const struct stack_trie *trie = symbolizer->trie;
+    /* Names mostly change in objects that do not matter here. */
+    for (uint32_t id = 0; modes->epoch != symbolizer->epoch && id < modes->traits.count; id++) {
+        uint8_t *traits = &modes->traits.items[id];
+        if ((*traits & NAME_CHECKED) &&
+            ((*traits & IS_UNNAMED) != 0) == symbolizer_name(symbolizer, id).named) {
+            *traits &= (uint8_t)~NAME_TRAITS;
+            modes->shown[FRAMES_MIXED].count = 0;
+        }
+    }
+    modes->epoch = symbolizer->epoch;
+    while (modes->traits.count < trie->locations.count)
+        vec_push(&modes->traits, 0);
+    while (modes->shown[mode].count < trie->nodes.count)
+        vec_push(&modes->shown[mode], 0);
+}
+
+static unsigned name_traits(struct frame_modes *modes, struct symbolizer *symbolizer,
+                            uint32_t location)
+{
+    uint8_t *traits = &modes->traits.items[location];
+    if (!(*traits & NAME_CHECKED)) {
+        const struct function *function = function_at(symbolizer, location);
+        *traits |= NAME_CHECKED;
+        if (!function->named)
+            *traits |= IS_UNNAMED;
+        else if (function->kind == FUNCTION_USER && is_dispatch_function(function->name))
+            *traits |= IS_DISPATCH;
+    }
+    return *traits;
+}
+
+static bool is_script(struct frame frame)
+{
+    return object_kind(frame.object) == OBJECT_SCRIPT;
+}
+
+static bool is_listed(const struct frame_modes *modes, const struct object *object)
+{
+    vec_each (interpreter, &modes->interpreters)
+        if (*interpreter == object)
+            return true;
+    return false;
+}
+
+/* Whatever its file is called, the code that runs a script's frame is its interpreter. A gap, whose
+ * name is in brackets, may lie anywhere. */
+static void find_interpreters(struct frame_modes *modes)
+{
+    bool runs_script = false;
+    modes->interpreters.count = 0;
+    vec_each (frame, &modes->parts.frames) {
+        struct script_function script;
+        if (object_script_function(frame->object, &script)) {
+            runs_script = *script.name != '[';
+        } else if (object_kind(frame->object) != OBJECT_JIT) {
+            if (runs_script && object_kind(frame->object) == OBJECT_ELF &&
+                !is_listed(modes, frame->object))
+                vec_push(&modes->interpreters, frame->object);
+            runs_script = false;
+        }
+    }
+}
+
+static bool is_of_runtime(struct frame_modes *modes, struct object *object, uint32_t location)
+{
+    uint8_t *traits = &modes->traits.items[location];
+    if (!(*traits & FILE_CHECKED))
+        *traits |=
+            FILE_CHECKED | (is_interpreter_file(object_name(object)) ? IN_INTERPRETER_FILE : 0);
+    return (*traits & IN_INTERPRETER_FILE) || object_kind(object) == OBJECT_JIT ||
+           is_listed(modes, object);
+}
+
+/* In a stripped interpreter, unnamed code that a script frame calls, or that leads to one, is taken
+ * for dispatch. Under a visible function, such as an allocator that collects, it is that one's
+ * work. */
+static void hide_dispatch(struct frame_modes *modes, struct symbolizer *symbolizer,
+                          size_t innermost_script)
+{
+    struct stack_parts *parts = &modes->parts;
+    bool is_working = false;
+    find_interpreters(modes);
+    for (size_t i = parts->frames.count; i--;) {
+        struct frame *frame = &parts->frames.items[i];
+        uint32_t location = parts->locations.items[i];
+        unsigned traits = !is_script(*frame) && is_of_runtime(modes, frame->object, location)
+                              ? name_traits(modes, symbolizer, location)
+                              : 0;
+        if ((traits & IS_DISPATCH) || ((traits & IS_UNNAMED) && !is_working))
+            frame->object = NULL;
+        else
+            is_working = i < innermost_script;
+    }
+}
+
+static uint32_t map_stack(struct frame_modes *modes, struct stack_trie *trie,
+                          struct symbolizer *symbolizer, enum frame_mode mode, uint32_t stack)
+{
+    struct stack_parts *parts = &modes->parts;
+    stack_trie_get(trie, stack, parts);
+    size_t innermost_script = 0, depth = 0;
+    while (innermost_script < parts->frames.count &&
+           !is_script(parts->frames.items[innermost_script]))
+        innermost_script++;
+    if (innermost_script == parts->frames.count)
+        return stack;
+    if (mode == FRAMES_MIXED)
+        hide_dispatch(modes, symbolizer, innermost_script);
+    vec_each (frame, &parts->frames)
+        if (mode == FRAMES_MIXED ? frame->object != NULL
+                                 : is_script(*frame) == (mode == FRAMES_SCRIPT))
+            parts->frames.items[depth++] = *frame;
+    /* The mark speaks of the native stack. A script's own gaps are frames. */
+    if (mode == FRAMES_SCRIPT && parts->root == MARK_TRUNCATED)
+        parts->root = MARK_ROOT;
+    if (!depth && parts->root == MARK_ROOT)
+        parts->root = MARK_UNKNOWN;
+    return stack_trie_add(trie, parts->root, parts->frames.items, depth, parts->state);
+}
+
+void frame_modes_map(struct frame_modes *modes, struct stack_trie *trie,
+                     struct symbolizer *symbolizer, enum frame_mode mode, uint32_t stack)
+{
+    if (modes->shown[mode].items[stack])
+        return;
+    size_t nodes = trie->nodes.count;
+    modes->shown[mode].items[stack] = map_stack(modes, trie, symbolizer, mode, stack);
+    modes->added_nodes += trie->nodes.count - nodes;
+}

@@ -1,0 +1,112 @@
+#include "history.h"
+
+void history_init(struct history *history, struct object_store *store, uint64_t max_memory)
+{
+    *history = (struct history){
+        .store = store,
+        /* Beyond this, 32 bits would not number the stacks. */
+        .max_memory = MIN(max_memory, UINT64_C(64) << 30),
+        .age_ratio = FULL_AGE_RATIO,
+    };
+    object_store_set_budget(store, history->max_memory / 4);
+    stack_trie_init(&history->trie);
+    thread_list_init(&history->threads);
+    symbolizer_init(&history->symbolizer, &history->trie, store);
+}
+
+void history_forget_derived(struct history *history)
+{
+    if (history->cache)
+        history->free_cache(history->cache);
+    history->cache = NULL;
+    frame_modes_clear(&history->frame_modes);
+    symbolizer_forget(&history->symbolizer);
+}
+
+void history_free(struct history *history)
+{
+    history_forget_derived(history);
+    symbolizer_free(&history->symbolizer);
+    run_pauses_free(&history->pauses);
+    bucket_list_free(&history->buckets);
+    thread_list_free(&history->threads);
+    stack_trie_free(&history->trie);
+}
+
+void history_begin(struct history *history, uint64_t origin, const struct event_info *events,
+                   size_t event_count)
+{
+    history->origin = origin;
+    for (size_t i = 0; i < event_count; i++)
+        history->events[i] = events[i];
+    history->buckets.event_count = history->pauses.event_count = event_count;
+}
+
+static void merge_sample(struct history *history, const struct batch_sample *sample,
+                         const struct frame *frames)
+{
+    if (sample->event >= history->buckets.event_count || sample->state >= THREAD_STATE_COUNT ||
+        (!sample->count && !sample->weight))
+        return;
+    enum mark root = sample->depth ? MARK_ROOT : MARK_UNKNOWN;
+    unsigned cut = sample->cut < STACK_CUT_COUNT ? sample->cut : CUT_IMPORTED;
+    if (sample->cut == CUT_EVICTED) {
+        root = MARK_EVICTED;
+        *(sample->depth ? &history->evicted_callers : &history->evicted_functions) = true;
+        cut = STACK_WHOLE;
+    } else if (cut) {
+        root = MARK_TRUNCATED;
+    }
+    struct bucket_entry entry = {
+        .key.stack = stack_trie_add(&history->trie, root, frames, sample->depth, sample->state),
+        .key.comm = thread_list_comm(&history->threads, sample),
+        .key.cpu = (uint16_t)MIN(sample->cpu, ENTRY_NO_CPU),
+        .key.event = sample->event & 127U,
+        .key.evicted = root == MARK_EVICTED,
+        .key.state = sample->state & 3U,
+        .key.kernel = sample->depth && object_kind(frames[0].object) == OBJECT_KERNEL,
+        .key.cut = cut & 31U,
+        .samples = sample->count,
+        .weight = sample->weight,
+    };
+    uint64_t tick = history_since_origin(history, sample->time) / BUCKET_NS;
+    bucket_list_count(&history->buckets, tick, &entry);
+}
+
+void history_add(struct history *history, const struct batch *batch)
+{
+    vec_each (update, &batch->threads)
+        thread_list_update(&history->threads, update);
+    vec_each (sample, &batch->samples)
+        merge_sample(history, sample,
+                     sample->depth ? batch->frames.items + sample->first_frame : NULL);
+    vec_each (loss, &batch->losses) {
+        uint64_t tick = history_since_origin(history, loss->time) / BUCKET_NS;
+        bucket_list_at(&history->buckets, tick)->lost += loss->count;
+    }
+}
+
+uint64_t history_stack_memory(const struct history *history)
+{
+    /* A location is charged for its name and lines, whether or not a query has asked for them. */
+    size_t location = LOCATION_BYTES + sizeof(struct location_name) + sizeof(uint32_t) +
+                      sizeof(struct location_lines) + 2 * sizeof(struct site);
+    return history->trie.nodes.count * STACK_NODE_BYTES + history->trie.locations.count * location;
+}
+
+uint64_t history_sample_memory(const struct history *history)
+{
+    return history_stack_memory(history) + bucket_list_memory(&history->buckets) +
+           thread_list_memory(&history->threads) + run_pauses_memory(&history->pauses);
+}
+
+uint64_t history_derived_memory(const struct history *history)
+{
+    return history->symbolizer.functions.bytes + frame_modes_memory(&history->frame_modes);
+}
+
+uint64_t history_memory(const struct history *history)
+{
+    return history_sample_memory(history) + history_derived_memory(history) +
+           object_store_memory(history->store);
+}
