@@ -41,7 +41,7 @@ bool object_cfi_row(struct object *object, uint64_t address, struct cfi_row *row
 void cfi_row_begin(struct cfi_row *row, uint8_t base, int32_t offset, uint8_t return_register);
 void cfi_row_save(struct cfi_row *row, uint8_t number, int32_t offset);
 
-/* A function's entry in .eh_frame, for libunwind. The bytes last as long as the object. */
+/* A function's entry in .eh_frame, for libunwind. The bytes last while the object is used. */
 struct eh_frame_entry {
     const uint8_t *section;
     uint64_t section_address, section_size;

@@ -63,6 +63,7 @@ struct object_source {
 
 struct object_store *object_store_new(const struct object_store_options *options);
 void object_store_free(struct object_store *store);
+bool object_store_is_recorded(const struct object_store *store);
 
 /* Each function that finds or makes an object returns it with a use taken. The kernel and the
  * unknown object last as long as the store, and need none. */
@@ -129,6 +130,8 @@ void object_store_get_kernel(struct object_store *store, struct kernel_identity 
 void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity);
 
 void object_store_want_kernel_names(struct object_store *store);
+/* From now on, the lines of kept addresses are read before their file is let go. */
+void object_store_want_lines(struct object_store *store);
 
 /* Grows whenever any object's names change. Lines never do: only -EAGAIN is worth asking again. */
 uint64_t object_store_generation(const struct object_store *store);
@@ -146,6 +149,11 @@ void object_store_stop_waiting(struct object_store *store);
 void object_store_on_notice(struct object_store *store,
                             void (*raise)(void *context, const struct notice *notice),
                             void *context);
+
+void object_store_raise(struct object_store *store, struct notice notice);
+/* Counts the mapped files that were gone when sought, or were deleted within seconds. While it
+ * grows, records of mappings should be read without delay. */
+uint64_t object_store_short_lived_files(const struct object_store *store);
 
 /* The bytes that grow with time: unused objects, scripts' functions, and kept and added names. */
 size_t object_store_memory(const struct object_store *store);
@@ -182,6 +190,14 @@ void object_identity(const struct object *object, struct object_source *source);
 
 /* Whether the file or kernel that is here now is not the one that ran, or is gone. */
 bool object_is_stale(struct object *object);
+
+/* Whether it is an ELF object whose file could not be read. */
+bool object_lacks_file(struct object *object);
+
+/* For a mapping whose file did not answer in time: tries again. Returns the object that should take
+ * this one's place, with a use taken and `*bias` changed to suit, or NULL. */
+struct object *object_reopen(struct object *object, int32_t pid, uint64_t start, uint64_t end,
+                             uint64_t *bias);
 
 struct object_segment {
     uint64_t address, size, file_offset;

@@ -2,10 +2,13 @@
 #ifndef SYMTOP_PROCFS_H
 #define SYMTOP_PROCFS_H
 
-#include <symtop/tasks.h>
 #include <symtop/vec.h>
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+#define COMM_SIZE 16
 
 struct id_list {
     int32_t *items;
@@ -18,7 +21,8 @@ struct task_status {
     bool exiting; /* or a zombie: its EXIT record may be written already */
     int32_t parent_pid;
     uint32_t threads;
-    uint64_t started; /* on the records' clock, to a tick */
+    uint64_t started;     /* on the records' clock, to a tick */
+    uint64_t start_ticks; /* since boot; with the id, it identifies the task */
 };
 
 /* Both append, for use with the vec macros. */
@@ -32,10 +36,35 @@ bool procfs_process_lives(int32_t pid, struct task_status *status);
 int32_t procfs_process_of(int32_t tid);
 /* The effective user, or (uid_t)-1. */
 uid_t procfs_user(int32_t pid);
-/* The last part of argv[0], which unlike the name is not cut to 15 bytes. */
-void procfs_program(int32_t pid, char *name, size_t size);
 
 /* Where a blocked thread left user space. -EAGAIN while it runs. */
 int procfs_blocked_at(int32_t pid, int32_t tid, uint64_t *pc, uint64_t *sp);
+
+/* The length of a path that the kernel gave, less any " (deleted)". */
+size_t procfs_undeleted_length(const char *path);
+
+/* The rest need the process's memory lock, and give up if it is held for long (bounded_call.h). */
+
+/* The last part of argv[0], which unlike the name is not cut to 15 bytes. */
+void procfs_program(int32_t pid, char *name, size_t size);
+bool procfs_read_memory(int32_t pid, uint64_t address, void *into, size_t size);
+/* Whether exactly this range is a mapping of a deleted file. */
+bool procfs_maps_deleted_file(int32_t pid, uint64_t start, uint64_t end);
+
+struct procfs_mapping {
+    uint64_t start, end, file_offset, inode;
+    uint32_t major, minor;
+    bool executable;
+    const char *path;
+};
+
+struct procfs_maps {
+    VEC(struct procfs_mapping) mappings;
+    char *text;
+};
+
+/* Returns 0 or a negative errno, such as -ETIMEDOUT. Free `maps` in either case. */
+int procfs_maps_read(int32_t pid, struct procfs_maps *maps);
+void procfs_maps_free(struct procfs_maps *maps);
 
 #endif

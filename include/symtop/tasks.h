@@ -8,12 +8,11 @@
 #define SYMTOP_TASKS_H
 
 #include <symtop/address_space.h>
+#include <symtop/procfs.h>
 #include <symtop/records.h>
 
-#define COMM_SIZE 16
-
 struct tasks;
-struct process;
+struct task_process;
 struct thread_name;
 
 struct thread {
@@ -27,7 +26,7 @@ struct thread {
     void *owner_data;
 
     /* Private to the map. */
-    struct process *process;
+    struct task_process *process;
     struct thread_name *names;
     struct thread *same_tid_before, *next_in_process, *previous_in_process;
     uint64_t known_since, replaced, names_pruned_at;
@@ -50,10 +49,10 @@ enum task_filter {
     TASKS_ADDED,       /* the added processes only */
 };
 
-struct tasks *tasks_new(struct object_store *store, enum task_filter reach,
+struct tasks *tasks_new(struct object_store *store, enum task_filter filter,
                         const struct task_callbacks *callbacks);
 void tasks_free(struct tasks *tasks);
-/* Changes the reach to TASKS_ALL. */
+/* Changes the filter to TASKS_ALL. */
 void tasks_admit_all(struct tasks *tasks);
 
 /* Takes FORK, EXIT, COMM and MMAP2, and ignores the rest. */
@@ -67,6 +66,9 @@ void tasks_end(struct tasks *tasks, struct thread *thread, uint64_t time);
 
 /* Forgets what no sample from `time` on can need. */
 void tasks_prune(struct tasks *tasks, uint64_t time);
+/* Drops the mappings of programs that ran briefly and had ended a moment before `time`. They are
+ * many, and their files are often deleted, so `time` should have less of a margin than above. */
+void tasks_release_files(struct tasks *tasks, uint64_t time);
 
 /* The thread that had this tid at this time, or NULL. */
 struct thread *tasks_find(const struct tasks *tasks, int32_t tid, uint64_t time);

@@ -37,6 +37,11 @@ static inline __attribute__((returns_nonnull)) void *vec_fit(void *items, size_t
         (vec)->count++;                                                                            \
     } while (0)
 
+/* Gives back the room that is not in use. */
+#define vec_trim(vec)                                                                              \
+    ((vec)->capacity = MAX((vec)->count, 1),                                                       \
+     (vec)->items = mem_resize((vec)->items, (vec)->capacity, sizeof *(vec)->items))
+
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 

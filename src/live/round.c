@@ -44,6 +44,7 @@ static void forget_the_past(struct live *live)
     uint64_t done = readers_done_until(live->readers);
     uint64_t horizon = done - MIN(done, HORIZON_MARGIN_NS);
     tasks_prune(live->tasks, horizon);
+    tasks_release_files(live->tasks, done);
     for (size_t i = 0; i < live->plan.event_count; i++)
         event_pauses_prune(&live->pauses[i], horizon);
 }

@@ -5,6 +5,7 @@
 #include <symtop/live.h>
 #include <symtop/map.h>
 #include <symtop/procfs.h>
+#include <symtop/tasks.h>
 
 enum target_kind {
     TARGET_COMMAND,

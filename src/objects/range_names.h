@@ -5,19 +5,16 @@
 
 #include <symtop/objects.h>
 
-struct named_range {
-    uint64_t start, end;
-    const char *name, *module; /* not owned; the module may be NULL */
-};
-
 struct range_names {
     void *tree;
+    size_t bytes;
 };
 
-/* Returns whether that changed anything. Names are compared as pointers. */
+/* Returns whether that changed anything. The name is copied; the module, or NULL, is not. */
 bool range_names_add(struct range_names *names, uint64_t start, uint64_t size, const char *name,
                      const char *module);
-/* Fills in the raw name, the extent and any module, if a range holds the address. */
+/* Fills in the raw name, the extent and any module, if a range holds the address. The name lasts
+ * until the next change. */
 void range_names_find(const struct range_names *names, uint64_t address, struct symbol *symbol);
 void range_names_free(struct range_names *names);
 

@@ -1,5 +1,11 @@
 #include "safe_open.h"
 
+#include "bounded_io.h"
+
+#include <symtop/bounded_call.h>
+#include <symtop/map.h>
+#include <symtop/memory.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -22,7 +28,7 @@ void close_if_open(int fd)
         close(fd);
 }
 
-int reopen_regular(int located)
+static int reopen(int located)
 {
     if (located < 0)
         return located;
@@ -37,11 +43,6 @@ int reopen_regular(int located)
     }
     close(located);
     return fd;
-}
-
-int open_regular(const char *path)
-{
-    return reopen_regular(locate(AT_FDCWD, path, 0));
 }
 
 static bool is_same_file(int a, int b)
@@ -63,11 +64,11 @@ static int splice_link(char path[PATH_MAX], const char *target, const char *rest
 }
 
 /* One name at a time, as RESOLVE_IN_ROOT does in kernels that have it. */
-int locate_in_root(int root, const char *path)
+static int walk_in_root(int root, const char *path)
 {
     char names[PATH_MAX], target[PATH_MAX], *rest = names;
-    if (root < 0 || splice_link(names, path, "") < 0)
-        return root < 0 ? root : -ENAMETOOLONG;
+    if (splice_link(names, path, "") < 0)
+        return -ENAMETOOLONG;
     int here = locate(root, ".", 0), links = 0;
     for (const char *name; here >= 0 && (name = strsep(&rest, "/"));) {
         if (!*name || (strcmp(name, "..") == 0 && is_same_file(here, root)))
@@ -89,9 +90,81 @@ int locate_in_root(int root, const char *path)
     return here;
 }
 
+enum open_flags {
+    OPEN_IN_ROOT = 1,
+    OPEN_NO_LINK = 2,
+    OPEN_ONLY_PATH = 4,
+};
+
+struct open_call {
+    int folder, flags, result;
+    char path[];
+};
+
+static void run_open(void *argument)
+{
+    struct open_call *call = argument;
+    int located = call->flags & OPEN_IN_ROOT ? walk_in_root(call->folder, call->path)
+                                             : locate(call->folder, call->path,
+                                                      call->flags & OPEN_NO_LINK ? O_NOFOLLOW : 0);
+    call->result = call->flags & OPEN_ONLY_PATH ? located : reopen(located);
+}
+
+static void discard_open(void *argument)
+{
+    struct open_call *call = argument;
+    close_if_open(call->folder);
+    close_if_open(call->result);
+    free(call);
+}
+
+uint64_t folder_key(const char *path)
+{
+    return hash_bytes(path, (size_t)(basename(path) - path));
+}
+
+static int open_bounded(int folder, const char *path, int flags)
+{
+    static const struct bounded_work work = {run_open, discard_open};
+    if (folder < 0 && folder != AT_FDCWD)
+        return folder;
+    struct stat status = {0};
+    if (folder != AT_FDCWD) {
+        cached_stat(folder, &status);
+        folder = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+        if (folder < 0)
+            return -errno;
+    }
+    size_t size = strlen(path) + 1;
+    struct open_call *call = mem_zalloc(1, sizeof *call + size);
+    *call = (struct open_call){folder, flags, -1};
+    memcpy(call->path, path, size);
+    if (!bounded_call(&work, call, folder_key(path) + status.st_dev))
+        return -ETIMEDOUT;
+    int result = call->result;
+    call->result = -1;
+    discard_open(call);
+    return result;
+}
+
+int open_regular(const char *path)
+{
+    return open_bounded(AT_FDCWD, path, 0);
+}
+
+int open_regular_no_link(int folder, const char *path)
+{
+    return open_bounded(folder, path, OPEN_NO_LINK);
+}
+
+int locate_in_root(int root, const char *path)
+{
+    return open_bounded(root, path, OPEN_IN_ROOT | OPEN_ONLY_PATH);
+}
+
 int open_regular_in_root(int root, const char *path)
 {
-    return reopen_regular(locate_in_root(root, path));
+    return open_bounded(root, path, OPEN_IN_ROOT);
 }
 
 int open_process_root(int32_t pid)

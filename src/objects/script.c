@@ -1,5 +1,8 @@
 /* A function of a script. There are tens of thousands, so each is little more than its strings. */
-#include "object_internal.h"
+#include "script.h"
+
+#include "bounded_io.h"
+#include "object.h"
 #include "safe_open.h"
 
 #include <errno.h>
@@ -23,6 +26,17 @@ static const char *const runtime_names[SCRIPT_RUNTIME_COUNT] = {
     [SCRIPT_RUBY] = "[ruby]",
 };
 
+static void find_symbol(struct object *object, uint64_t line, struct symbol *symbol)
+{
+    (void)line;
+    symbol->name = symbol->short_name = object->script->label;
+}
+
+static size_t size_of(const struct object *object)
+{
+    return sizeof *object->script + 2 * strlen(object->script->label);
+}
+
 static void release(struct object *object)
 {
     free(object->script);
@@ -39,7 +53,8 @@ static uid_t user_of(int32_t pid)
 static struct object *script_object_new(struct object_store *store,
                                         const struct script_function *function)
 {
-    static const struct object_operations operations = {.release = release};
+    static const struct object_operations operations = {
+        .find_symbol = find_symbol, .size = size_of, .release = release};
     size_t name_size = strlen(function->name) + 1, file_size = strlen(function->file) + 1;
     size_t label_size = name_size + file_size + 2;
     struct script_object *script =
@@ -55,14 +70,16 @@ static struct object *script_object_new(struct object_store *store,
         object_new(store, OBJECT_SCRIPT, runtime_names[function->runtime], function->path);
     object->operations = &operations;
     object->script = script;
+    object->is_counted = true;
+    object_recount(object);
     return object;
 }
 
 static bool is_same_function(const struct script_object *script,
                              const struct script_function *function)
 {
-    return script->runtime == function->runtime && strcmp(script->name, function->name) == 0 &&
-           strcmp(script->file, function->file) == 0;
+    return script && script->runtime == function->runtime &&
+           strcmp(script->name, function->name) == 0 && strcmp(script->file, function->file) == 0;
 }
 
 struct object *object_store_script(struct object_store *store,
@@ -73,20 +90,17 @@ struct object *object_store_script(struct object_store *store,
     wanted.path = wanted.path ? wanted.path : "";
     uint64_t key = hash_mix(hash_bytes(wanted.name, strlen(wanted.name)) + wanted.runtime) ^
                    hash_bytes(wanted.file, strlen(wanted.file));
-    pthread_mutex_lock(&store->files_lock);
-    struct object *object;
-    while ((object = map_get_pointer(&store->scripts, key)) &&
-           !is_same_function(object->script, &wanted))
-        key++;
-    if (object) {
+    pthread_mutex_lock(&store->index_lock);
+    struct object *object = map_get_pointer(&store->index, key);
+    if (object && is_same_function(object->script, &wanted)) {
         object_use(object);
         if (wanted.pid && strcmp(object->path, wanted.path) == 0)
             object->script->pid = wanted.pid;
     } else {
         object = script_object_new(store, &wanted);
-        map_put_pointer(&store->scripts, key, object);
+        object_index_add(object, key);
     }
-    pthread_mutex_unlock(&store->files_lock);
+    pthread_mutex_unlock(&store->index_lock);
     return object;
 }
 
@@ -97,11 +111,6 @@ bool object_script_function(const struct object *object, struct script_function 
         *function = (struct script_function){script->runtime, script->name, script->file,
                                              object->path, script->pid};
     return script;
-}
-
-void script_object_symbol(const struct object *object, struct symbol *symbol)
-{
-    symbol->name = symbol->short_name = object->script->label;
 }
 
 int script_object_place(const struct object *object, uint64_t line, struct source_place *place)
@@ -118,11 +127,11 @@ static int open_under(const struct script_object *script, int32_t pid, const cha
     int root = open_process_root(pid), fd = open_regular_in_root(root, path);
     close_if_open(root);
     struct stat status;
-    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_size > 0 &&
+    if (fd < 0 || (cached_stat(fd, &status) == 0 && status.st_size > 0 &&
                    (status.st_mode & S_IROTH || status.st_uid == script->user ||
                     script->user == 0 || geteuid() != 0)))
         return fd;
-    close(fd);
+    bounded_close(fd);
     return -EPERM;
 }
 

@@ -32,6 +32,11 @@ void symbol_table_finish(struct symbol_table *table);
 const struct table_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
 void symbol_table_free(struct symbol_table *table);
 
+static inline size_t symbol_table_size(const struct symbol_table *table)
+{
+    return table->symbols.capacity * sizeof *table->symbols.items + table->text.capacity;
+}
+
 static inline const char *symbol_table_name(const struct symbol_table *table,
                                             const struct table_symbol *symbol)
 {

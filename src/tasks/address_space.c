@@ -1,16 +1,22 @@
-#include "address_space_internal.h"
-
+#include <symtop/address_space.h>
 #include <symtop/clock.h>
+#include <symtop/procfs.h>
 #include <symtop/search.h>
 #include <symtop/vec.h>
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
+/* Segments that are aligned for huge pages leave holes of up to this size between them. */
+#define MAX_SEGMENT_GAP (UINT64_C(4) << 20)
+/* No record tells of munmap(), so procfs is asked whenever this many mappings have doubled. */
+#define MANY_MAPPINGS 1024
+
 /* The mappings that hold now, sorted and disjoint. A forked child shares its parent's until either
  * changes them, which most children never do before they exec or exit. */
-struct layout {
+struct mapping_list {
     size_t users;
     VEC(struct mapping) mappings;
 };
@@ -18,9 +24,11 @@ struct layout {
 struct address_space {
     struct object_store *store;
     int32_t pid;
-    int32_t anonymous_code_pid; /* the process, this or an ancestor, that last mapped any */
-    struct layout *layout;      /* may be NULL */
+    int32_t anonymous_code_pid;  /* the process, this or an ancestor, that last mapped any */
+    struct mapping_list *layout; /* may be NULL */
     VEC(struct mapping) ended;
+    size_t checked_count; /* of mappings, after procfs was last asked which are left */
+    bool procfs_timed_out;
     struct object *_Atomic jit;
 };
 
@@ -42,21 +50,39 @@ struct address_space *address_space_fork(const struct address_space *parent, int
     return space;
 }
 
+void address_space_clear(struct address_space *space)
+{
+    if (space->layout && --space->layout->users == 0) {
+        vec_each (mapping, &space->layout->mappings)
+            object_unuse(mapping->object);
+        vec_free(&space->layout->mappings);
+        free(space->layout);
+    }
+    space->layout = NULL;
+    vec_each (mapping, &space->ended)
+        object_unuse(mapping->object);
+    vec_free(&space->ended);
+    object_unuse(atomic_exchange(&space->jit, NULL));
+}
+
 void address_space_free(struct address_space *space)
 {
     if (!space)
         return;
-    if (space->layout && --space->layout->users == 0) {
-        vec_free(&space->layout->mappings);
-        free(space->layout);
-    }
-    vec_free(&space->ended);
+    address_space_clear(space);
     free(space);
 }
 
-static struct layout *own_layout(struct address_space *space)
+/* Each stored mapping has a use of its object. */
+static struct mapping used(struct mapping mapping)
 {
-    struct layout *shared = space->layout;
+    object_use(mapping.object);
+    return mapping;
+}
+
+static struct mapping_list *own_layout(struct address_space *space)
+{
+    struct mapping_list *shared = space->layout;
     if (shared && shared->users == 1)
         return shared;
     space->layout = mem_zalloc(1, sizeof *space->layout);
@@ -65,7 +91,7 @@ static struct layout *own_layout(struct address_space *space)
         shared->users--;
         vec_reserve(&space->layout->mappings, shared->mappings.count + 1);
         vec_each (mapping, &shared->mappings)
-            vec_push(&space->layout->mappings, *mapping);
+            vec_push(&space->layout->mappings, used(*mapping));
     }
     return space->layout;
 }
@@ -76,13 +102,13 @@ static uint64_t end_at(const void *mappings, size_t index)
 }
 
 /* The index of the first mapping that ends after the address. */
-static size_t first_after(const struct layout *layout, uint64_t address)
+static size_t first_after(const struct mapping_list *layout, uint64_t address)
 {
     return search_up_to(address, layout->mappings.items, layout->mappings.count, end_at);
 }
 
 /* The first mapping that holds now and overlaps the range. */
-static const struct mapping *find_overlap(const struct layout *layout, uint64_t start,
+static const struct mapping *find_overlap(const struct mapping_list *layout, uint64_t start,
                                           uint64_t last)
 {
     size_t index = layout ? first_after(layout, start) : 0;
@@ -100,28 +126,31 @@ static struct mapping clipped(struct mapping mapping, uint64_t start, uint64_t e
 
 static void replace_range(struct address_space *space, struct mapping added)
 {
-    struct layout *layout = own_layout(space);
+    struct mapping_list *layout = own_layout(space);
     size_t first = first_after(layout, added.start), after = first, count = 0;
     for (; after < layout->mappings.count && layout->mappings.items[after].start < added.end;
          after++) {
         struct mapping covered = clipped(layout->mappings.items[after], added.start, added.end);
         covered.until = added.since;
         if (covered.since < covered.until)
-            vec_push(&space->ended, covered);
+            vec_push(&space->ended, used(covered));
     }
     vec_reserve(&layout->mappings, layout->mappings.count + 2);
     struct mapping pieces[3], *items = layout->mappings.items;
     if (first < after && items[first].start < added.start)
-        pieces[count++] = clipped(items[first], 0, added.start);
-    pieces[count++] = added;
+        pieces[count++] = used(clipped(items[first], 0, added.start));
+    pieces[count++] = used(added);
     if (first < after && items[after - 1].end > added.end)
-        pieces[count++] = clipped(items[after - 1], added.end, UINT64_MAX);
+        pieces[count++] = used(clipped(items[after - 1], added.end, UINT64_MAX));
+    for (size_t i = first; i < after; i++)
+        object_unuse(items[i].object);
     memmove(items + first + count, items + after, (layout->mappings.count - after) * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);
     layout->mappings.count += count - (after - first);
 }
 
-void address_space_insert(struct address_space *space, struct mapping mapping, bool is_found)
+/* A mapping that `is_found`, not seen being made, has always been there unless it replaces one. */
+static void insert(struct address_space *space, struct mapping mapping, bool is_found)
 {
     const struct mapping *old = find_overlap(space->layout, mapping.start, mapping.end - 1);
     if (old && old->start <= mapping.start && old->end >= mapping.end &&
@@ -135,8 +164,9 @@ void address_space_insert(struct address_space *space, struct mapping mapping, b
     replace_range(space, mapping);
 }
 
-struct mapping address_space_open(struct address_space *space, struct object_source *source,
-                                  uint64_t time)
+/* The caller gets a use of the mapping's object. */
+static struct mapping open_mapping(struct address_space *space, struct object_source *source,
+                                   uint64_t time)
 {
     struct mapping mapping = {.start = source->start, .end = source->end, .since = time};
     source->pid = space->pid;
@@ -144,14 +174,48 @@ struct mapping address_space_open(struct address_space *space, struct object_sou
     return mapping;
 }
 
-bool mapping_adopt_text(struct mapping *anonymous, const struct object_source *source,
-                        const struct mapping *neighbour)
+/* Gives anonymous code to its neighbour's object if it is that object's text on huge pages. */
+static bool adopt_text(struct mapping *anonymous, const struct object_source *source,
+                       const struct mapping *neighbour)
 {
     if (!neighbour->object || !object_is_remapped_at(neighbour->object, neighbour->bias, source))
         return false;
-    anonymous->object = neighbour->object;
+    anonymous->object = used(*neighbour).object;
     anonymous->bias = neighbour->bias;
     return true;
+}
+
+static uint64_t listed_end_at(const void *mappings, size_t index)
+{
+    return ((const struct procfs_mapping *)mappings)[index].end;
+}
+
+static bool is_listed(const struct procfs_maps *maps, const struct mapping *mapping)
+{
+    size_t index =
+        search_up_to(mapping->start, maps->mappings.items, maps->mappings.count, listed_end_at);
+    return index < maps->mappings.count && maps->mappings.items[index].start < mapping->end;
+}
+
+static void end_unmapped(struct address_space *space)
+{
+    struct mapping_list *layout = own_layout(space);
+    struct procfs_maps maps;
+    if (procfs_maps_read(space->pid, &maps) == 0) {
+        size_t kept = 0;
+        uint64_t now = clock_now();
+        vec_each (mapping, &layout->mappings) {
+            if (is_listed(&maps, mapping)) {
+                layout->mappings.items[kept++] = *mapping;
+            } else {
+                mapping->until = now;
+                vec_push(&space->ended, *mapping);
+            }
+        }
+        layout->mappings.count = kept;
+    }
+    procfs_maps_free(&maps);
+    space->checked_count = layout->mappings.count;
 }
 
 void address_space_add(struct address_space *space, const struct mmap_record *mmap, uint64_t time)
@@ -170,20 +234,100 @@ void address_space_add(struct address_space *space, const struct mmap_record *mm
     };
     if (!mmap->executable || source.end <= source.start)
         return;
-    struct mapping mapping = address_space_open(space, &source, time);
+    struct mapping mapping = open_mapping(space, &source, time);
     const struct mapping *old = find_overlap(space->layout, source.start, source.end - 1);
     if (!mapping.object && old)
-        mapping_adopt_text(&mapping, &source, old);
-    address_space_insert(space, mapping, false);
+        adopt_text(&mapping, &source, old);
+    insert(space, mapping, false);
+    object_unuse(mapping.object);
+    if (space->layout->mappings.count > 2 * MAX(space->checked_count, MANY_MAPPINGS) &&
+        !object_store_is_recorded(space->store))
+        end_unmapped(space);
 }
 
-void address_space_prune(struct address_space *space, uint64_t time)
+static struct object_source source_of(const struct procfs_mapping *listed)
+{
+    return (struct object_source){.start = listed->start,
+                                  .end = listed->end,
+                                  .file_offset = listed->file_offset,
+                                  .path = listed->path,
+                                  .major = listed->major,
+                                  .minor = listed->minor,
+                                  .inode = listed->inode,
+                                  .is_data = !listed->executable};
+}
+
+static bool adopt_from(struct address_space *space, struct mapping *anonymous,
+                       const struct object_source *source, const struct procfs_mapping *neighbour)
+{
+    if (!neighbour->inode || neighbour->end + MAX_SEGMENT_GAP < source->start ||
+        neighbour->start > source->end + MAX_SEGMENT_GAP)
+        return false;
+    struct object_source other = source_of(neighbour);
+    struct mapping beside = open_mapping(space, &other, 0);
+    bool is_adopted = adopt_text(anonymous, source, &beside);
+    object_unuse(beside.object);
+    return is_adopted;
+}
+
+static void add_listed(struct address_space *space, const struct procfs_maps *maps, size_t index,
+                       uint64_t time)
+{
+    const struct procfs_mapping *listed = &maps->mappings.items[index];
+    if (!listed->executable || strcmp(listed->path, "[vsyscall]") == 0)
+        return;
+    struct object_source source = source_of(listed);
+    struct mapping mapping = open_mapping(space, &source, time);
+    if (!mapping.object && index > 0)
+        adopt_from(space, &mapping, &source, listed - 1);
+    if (!mapping.object && index + 1 < maps->mappings.count)
+        adopt_from(space, &mapping, &source, listed + 1);
+    insert(space, mapping, true);
+    object_unuse(mapping.object);
+}
+
+int address_space_read_procfs(struct address_space *space, uint64_t time)
+{
+    struct procfs_maps maps;
+    int result = procfs_maps_read(space->pid, &maps);
+    for (size_t i = 0; i < maps.mappings.count; i++)
+        add_listed(space, &maps, i, time);
+    procfs_maps_free(&maps);
+    space->procfs_timed_out = result == -ETIMEDOUT;
+    if (!space->procfs_timed_out)
+        return result;
+    object_store_raise(space->store, notice_make(NOTICE_MAPS_NOT_ANSWERING, space->pid));
+    return 0;
+}
+
+void address_space_retry(struct address_space *space)
+{
+    if (space->procfs_timed_out)
+        address_space_read_procfs(space, clock_now());
+    if (!space->layout)
+        return;
+    /* The code is the same as before, so the change holds for all times and all who share it. */
+    vec_each (mapping, &space->layout->mappings) {
+        struct object *found = object_reopen(mapping->object, space->pid, mapping->start,
+                                             mapping->end, &mapping->bias);
+        if (found) {
+            object_unuse(mapping->object);
+            mapping->object = found;
+        }
+    }
+}
+
+bool address_space_prune(struct address_space *space, uint64_t time)
 {
     size_t kept = 0;
-    vec_each (mapping, &space->ended)
+    vec_each (mapping, &space->ended) {
         if (mapping->until >= time)
             space->ended.items[kept++] = *mapping;
+        else
+            object_unuse(mapping->object);
+    }
     space->ended.count = kept;
+    return kept;
 }
 
 bool address_space_is_empty(const struct address_space *space)
@@ -191,17 +335,11 @@ bool address_space_is_empty(const struct address_space *space)
     return !space->layout;
 }
 
-int32_t address_space_pid(const struct address_space *space)
-{
-    return space->pid;
-}
-
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
                                          uint64_t time)
 {
     const struct mapping *mapping = find_overlap(space->layout, address, address);
-    /* A mapping ends only by being replaced, so where none is now, none ever was. */
-    if (!mapping || mapping->since <= time)
+    if (mapping && mapping->since <= time)
         return mapping;
     for (size_t i = space->ended.count; i--;) {
         mapping = &space->ended.items[i];

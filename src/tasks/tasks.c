@@ -1,3 +1,4 @@
+#include <symtop/bounded_call.h>
 #include <symtop/clock.h>
 #include <symtop/map.h>
 #include <symtop/tasks.h>
@@ -5,11 +6,18 @@
 #include <symtop/vec.h>
 
 #include <string.h>
+#include <sys/queue.h>
 
 /* A task runs on after its EXIT record, for long if it has much memory to give back. */
-#define AFTERLIFE_NS (2 * NS_PER_S)
+#define EXIT_LINGER_NS (2 * NS_PER_S)
+/* A program that ran for under a second has little. */
+#define BRIEF_RUN_NS NS_PER_S
+#define BRIEF_LINGER_NS (100 * NS_PER_MS)
+/* Each try at a filesystem that is still slow holds up a round. */
+#define FIRST_RETRY_PAUSE_NS NS_PER_S
+#define LONGEST_RETRY_PAUSE_NS (60 * NS_PER_S)
 /* A FORK this soon after a thread became known tells of that thread, not of a successor. */
-#define SAME_BIRTH_NS NS_PER_S
+#define SAME_START_NS NS_PER_S
 
 struct thread_name {
     struct thread_name *older;
@@ -18,30 +26,42 @@ struct thread_name {
 };
 
 /* What a process runs between two execs. */
-struct image {
-    struct image *older;
+struct process_image {
+    struct process_image *older;
     uint64_t since;
     struct address_space *space;
 };
 
-struct process {
+struct task_process {
     uint32_t serial, parent_serial;
     int32_t pid;
     bool replaced; /* its pid is now another's */
     size_t references;
     struct thread *live_threads;
-    struct image *images;
+    struct process_image *images;
+    bool awaits_pruning;
 };
+
+/* Processes that need attention after some time, in that order. Each entry is a reference. */
+struct process_timer {
+    STAILQ_ENTRY(process_timer) link;
+    struct task_process *process;
+    uint64_t time;
+};
+
+STAILQ_HEAD(process_timers, process_timer);
 
 struct tasks {
     struct object_store *store;
-    enum task_filter reach;
+    enum task_filter filter;
     struct task_callbacks callbacks;
     struct map threads, processes; /* the newest of each id */
     VEC(struct thread *) ended;    /* in the order of their ends, from first_ended */
     size_t first_ended, live_processes;
     uint32_t thread_serials, process_serials;
     uint64_t horizon;
+    struct process_timers to_prune, to_release;
+    uint64_t recovered_calls, next_retry, retry_pause;
 };
 
 static void free_names(struct thread_name *name)
@@ -52,13 +72,51 @@ static void free_names(struct thread_name *name)
     }
 }
 
-static void free_images(struct image *image)
+static void free_images(struct process_image *image)
 {
-    for (struct image *older; image; image = older) {
+    for (struct process_image *older; image; image = older) {
         older = image->older;
         address_space_free(image->space);
         free(image);
     }
+}
+
+static void unref_process(struct tasks *tasks, struct task_process *process)
+{
+    if (--process->references)
+        return;
+    if (map_get_pointer(&tasks->processes, (uint32_t)process->pid) == process)
+        map_remove(&tasks->processes, (uint32_t)process->pid);
+    free_images(process->images);
+    free(process);
+}
+
+static void set_timer(struct process_timers *timers, struct task_process *process, uint64_t time)
+{
+    struct process_timer *timer = mem_zalloc(1, sizeof *timer);
+    *timer = (struct process_timer){.process = process, .time = time};
+    process->references++;
+    STAILQ_INSERT_TAIL(timers, timer, link);
+}
+
+/* The caller gets the reference. Returns NULL where none was due before `time`. */
+static struct task_process *take_due(struct process_timers *timers, uint64_t time)
+{
+    struct process_timer *timer = STAILQ_FIRST(timers);
+    if (!timer || timer->time >= time)
+        return NULL;
+    struct task_process *process = timer->process;
+    STAILQ_REMOVE_HEAD(timers, link);
+    free(timer);
+    return process;
+}
+
+/* What a change replaces holds files, and must go even if no other change follows. */
+static void prune_after(struct tasks *tasks, struct task_process *process, uint64_t time)
+{
+    if (!process->awaits_pruning)
+        set_timer(&tasks->to_prune, process, time);
+    process->awaits_pruning = true;
 }
 
 static struct thread_name *name_at(struct thread_name *name, uint64_t time)
@@ -68,7 +126,7 @@ static struct thread_name *name_at(struct thread_name *name, uint64_t time)
     return name;
 }
 
-static struct image *image_at(struct image *image, uint64_t time)
+static struct process_image *image_at(struct process_image *image, uint64_t time)
 {
     while (image->older && image->since > time)
         image = image->older;
@@ -100,25 +158,34 @@ static void push_name(struct tasks *tasks, struct thread *thread, const char *te
     last_needed->older = NULL;
 }
 
-static void push_image(struct tasks *tasks, struct process *process, struct address_space *space,
-                       uint64_t time)
+static void push_image(struct tasks *tasks, struct task_process *process,
+                       struct address_space *space, uint64_t time)
 {
-    struct image *image = mem_zalloc(1, sizeof *image);
-    *image = (struct image){process->images, time, space};
+    struct process_image *image = mem_zalloc(1, sizeof *image);
+    *image = (struct process_image){process->images, time, space};
     process->images = image;
-    struct image *last_needed = image_at(image, tasks->horizon);
-    free_images(last_needed->older);
-    last_needed->older = NULL;
+    if (image->older)
+        prune_after(tasks, process, time);
 }
 
-static struct process *process_of(const struct tasks *tasks, int32_t pid)
+static void prune_images(struct tasks *tasks, struct task_process *process)
+{
+    struct process_image *last_needed = image_at(process->images, tasks->horizon);
+    free_images(last_needed->older);
+    last_needed->older = NULL;
+    process->awaits_pruning = false;
+    if (address_space_prune(process->images->space, tasks->horizon) || process->images->older)
+        prune_after(tasks, process, tasks->horizon);
+}
+
+static struct task_process *process_of(const struct tasks *tasks, int32_t pid)
 {
     return map_get_pointer(&tasks->processes, (uint32_t)pid);
 }
 
-static struct process *live_process(const struct tasks *tasks, int32_t pid)
+static struct task_process *live_process(const struct tasks *tasks, int32_t pid)
 {
-    struct process *process = process_of(tasks, pid);
+    struct task_process *process = process_of(tasks, pid);
     return process && process->live_threads ? process : NULL;
 }
 
@@ -135,7 +202,7 @@ struct thread *tasks_find_live(const struct tasks *tasks, int32_t tid)
 
 struct thread *tasks_find_process(const struct tasks *tasks, int32_t pid)
 {
-    struct process *process = process_of(tasks, pid);
+    struct task_process *process = process_of(tasks, pid);
     return process ? process->live_threads : NULL;
 }
 
@@ -152,10 +219,10 @@ size_t tasks_live_processes(const struct tasks *tasks)
     return tasks->live_processes;
 }
 
-static struct process *new_process(struct tasks *tasks, int32_t pid, const struct process *parent,
-                                   bool inherits_mappings)
+static struct task_process *new_process(struct tasks *tasks, int32_t pid,
+                                        const struct task_process *parent, bool inherits_mappings)
 {
-    struct process *process = mem_zalloc(1, sizeof *process);
+    struct task_process *process = mem_zalloc(1, sizeof *process);
     process->serial = ++tasks->process_serials;
     process->parent_serial = parent ? parent->serial : 0;
     process->pid = pid;
@@ -167,8 +234,8 @@ static struct process *new_process(struct tasks *tasks, int32_t pid, const struc
     return process;
 }
 
-struct birth {
-    struct process *process;
+struct thread_origin {
+    struct task_process *process;
     int32_t tid;
     const char *name;
     struct thread *parent;
@@ -176,29 +243,29 @@ struct birth {
     bool witnessed;
 };
 
-static struct thread *new_thread(struct tasks *tasks, struct birth birth)
+static struct thread *new_thread(struct tasks *tasks, struct thread_origin origin)
 {
-    struct process *process = birth.process;
+    struct task_process *process = origin.process;
     struct thread *thread = mem_zalloc(1, sizeof *thread);
     *thread = (struct thread){.serial = ++tasks->thread_serials,
                               .process_serial = process->serial,
                               .parent_process_serial = process->parent_serial,
                               .pid = process->pid,
-                              .tid = birth.tid,
-                              .born = birth.witnessed ? birth.time : 0,
+                              .tid = origin.tid,
+                              .born = origin.witnessed ? origin.time : 0,
                               .ended = TIME_NEVER,
                               .process = process,
-                              .same_tid_before = newest_thread(tasks, birth.tid),
+                              .same_tid_before = newest_thread(tasks, origin.tid),
                               .next_in_process = process->live_threads,
-                              .known_since = birth.time,
+                              .known_since = origin.time,
                               .replaced = TIME_NEVER};
     thread->started = thread->born;
-    push_name(tasks, thread, birth.name, 0);
+    push_name(tasks, thread, origin.name, 0);
 
     struct thread *before = thread->same_tid_before;
     if (before && before->replaced == TIME_NEVER)
-        before->replaced = birth.witnessed ? birth.time : before->ended;
-    map_put_pointer(&tasks->threads, (uint32_t)birth.tid, thread);
+        before->replaced = origin.witnessed ? origin.time : before->ended;
+    map_put_pointer(&tasks->threads, (uint32_t)origin.tid, thread);
 
     if (process->live_threads)
         process->live_threads->previous_in_process = thread;
@@ -208,7 +275,7 @@ static struct thread *new_thread(struct tasks *tasks, struct birth birth)
     process->references++;
 
     if (tasks->callbacks.added)
-        tasks->callbacks.added(tasks->callbacks.context, thread, birth.parent, birth.time);
+        tasks->callbacks.added(tasks->callbacks.context, thread, origin.parent, origin.time);
     return thread;
 }
 
@@ -225,6 +292,9 @@ void tasks_end(struct tasks *tasks, struct thread *thread, uint64_t time)
         thread->process->live_threads = thread->next_in_process;
     tasks->live_processes -= !thread->process->live_threads;
     vec_push(&tasks->ended, thread);
+    uint64_t exec_time = thread->process->images->since;
+    if (!thread->process->live_threads && exec_time && thread->ended - exec_time < BRIEF_RUN_NS)
+        set_timer(&tasks->to_release, thread->process, thread->ended + BRIEF_LINGER_NS);
     if (tasks->callbacks.ended)
         tasks->callbacks.ended(tasks->callbacks.context, thread);
 }
@@ -237,11 +307,11 @@ struct thread *tasks_add(struct tasks *tasks, int32_t pid, int32_t tid, int32_t 
         return known;
     if (known)
         tasks_end(tasks, known, time);
-    struct process *process = live_process(tasks, pid);
+    struct task_process *process = live_process(tasks, pid);
     if (!process)
         process = new_process(tasks, pid, live_process(tasks, parent_pid), false);
-    return new_thread(tasks,
-                      (struct birth){.process = process, .tid = tid, .name = name, .time = time});
+    return new_thread(
+        tasks, (struct thread_origin){.process = process, .tid = tid, .name = name, .time = time});
 }
 
 static void rename_thread(struct tasks *tasks, struct thread *thread, const char *name,
@@ -267,7 +337,7 @@ static void retire_id(struct tasks *tasks, int32_t id, uint64_t time)
         tasks_end(tasks, thread, time);
         thread->replaced = MIN(thread->replaced, time);
     }
-    struct process *process = process_of(tasks, id);
+    struct task_process *process = process_of(tasks, id);
     if (process) {
         process->replaced = true;
         while (process->live_threads)
@@ -275,16 +345,16 @@ static void retire_id(struct tasks *tasks, int32_t id, uint64_t time)
     }
 }
 
-static bool is_known_birth(const struct tasks *tasks, const struct record *fork)
+static bool is_known_fork(const struct tasks *tasks, const struct record *fork)
 {
     const struct thread *known = newest_thread(tasks, fork->tid);
     return known && known->pid == fork->pid && fork->time <= known->ended &&
-           (fork->time <= known->known_since || fork->time - known->known_since < SAME_BIRTH_NS);
+           (fork->time <= known->known_since || fork->time - known->known_since < SAME_START_NS);
 }
 
 static void apply_fork(struct tasks *tasks, const struct record *record)
 {
-    if (is_known_birth(tasks, record))
+    if (is_known_fork(tasks, record))
         return;
     retire_id(tasks, record->tid, record->time);
 
@@ -292,35 +362,35 @@ static void apply_fork(struct tasks *tasks, const struct record *record)
     struct thread *parent = caller ? caller : tasks_find_process(tasks, record->parent.pid);
     /* perf marks the FORKs that it makes up for tasks that were already there. */
     bool witnessed = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
-    struct process *process = live_process(tasks, record->pid);
+    struct task_process *process = live_process(tasks, record->pid);
     if (!process) {
-        bool follows = tasks->reach == TASKS_ALL || (tasks->reach == TASKS_DESCENDANTS && parent);
+        bool follows = tasks->filter == TASKS_ALL || (tasks->filter == TASKS_DESCENDANTS && parent);
         if (!follows)
             return;
         process = new_process(tasks, record->pid, parent ? parent->process : NULL, witnessed);
     }
-    new_thread(tasks, (struct birth){.process = process,
-                                     .tid = record->tid,
-                                     .name = parent ? parent->names->text : "",
-                                     .parent = caller,
-                                     .time = record->time,
-                                     .witnessed = witnessed});
+    new_thread(tasks, (struct thread_origin){.process = process,
+                                             .tid = record->tid,
+                                             .name = parent ? parent->names->text : "",
+                                             .parent = caller,
+                                             .time = record->time,
+                                             .witnessed = witnessed});
 }
 
-/* The record's thread, added if need be where the map reaches that far. */
+/* The record's thread, added if need be if the filter admits it. */
 static struct thread *thread_of(struct tasks *tasks, const struct record *record, const char *name)
 {
     struct thread *thread = tasks_find_live(tasks, record->tid);
-    if (thread || tasks->reach != TASKS_ALL)
+    if (thread || tasks->filter != TASKS_ALL)
         return thread;
     return tasks_add(tasks, record->pid, record->tid, 0, name, record->time);
 }
 
 /* Whichever thread calls exec takes the leader's id, with no EXIT for its own; the leader's EXIT
  * has come already. An exec that changes credentials also has an EXIT before it. */
-static struct thread *survivor_of_exec(struct tasks *tasks, const struct record *record)
+static struct thread *thread_after_exec(struct tasks *tasks, const struct record *record)
 {
-    struct process *process = process_of(tasks, record->pid);
+    struct task_process *process = process_of(tasks, record->pid);
     if (!process || process->replaced)
         return thread_of(tasks, record, record->comm);
     struct thread *survivor = tasks_find_live(tasks, record->tid);
@@ -329,12 +399,13 @@ static struct thread *survivor_of_exec(struct tasks *tasks, const struct record 
     if (!survivor) {
         struct thread *caller = process->live_threads;
         survivor = new_thread(
-            tasks, (struct birth){.process = process,
-                                  .tid = record->tid,
-                                  .name = record->comm,
-                                  .parent = caller ? caller : newest_thread(tasks, record->tid),
-                                  .time = record->time,
-                                  .witnessed = true});
+            tasks,
+            (struct thread_origin){.process = process,
+                                   .tid = record->tid,
+                                   .name = record->comm,
+                                   .parent = caller ? caller : newest_thread(tasks, record->tid),
+                                   .time = record->time,
+                                   .witnessed = true});
     }
     while (survivor->previous_in_process)
         tasks_end(tasks, survivor->previous_in_process, record->time);
@@ -347,7 +418,7 @@ static void apply_comm(struct tasks *tasks, const struct record *record)
 {
     bool by_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
     struct thread *thread =
-        by_exec ? survivor_of_exec(tasks, record) : thread_of(tasks, record, record->comm);
+        by_exec ? thread_after_exec(tasks, record) : thread_of(tasks, record, record->comm);
     if (!thread)
         return;
     if (by_exec && !address_space_is_empty(thread->process->images->space))
@@ -366,9 +437,8 @@ static void apply_mmap(struct tasks *tasks, const struct record *record)
         thread = thread_of(tasks, record, "");
     if (!thread)
         return;
-    struct address_space *space = thread->process->images->space;
-    address_space_prune(space, tasks->horizon);
-    address_space_add(space, &record->mmap, record->time);
+    address_space_add(thread->process->images->space, &record->mmap, record->time);
+    prune_after(tasks, thread->process, record->time);
 }
 
 static void apply_exit(struct tasks *tasks, const struct record *record)
@@ -403,13 +473,7 @@ static void free_thread(struct tasks *tasks, struct thread *thread)
 {
     if (tasks->callbacks.forgotten)
         tasks->callbacks.forgotten(tasks->callbacks.context, thread);
-    struct process *process = thread->process;
-    if (--process->references == 0) {
-        if (process_of(tasks, process->pid) == process)
-            map_remove(&tasks->processes, (uint32_t)process->pid);
-        free_images(process->images);
-        free(process);
-    }
+    unref_process(tasks, thread->process);
     free_names(thread->names);
     free(thread);
 }
@@ -428,12 +492,46 @@ static void forget_thread(struct tasks *tasks, struct thread *thread)
     free_thread(tasks, thread);
 }
 
+void tasks_release_files(struct tasks *tasks, uint64_t time)
+{
+    for (struct task_process *process; (process = take_due(&tasks->to_release, time));) {
+        /* An exec that changes credentials brings a process back. */
+        if (!process->live_threads)
+            address_space_clear(process->images->space);
+        unref_process(tasks, process);
+    }
+}
+
+/* Once a call that hung has returned, what was given up may be had after all. */
+static void retry_hung_files(struct tasks *tasks)
+{
+    uint64_t recovered = bounded_calls_recovered();
+    if (recovered == tasks->recovered_calls || clock_now() < tasks->next_retry ||
+        object_store_is_recorded(tasks->store))
+        return;
+    tasks->recovered_calls = recovered;
+    map_each (slot, &tasks->processes) {
+        const struct task_process *process = (const void *)(uintptr_t)slot->value;
+        if (process->live_threads)
+            address_space_retry(process->images->space);
+    }
+    tasks->retry_pause =
+        MIN(MAX(2 * tasks->retry_pause, FIRST_RETRY_PAUSE_NS), LONGEST_RETRY_PAUSE_NS);
+    tasks->next_retry = clock_now() + tasks->retry_pause;
+}
+
 void tasks_prune(struct tasks *tasks, uint64_t time)
 {
     tasks->horizon = time;
+    tasks_release_files(tasks, time);
+    retry_hung_files(tasks);
+    for (struct task_process *process; (process = take_due(&tasks->to_prune, time));) {
+        prune_images(tasks, process);
+        unref_process(tasks, process);
+    }
     while (tasks->first_ended < tasks->ended.count) {
         struct thread *thread = tasks->ended.items[tasks->first_ended];
-        if (time < AFTERLIFE_NS || thread->ended > time - AFTERLIFE_NS)
+        if (time < EXIT_LINGER_NS || thread->ended > time - EXIT_LINGER_NS)
             break;
         tasks->first_ended++;
         forget_thread(tasks, thread);
@@ -458,12 +556,14 @@ void tasks_each(const struct tasks *tasks, void (*visit)(void *context, struct t
     }
 }
 
-struct tasks *tasks_new(struct object_store *store, enum task_filter reach,
+struct tasks *tasks_new(struct object_store *store, enum task_filter filter,
                         const struct task_callbacks *callbacks)
 {
     struct tasks *tasks = mem_zalloc(1, sizeof *tasks);
     tasks->store = store;
-    tasks->reach = reach;
+    tasks->filter = filter;
+    STAILQ_INIT(&tasks->to_prune);
+    STAILQ_INIT(&tasks->to_release);
     if (callbacks)
         tasks->callbacks = *callbacks;
     return tasks;
@@ -471,7 +571,7 @@ struct tasks *tasks_new(struct object_store *store, enum task_filter reach,
 
 void tasks_admit_all(struct tasks *tasks)
 {
-    tasks->reach = TASKS_ALL;
+    tasks->filter = TASKS_ALL;
 }
 
 static void free_visited(void *tasks, struct thread *thread)
@@ -479,11 +579,22 @@ static void free_visited(void *tasks, struct thread *thread)
     free_thread(tasks, thread);
 }
 
+static void cancel_timers(struct tasks *tasks, struct process_timers *timers)
+{
+    for (struct process_timer *timer = STAILQ_FIRST(timers), *next; timer; timer = next) {
+        next = STAILQ_NEXT(timer, link);
+        unref_process(tasks, timer->process);
+        free(timer);
+    }
+}
+
 void tasks_free(struct tasks *tasks)
 {
     if (!tasks)
         return;
     tasks_each(tasks, free_visited, tasks);
+    cancel_timers(tasks, &tasks->to_prune);
+    cancel_timers(tasks, &tasks->to_release);
     map_free(&tasks->threads);
     map_free(&tasks->processes);
     vec_free(&tasks->ended);

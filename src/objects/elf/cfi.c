@@ -162,7 +162,7 @@ bool object_cfi_row(struct object *object, uint64_t address, struct cfi_row *row
                  describe_by(debug_frame_of(object), address, row);
     unlock_tables(object);
     if (!object->store->recorded)
-        elf_object_prefetch(object);
+        object_prefetch(object);
     return found;
 }
 

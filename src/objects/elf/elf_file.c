@@ -1,10 +1,12 @@
 #include "elf_file.h"
 
-#include <symtop/cursor.h>
+#include "../bounded_io.h"
 
+#include <symtop/procfs.h>
+
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/uio.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -13,32 +15,40 @@
 #define MAX_SEGMENTS 256
 #define MAX_HELD_DESCRIPTORS 256
 #define MAX_HELD_MAPPINGS 30000 /* of the 65,530 that a process may have */
+#define MAX_COPIED_BYTES ((size_t)32 << 20)
 #define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 
 static atomic_uint held_descriptors, held_mappings;
+static atomic_size_t copied_bytes;
 
-/* The kernel copies, so a page beyond a truncated file's end is an error, not a SIGBUS. */
-static ssize_t read_mapping(const struct elf_file *file, uint64_t offset, void *into, size_t size)
+static ssize_t read_from_mapping(const struct elf_file *file, uint64_t offset, void *into,
+                                 size_t size)
 {
+    uint8_t *from = (uint8_t *)file->mapping + offset;
     uint64_t slack = offset % (uint64_t)getpagesize();
-    struct iovec to = {into, size}, from = {(uint8_t *)file->mapping + offset, size};
-    ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-    madvise((uint8_t *)from.iov_base - slack, size + slack, MADV_DONTNEED);
+    ssize_t copied = file->is_local ? read_mapping(from, into, size)
+                                    : bounded_read_mapping(from, into, size, file->status.st_dev);
+    if (copied > 0)
+        madvise(from - slack, (size_t)copied + slack, MADV_DONTNEED);
     return copied;
 }
 
-bool elf_file_read(const struct elf_file *file, uint64_t offset, void *into, size_t size)
+static bool read_held(struct elf_file *file, uint64_t offset, void *into, size_t size)
 {
-    if (offset > file->size || size > file->size - offset)
-        return false;
     if (file->memory) {
         memcpy(into, file->memory + offset, size);
         return true;
     }
     for (size_t done = 0; done < size;) {
         uint8_t *to = (uint8_t *)into + done;
-        ssize_t copied = file->mapping ? read_mapping(file, offset + done, to, size - done)
-                                       : pread(file->fd, to, size - done, (off_t)(offset + done));
+        uint64_t from = offset + done;
+        ssize_t copied = file->mapping ? read_from_mapping(file, from, to, size - done)
+                         : file->is_local
+                             ? pread(file->fd, to, size - done, (off_t)(file->base + from))
+                             : bounded_read(file->fd, to, size - done, file->base + from);
+        if (copied == -ETIMEDOUT && !atomic_exchange(&file->timed_out, true) && file->owner)
+            object_store_raise(file->owner->store,
+                               notice_make(NOTICE_FILE_NOT_ANSWERING, file->owner->path));
         if (copied <= 0)
             return false;
         done += (size_t)copied;
@@ -46,21 +56,31 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *into, siz
     return true;
 }
 
-void build_id_from_notes(struct build_id *id, const void *notes, size_t size)
+/* Returns whether it is held, and then with the lock taken for reading. */
+static bool lock_contents(struct elf_file *file)
 {
-    for (struct cursor cursor = cursor_over(notes, size); cursor.left;) {
-        uint64_t name_size = cursor_u32(&cursor), id_size = cursor_u32(&cursor);
-        uint32_t type = cursor_u32(&cursor);
-        const char *name = cursor_take(&cursor, (name_size + 3) & ~UINT64_C(3));
-        const void *bytes = cursor_take(&cursor, id_size);
-        if (!cursor.overrun && type == NT_GNU_BUILD_ID && name_size == 4 &&
-            memcmp(name, "GNU", 4) == 0 && id_size <= sizeof id->bytes) {
-            memcpy(id->bytes, bytes, id_size);
-            id->size = id_size;
-            return;
+    for (;;) {
+        pthread_rwlock_rdlock(&file->lock);
+        if (elf_file_is_held(file))
+            return true;
+        pthread_rwlock_unlock(&file->lock);
+        if (file->is_lost || !file->reopen) {
+            file->missed_read = true;
+            return false;
         }
-        cursor_take(&cursor, -id_size % 4);
+        file->reopen(file->owner);
     }
+}
+
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *into, size_t size)
+{
+    /* How the contents are held is no part of what the caller sees. */
+    struct elf_file *held = (struct elf_file *)file;
+    if (offset > file->size || size > file->size - offset || !lock_contents(held))
+        return false;
+    bool done = read_held(held, offset, into, size);
+    pthread_rwlock_unlock(&held->lock);
+    return done;
 }
 
 static void read_build_id(struct elf_file *file, const uint8_t *head, size_t head_size)
@@ -142,6 +162,21 @@ static void read_build_id_section(struct elf_file *file)
     elf_image_close(&image);
 }
 
+/* The headers stay for as long as the history names the file, which may be one of many thousands.
+ */
+static void keep_useful_segments(struct elf_file *file)
+{
+    size_t kept = 0;
+    vec_each (segment, &file->segments) {
+        uint32_t type = segment->p_type;
+        if (type == PT_LOAD || type == PT_DYNAMIC || type == PT_INTERP || type == PT_TLS ||
+            type == PT_GNU_EH_FRAME)
+            file->segments.items[kept++] = *segment;
+    }
+    file->segments.count = kept;
+    vec_trim(&file->segments);
+}
+
 static struct elf_file *read_headers(struct elf_file *file)
 {
     uint8_t head[HEAD_SIZE];
@@ -156,6 +191,7 @@ static struct elf_file *read_headers(struct elf_file *file)
     else
         read_build_id_section(file);
     file->checksum = checksum_of(file, head, size);
+    keep_useful_segments(file);
     return file;
 }
 
@@ -166,14 +202,14 @@ static bool spare_descriptor(struct elf_file *file)
     getrlimit(RLIMIT_NOFILE, &limit);
     if (held_descriptors <= MIN(limit.rlim_cur / 8, MAX_HELD_DESCRIPTORS))
         return true;
-    void *mapping = elf_files_are_exhausted()
-                        ? MAP_FAILED
-                        : mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+    void *mapping = elf_files_are_exhausted() ? MAP_FAILED
+                                              : mmap(NULL, file->size, PROT_READ, MAP_PRIVATE,
+                                                     file->fd, (off_t)file->base);
     if (mapping == MAP_FAILED)
         return false;
     file->mapping = mapping;
     held_mappings++;
-    close(file->fd);
+    bounded_close(file->fd);
     file->fd = -1;
     held_descriptors--;
     return true;
@@ -184,15 +220,24 @@ bool elf_files_are_exhausted(void)
     return held_mappings >= MAX_HELD_MAPPINGS;
 }
 
-struct elf_file *elf_file_from_descriptor(int fd)
+static struct elf_file *file_new(int fd)
+{
+    struct elf_file *file = mem_zalloc(1, sizeof *file);
+    pthread_rwlock_init(&file->lock, NULL);
+    file->fd = fd;
+    return file;
+}
+
+struct elf_file *elf_file_in_archive(int fd, uint64_t base)
 {
     if (fd < 0)
         return NULL;
-    struct elf_file *file = mem_zalloc(1, sizeof *file);
-    file->fd = fd;
+    struct elf_file *file = file_new(fd);
     held_descriptors++;
-    if (fstat(fd, &file->status) == 0)
-        file->size = (uint64_t)file->status.st_size;
+    file->base = base;
+    file->is_local = file_is_plainly_local(fd);
+    if (cached_stat(fd, &file->status) == 0 && (uint64_t)file->status.st_size > base)
+        file->size = (uint64_t)file->status.st_size - base;
     file = read_headers(file);
     if (!file || spare_descriptor(file))
         return file;
@@ -200,49 +245,164 @@ struct elf_file *elf_file_from_descriptor(int fd)
     return NULL;
 }
 
+struct elf_file *elf_file_from_descriptor(int fd)
+{
+    return elf_file_in_archive(fd, 0);
+}
+
 struct elf_file *elf_file_from_memory(uint8_t *bytes, size_t size)
 {
-    struct elf_file *file = mem_zalloc(1, sizeof *file);
-    file->fd = -1;
+    struct elf_file *file = file_new(-1);
     file->memory = bytes;
     file->size = size;
     return read_headers(file);
 }
 
-void elf_file_free(struct elf_file *file)
+static void close_file(struct elf_file *file)
 {
-    if (!file)
-        return;
     if (file->fd >= 0) {
-        close(file->fd);
+        bounded_close(file->fd);
         held_descriptors--;
     }
     if (file->mapping) {
         munmap(file->mapping, file->size);
         held_mappings--;
     }
+    file->fd = -1;
+    file->mapping = NULL;
+}
+
+static void drop_contents(struct elf_file *file)
+{
+    close_file(file);
+    if (file->memory && S_ISREG(file->status.st_mode))
+        copied_bytes -= file->size;
     free(file->memory);
+    file->memory = NULL;
+}
+
+void elf_file_free(struct elf_file *file)
+{
+    if (!file)
+        return;
+    drop_contents(file);
     vec_free(&file->segments);
     free(file);
 }
 
-static bool was_written(const struct elf_file *file)
+bool elf_file_is_open(const struct elf_file *file)
+{
+    return file->fd >= 0 || file->mapping;
+}
+
+bool elf_file_is_held(const struct elf_file *file)
+{
+    return elf_file_is_open(file) || file->memory;
+}
+
+bool elf_file_is_deleted(struct elf_file *file)
+{
+    pthread_rwlock_rdlock(&file->lock);
+    struct stat status;
+    uint64_t start = (uintptr_t)file->mapping, page = (uint64_t)getpagesize();
+    bool is_deleted =
+        start ? procfs_maps_deleted_file(getpid(), start,
+                                         start + (file->size + page - 1) / page * page)
+              : file->fd >= 0 && cached_stat(file->fd, &status) == 0 && !status.st_nlink;
+    pthread_rwlock_unlock(&file->lock);
+    return is_deleted;
+}
+
+bool elf_file_release(struct elf_file *file)
+{
+    if (pthread_rwlock_trywrlock(&file->lock) != 0)
+        return false;
+    drop_contents(file);
+    pthread_rwlock_unlock(&file->lock);
+    return true;
+}
+
+bool elf_file_copy_to_memory(struct elf_file *file)
+{
+    if (copied_bytes + file->size > MAX_COPIED_BYTES)
+        return false;
+    uint8_t *bytes = mem_resize(NULL, file->size, 1);
+    if (!elf_file_read(file, 0, bytes, file->size) || !elf_file_is_intact(file) ||
+        pthread_rwlock_trywrlock(&file->lock) != 0) {
+        free(bytes);
+        return false;
+    }
+    copied_bytes += file->size;
+    file->memory = bytes;
+    close_file(file);
+    pthread_rwlock_unlock(&file->lock);
+    return true;
+}
+
+/* A build id vouches for a file that was merely touched. */
+static bool differs_in_status(const struct elf_file *file, const struct stat *now)
+{
+    bool touched = memcmp(&now->st_mtim, &file->status.st_mtim, sizeof now->st_mtim) != 0;
+    return now->st_size != file->status.st_size || (touched && !file->build_id.size);
+}
+
+bool elf_file_take_contents(struct elf_file *file, struct elf_file *other)
+{
+    if (other->checksum != file->checksum || other->base != file->base ||
+        differs_in_status(file, &other->status))
+        return false;
+    if (!elf_file_is_held(file)) {
+        pthread_rwlock_wrlock(&file->lock);
+        if (!elf_file_is_held(file)) {
+            file->fd = atomic_exchange(&other->fd, -1);
+            file->mapping = atomic_exchange(&other->mapping, NULL);
+            file->memory = atomic_exchange(&other->memory, NULL);
+            file->is_local = other->is_local;
+            file->free_space = other->free_space;
+        }
+        file->is_lost = false;
+        pthread_rwlock_unlock(&file->lock);
+    }
+    elf_file_free(other);
+    return true;
+}
+
+static bool was_written(struct elf_file *file)
 {
     struct stat now;
-    if (file->fd < 0 || fstat(file->fd, &now) < 0)
-        return false;
-    bool touched = memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) != 0;
-    return now.st_size != file->status.st_size || (touched && !file->build_id.size);
+    pthread_rwlock_rdlock(&file->lock);
+    bool is_known = file->fd >= 0 && cached_stat(file->fd, &now) == 0;
+    pthread_rwlock_unlock(&file->lock);
+    return is_known && differs_in_status(file, &now);
 }
 
 bool elf_file_is_intact(struct elf_file *file)
 {
     uint8_t head[HEAD_SIZE];
     size_t size = MIN(file->size, sizeof head);
-    if (was_written(file) || !elf_file_read(file, 0, head, size) ||
-        checksum_of(file, head, size) != file->checksum)
+    if (!was_written(file) && elf_file_read(file, 0, head, size) &&
+        checksum_of(file, head, size) == file->checksum)
+        return !file->changed;
+    if (!file->missed_read && !file->timed_out)
         file->changed = true;
-    return !file->changed;
+    return false;
+}
+
+/* Segments may share a page of the file, so one with the mapping's permission comes first. */
+const GElf_Phdr *elf_file_mapped_segment(const struct elf_file *file,
+                                         const struct object_source *source)
+{
+    const GElf_Phdr *first = NULL;
+    uint64_t offset = source->file_offset - file->base, size = source->end - source->start;
+    vec_each (segment, &file->segments) {
+        if (segment->p_type != PT_LOAD || segment->p_offset >= offset + size ||
+            segment->p_offset + segment->p_filesz <= offset)
+            continue;
+        if (!(segment->p_flags & PF_X) == source->is_data)
+            return segment;
+        first = first ? first : segment;
+    }
+    return first;
 }
 
 const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address)

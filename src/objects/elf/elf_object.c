@@ -1,17 +1,28 @@
 #include "elf_object.h"
 
+#include <symtop/bounded_call.h>
+#include <symtop/clock.h>
+#include <symtop/procfs.h>
+
 #include <string.h>
 
 #define HUGE_PAGE_SIZE (UINT64_C(2) << 20)
+#define MAX_WAITING_FETCHES 1024
+/* libdw does not tell what it has allocated. */
+#define CFI_BYTES 32768
+#define CFI_BYTES_PER_FUNCTION 48
+#define DWARF_EXPANSION 3
 
 static void load_symbols(struct object *object)
 {
     struct elf_object *elf = object->elf;
     struct symbol_table table = {0};
-    bool is_complete = elf_symbols_load(object, &table);
+    /* A round may be waiting for the CFI, but not for the symbols. */
     cfi_tables_load(object);
+    bounded_calls_be_patient(true);
+    bool is_complete = elf_symbols_load(object, &table);
+    bounded_calls_be_patient(false);
     pthread_mutex_lock(&object->lock);
-    map_clear(&object->spellings);
     symbol_table_free(&elf->symbols);
     elf->symbols = table;
     elf->symbols_state = LOAD_DONE;
@@ -26,17 +37,10 @@ static void request_symbols(struct object *object)
     if (object->elf->symbols_state != LOAD_NOT_ASKED)
         return;
     object->elf->symbols_state = LOAD_UNDER_WAY;
-    loader_submit(object->store->loader, LANE_SYMBOLS, load_symbols, object);
+    loader_submit(object->store->loader, QUEUE_SYMBOLS, load_symbols, object);
 }
 
-void elf_object_prefetch(struct object *object)
-{
-    pthread_mutex_lock(&object->lock);
-    request_symbols(object);
-    pthread_mutex_unlock(&object->lock);
-}
-
-/* On the symbols' lane, so that an earlier load cannot finish after this one. */
+/* On the symbols' queue, so that an earlier load cannot finish after this one. */
 static void finish_fetch(struct object *object)
 {
     if (object->elf->fetched_file)
@@ -50,33 +54,29 @@ static void finish_fetch(struct object *object)
 
 static void fetch_debug_file(struct object *object)
 {
-    struct elf_file *file = debuginfod_fetch(&object->build_id, object->store->loader);
+    struct elf_file *file = object->elf->file->is_lost
+                                ? NULL
+                                : debuginfod_fetch(&object->build_id, object->store->loader);
     pthread_mutex_lock(&object->elf->debug_lock);
     object->elf->fetched_file = file;
     pthread_mutex_unlock(&object->elf->debug_lock);
-    loader_submit(object->store->loader, LANE_SYMBOLS, finish_fetch, object);
+    loader_submit(object->store->loader, QUEUE_SYMBOLS, finish_fetch, object);
 }
 
 bool elf_object_fetch(struct object *object)
 {
     struct elf_object *elf = object->elf;
-    if (elf->fetch_state == LOAD_NOT_ASKED && object->build_id.size && debuginfod_is_wanted()) {
+    if (elf->fetch_state == LOAD_NOT_ASKED && object->build_id.size && debuginfod_is_wanted() &&
+        loader_backlog(object->store->loader, QUEUE_NETWORK) < MAX_WAITING_FETCHES) {
         elf->fetch_state = LOAD_UNDER_WAY;
-        loader_submit(object->store->loader, LANE_NETWORK, fetch_debug_file, object);
+        loader_submit(object->store->loader, QUEUE_NETWORK, fetch_debug_file, object);
     }
     return elf->fetch_state == LOAD_UNDER_WAY;
 }
 
-static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
+static void find_in_tables(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct elf_object *elf = object->elf;
-    if (!elf->file)
-        return;
-    if (elf->symbols_state != LOAD_DONE) {
-        request_symbols(object);
-        symbol->loading = true;
-        return;
-    }
     const struct table_symbol *found = symbol_table_find(&elf->symbols, address);
     uint64_t start = address, end = address;
     if ((!found || found->is_label) && cfi_function_at(object, address, &start, &end) && found &&
@@ -94,12 +94,105 @@ static void find_symbol(struct object *object, uint64_t address, struct symbol *
     }
 }
 
+static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
+{
+    struct elf_object *elf = object->elf;
+    if (!elf->file)
+        return;
+    if (elf->symbols_state == LOAD_DONE) {
+        find_in_tables(object, address, symbol);
+        /* The tables may have been loaded again, from a file that was gone by then. */
+        if (!symbol->name)
+            kept_names_find(&object->kept, address, symbol);
+    } else if (kept_names_cover(&object->kept, address) || elf->file->is_lost) {
+        symbol->start = address;
+        kept_names_find(&object->kept, address, symbol);
+    } else {
+        /* The tables may go again before the caller comes back. */
+        kept_names_add(&object->kept, address);
+        request_symbols(object);
+        symbol->loading = true;
+    }
+}
+
+static bool is_prepared(struct object *object)
+{
+    struct elf_object *elf = object->elf;
+    if (!elf->file || elf->file->is_lost || kept_names_are_saved(&object->kept) ||
+        !object_is_referenced(object))
+        return elf->symbols_state != LOAD_UNDER_WAY;
+    request_symbols(object);
+    bool has_lines = !object->store->wants_lines || lines_load_kept(object);
+    return has_lines && elf->symbols_state == LOAD_DONE;
+}
+
+bool elf_object_prepare_release(struct object *object)
+{
+    pthread_mutex_lock(&object->lock);
+    bool is_ready = is_prepared(object);
+    pthread_mutex_unlock(&object->lock);
+    return is_ready;
+}
+
+static void drop_tables(struct elf_object *elf)
+{
+    lines_close_source(elf->lines);
+    cfi_tables_free(elf->cfi);
+    symbol_table_free(&elf->symbols);
+    elf_file_free(elf->fetched_file);
+    elf_file_free(elf->debug_file);
+    /* What a server supplied is in its client's cache, and what it lacked is not asked for again.
+     */
+    if (elf->fetched_file)
+        elf->fetch_state = LOAD_NOT_ASKED;
+    elf->cfi = NULL;
+    elf->fetched_file = elf->debug_file = NULL;
+    elf->debug_file_was_sought = false;
+    elf->symbols_state = LOAD_NOT_ASKED;
+}
+
+/* Jobs are submitted under the object's lock, and an unwinder takes its use before the CFI's. */
+bool elf_object_shrink(struct object *object)
+{
+    struct elf_object *elf = object->elf;
+    pthread_mutex_lock(&object->lock);
+    bool shrinks = !object_is_used(object) && is_prepared(object);
+    if (shrinks && elf->symbols_state == LOAD_DONE && object_is_referenced(object))
+        object_save_kept_names(object);
+    if (shrinks) {
+        pthread_mutex_lock(&elf->cfi_lock);
+        shrinks = !object_is_used(object) && (!elf->file || elf_file_release(elf->file));
+        if (shrinks)
+            drop_tables(elf);
+        pthread_mutex_unlock(&elf->cfi_lock);
+    }
+    object->is_counted |= shrinks;
+    object_recount(object);
+    pthread_mutex_unlock(&object->lock);
+    return shrinks;
+}
+
+size_t elf_object_table_size(struct object *object)
+{
+    struct elf_object *elf = object->elf;
+    pthread_mutex_lock(&object->lock);
+    size_t size = symbol_table_size(&elf->symbols);
+    if (elf->symbols_state == LOAD_DONE)
+        size += CFI_BYTES + elf->symbols.symbols.count * CFI_BYTES_PER_FUNCTION;
+    if (lines_have_source(elf->lines))
+        size += DWARF_EXPANSION * elf->file->size;
+    pthread_mutex_unlock(&object->lock);
+    return size + (elf->file && elf->file->memory ? elf->file->size : 0);
+}
+
 struct advice elf_object_file_advice(const struct object *object)
 {
     static const struct advice faults[] = {
-        [FILE_GONE] = {"the file is gone, or was out of reach by the time that symtop looked",
+        [FILE_GONE] = {"the file was gone by the time that symtop looked for it",
                        "put a copy where --symfs DIR finds it; root can read deleted files of "
                        "running processes"},
+        [FILE_NOT_ANSWERING] = {"the file's filesystem did not answer in time",
+                                "check the mount; symtop tries again once it answers"},
         [FILE_DENIED] = {"this user may not read the file",
                          "run as root, or put a copy where --symfs DIR finds it"},
         [FILE_REPLACED] = {"the file at this path is not the one that ran",
@@ -111,14 +204,26 @@ struct advice elf_object_file_advice(const struct object *object)
     if (object->elf->file && object->elf->file->changed)
         return (struct advice){"the file was overwritten while it was in use",
                                "deploy by renaming a new file into place, and restart the process"};
+    if (object->elf->file && object->elf->file->timed_out)
+        return faults[FILE_NOT_ANSWERING];
+    if (object->elf->file && object->elf->file->missed_read)
+        return (struct advice){
+            "the file was deleted or replaced, and symtop let it go to free its space",
+            "keep the file in place until symtop has ended"};
     return faults[object->elf->fault];
+}
+
+bool object_lacks_file(struct object *object)
+{
+    return object->elf && elf_object_file_advice(object).cause;
 }
 
 static struct advice name_advice(struct object *object)
 {
-    struct advice advice = elf_object_file_advice(object);
-    if (advice.cause)
-        return advice;
+    const struct elf_file *file = object->elf->file;
+    bool was_read = file && !file->changed && !file->timed_out && object->kept.table.symbols.count;
+    if (!was_read && object_lacks_file(object))
+        return elf_object_file_advice(object);
     if (object->elf->fetch_state == LOAD_UNDER_WAY)
         return (struct advice){"its debug file is being fetched from debuginfod", "wait"};
     if (object->elf->fetch_state == LOAD_DONE && !object->elf->fetched_file)
@@ -133,23 +238,49 @@ static bool is_stale(struct object *object)
     return !object->elf->file || object->elf->file->changed;
 }
 
+static size_t size_of(const struct object *object)
+{
+    const struct elf_object *elf = object->elf;
+    size_t file_size =
+        elf->file ? sizeof *elf->file + elf->file->segments.capacity * sizeof(GElf_Phdr) : 0;
+    return sizeof *elf + file_size + lines_size(elf->lines);
+}
+
 static void release(struct object *object)
 {
     struct elf_object *elf = object->elf;
+    drop_tables(elf);
     lines_free(elf->lines);
-    cfi_tables_free(elf->cfi);
-    symbol_table_free(&elf->symbols);
-    elf_file_free(elf->fetched_file);
-    elf_file_free(elf->debug_file);
     elf_file_free(elf->file);
     free(elf);
+}
+
+static void reopen_file(struct object *object)
+{
+    struct elf_object *elf = object->elf;
+    struct object_source source;
+    enum file_fault fault;
+    object_identity(object, &source);
+    source.pid = elf->last_mapper;
+    struct elf_file *found = mapped_file_open(object->store, &source, &fault);
+    if (found && elf_file_take_contents(elf->file, found)) {
+        elf->asked_at = clock_now();
+        object_ask_for_review(object);
+        return;
+    }
+    elf_file_free(found);
+    elf->file->is_lost = !elf_file_is_held(elf->file);
 }
 
 struct object *elf_object_new(struct object_store *store, const struct object_source *source,
                               struct elf_file *file, enum file_fault fault)
 {
-    static const struct object_operations operations = {find_symbol, name_advice, is_stale,
-                                                        release};
+    static const struct object_operations operations = {.find_symbol = find_symbol,
+                                                        .name_advice = name_advice,
+                                                        .is_stale = is_stale,
+                                                        .prefetch = request_symbols,
+                                                        .size = size_of,
+                                                        .release = release};
     struct object *object = object_new(store, OBJECT_ELF, basename(source->path), source->path);
     struct elf_object *elf = mem_zalloc(1, sizeof *elf);
     object->operations = &operations;
@@ -164,6 +295,8 @@ struct object *elf_object_new(struct object_store *store, const struct object_so
     elf->mapped_from = elf->mapped_to = source->file_offset;
     if (file) {
         object->build_id = file->build_id;
+        file->reopen = reopen_file;
+        file->owner = object;
     } else if (source->build_id_size) {
         object->build_id.size = MIN(source->build_id_size, sizeof object->build_id.bytes);
         memcpy(object->build_id.bytes, source->build_id, object->build_id.size);
@@ -196,7 +329,8 @@ bool object_segment_at(struct object *object, uint64_t address, struct object_se
     }
     const GElf_Phdr *header = elf_file_segment_at(object->elf->file, address);
     if (header)
-        *segment = (struct object_segment){header->p_vaddr, header->p_filesz, header->p_offset};
+        *segment = (struct object_segment){header->p_vaddr, header->p_filesz,
+                                           object->elf->file->base + header->p_offset};
     return header;
 }
 
@@ -228,8 +362,7 @@ static bool holds_same_code(struct object *object, uint64_t address, int32_t pid
     uint8_t ours[256], theirs[sizeof ours];
     size_t size = object_read_code(object, address, ours, sizeof ours);
     return size && !object->store->recorded &&
-           process_memory_read(pid, address + bias, theirs, size) &&
-           memcmp(ours, theirs, size) == 0;
+           procfs_read_memory(pid, address + bias, theirs, size) && memcmp(ours, theirs, size) == 0;
 }
 
 bool object_is_remapped_at(struct object *object, uint64_t bias,

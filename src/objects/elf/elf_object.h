@@ -2,18 +2,11 @@
 #ifndef OBJECTS_ELF_ELF_OBJECT_H
 #define OBJECTS_ELF_ELF_OBJECT_H
 
+#include "../loader.h"
+#include "../script.h"
 #include "../symbol_table.h"
 #include "elf_file.h"
-
-enum file_fault {
-    FILE_FOUND,
-    FILE_GONE,
-    FILE_DENIED,
-    FILE_REPLACED,
-    FILE_DAMAGED,
-    FILE_NOT_ELF, /* it holds generated code */
-    FILE_TOO_MANY,
-};
+#include "file_search.h"
 
 enum load_state {
     LOAD_NOT_ASKED,
@@ -26,6 +19,10 @@ struct elf_object {
     enum file_fault fault;
     struct object_source source;             /* its first mapping, without the pointers */
     _Atomic uint64_t mapped_from, mapped_to; /* without a file: the offsets that were mapped */
+    _Atomic uint64_t checked_at;             /* when a mapping's file was last sought */
+    _Atomic uint64_t asked_at;               /* when a query last needed more than the kept names */
+    _Atomic int32_t last_mapper;
+    atomic_uint mapper_count;
 
     pthread_mutex_t cfi_lock;
     struct cfi_tables *cfi;
@@ -37,23 +34,24 @@ struct elf_object {
     /* Under the object's lock. */
     enum load_state symbols_state, fetch_state;
     struct symbol_table symbols;
-    struct lines *lines;
+    struct object_lines *lines;
 };
 
 struct object *elf_object_new(struct object_store *store, const struct object_source *source,
                               struct elf_file *file, enum file_fault fault);
-/* Starts loading, so that the file is read while it is intact and its process is there. */
-void elf_object_prefetch(struct object *object);
 /* Asks debuginfod, if the user named a server. Returns whether an answer is still to come. The
  * object must be locked. */
 bool elf_object_fetch(struct object *object);
 /* Why nothing can be read of the object's file; no cause where it can. */
 struct advice elf_object_file_advice(const struct object *object);
 
-/* file_search.c: the file that was mapped, and none that merely has its name. */
-struct elf_file *mapped_file_open(struct object_store *store, const struct object_source *source,
-                                  enum file_fault *fault);
-bool process_memory_read(int32_t pid, uint64_t address, void *into, size_t size);
+/* Starts loading what the history will want of it. Returns whether the file is needed no longer. */
+bool elf_object_prepare_release(struct object *object);
+/* Drops all but the kept names and known lines. Returns false if it is used, or was not prepared.
+ */
+bool elf_object_shrink(struct object *object);
+/* Roughly, the bytes that shrinking would free. */
+size_t elf_object_table_size(struct object *object);
 
 /* debug_files.c. The object owns its debug file; the caller owns dwz's shared one. */
 struct elf_file *elf_object_debug_file(struct object *object);
@@ -78,8 +76,14 @@ bool cfi_function_at(struct object *object, uint64_t address, uint64_t *start, u
 const struct go_table *cfi_go_table(struct object *object);
 void cfi_tables_free(struct cfi_tables *tables);
 
-/* lines.c. The first tries again once a debug file has been fetched, with the object locked. */
+/* lines.c, with the object locked. The first tries again once a debug file has been fetched. */
 void lines_retry(struct object *object);
-void lines_free(struct lines *lines);
+/* Asks for the lines of the kept addresses. Returns whether all are known. */
+bool lines_load_kept(struct object *object);
+bool lines_have_source(const struct object_lines *lines);
+/* What is known stays. No job may be under way. */
+void lines_close_source(struct object_lines *lines);
+size_t lines_size(const struct object_lines *lines);
+void lines_free(struct object_lines *lines);
 
 #endif

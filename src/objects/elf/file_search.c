@@ -1,7 +1,12 @@
 /* A path is only a hint: the file may have been replaced or deleted, or lie in another mount
  * namespace. Every place is tried until a file has the mapping's build id or inode. */
+#include "file_search.h"
+
+#include "../kernel/kernel.h"
 #include "../safe_open.h"
-#include "elf_object.h"
+
+#include <symtop/bounded_call.h>
+#include <symtop/procfs.h>
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,26 +16,22 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define MAX_VDSO_SIZE (UINT64_C(1) << 20)
 #define MAX_DESCRIPTORS_SEARCHED 1024
 
-struct search {
+/* It owns all that it points to, since it may be left behind with a thread that hangs. */
+struct file_search {
     const struct object_source *source;
+    struct object_source copy;
+    uint8_t build_id[MAX_BUILD_ID_SIZE];
+    char *path, *symfs;
+    bool is_recorded;
     struct elf_file *file;
     enum file_fault fault;
 };
-
-bool process_memory_read(int32_t pid, uint64_t address, void *into, size_t size)
-{
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/mem", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool done = fd >= 0 && pread(fd, into, size, (off_t)address) == (ssize_t)size;
-    close_if_open(fd);
-    return done;
-}
 
 /* Devices are not compared: overlayfs and btrfs show one to stat() and another in mappings. */
 static bool has_inode(int fd, const struct object_source *source)
@@ -62,8 +63,16 @@ static bool holds_other_than_elf(int fd)
     return pread(fd, magic, sizeof magic, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
+/* A filesystem without a size, such as that of memfds, reports no blocks. */
+static uint64_t free_space_of(int fd)
+{
+    struct statvfs space;
+    return fstatvfs(fd, &space) == 0 && space.f_blocks ? (uint64_t)space.f_bavail * space.f_frsize
+                                                       : UINT64_MAX;
+}
+
 /* Returns whether the search is over. A copy that the user supplied has an inode of its own. */
-static bool consider(struct search *search, int fd, bool is_copy)
+static bool consider(struct file_search *search, int fd, bool is_copy)
 {
     const struct object_source *source = search->source;
     if (fd < 0) {
@@ -82,8 +91,10 @@ static bool consider(struct search *search, int fd, bool is_copy)
         search->fault = FILE_NOT_ELF;
         return true;
     }
+    uint64_t free_space = free_space_of(fd);
     struct elf_file *file = elf_file_from_descriptor(fd);
     if (file && has_contents(file, source)) {
+        file->free_space = free_space;
         search->file = file;
         return true;
     }
@@ -92,8 +103,8 @@ static bool consider(struct search *search, int fd, bool is_copy)
     return false;
 }
 
-/* Tries a link of procfs that may well be to some other file, which is then no news. */
-static bool consider_link(struct search *search, const char *link)
+/* Tries a link of procfs that may well be to some other file, which is then no fault. */
+static bool consider_link(struct file_search *search, const char *link)
 {
     enum file_fault before = search->fault;
     bool found = consider(search, open_regular(link), false);
@@ -102,7 +113,7 @@ static bool consider_link(struct search *search, const char *link)
     return found;
 }
 
-static bool search_descriptors(struct search *search)
+static bool search_descriptors(struct file_search *search)
 {
     char link[64], target[512];
     snprintf(link, sizeof link, "/proc/%d/fd", search->source->pid);
@@ -122,7 +133,7 @@ static bool search_descriptors(struct search *search)
     return found;
 }
 
-static bool search_root(struct search *search, int32_t pid)
+static bool search_root(struct file_search *search, int32_t pid)
 {
     int root = open_process_root(pid);
     bool found =
@@ -131,7 +142,7 @@ static bool search_root(struct search *search, int32_t pid)
     return found;
 }
 
-static bool search_process(struct search *search)
+static bool search_process(struct file_search *search)
 {
     const struct object_source *source = search->source;
     char mapped[80], program[32];
@@ -144,7 +155,7 @@ static bool search_process(struct search *search)
            (is_verifiable && (consider_link(search, program) || search_descriptors(search)));
 }
 
-static bool search_symfs(struct search *search, const char *symfs)
+static bool search_symfs(struct file_search *search, const char *symfs)
 {
     int root = symfs ? open(symfs, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     const char *path = search->source->path;
@@ -167,13 +178,13 @@ static struct elf_file *process_vdso(const struct object_source *source)
 {
     size_t size = MIN(source->end - source->start, MAX_VDSO_SIZE);
     uint8_t *bytes = mem_resize(NULL, size, 1);
-    if (process_memory_read(source->pid, source->start, bytes, size))
+    if (procfs_read_memory(source->pid, source->start, bytes, size))
         return elf_file_from_memory(bytes, size);
     free(bytes);
     return NULL;
 }
 
-static void search_vdso(struct search *search, struct object_store *store)
+static void search_vdso(struct file_search *search, struct object_store *store)
 {
     const struct object_source *source = search->source;
     bool is_narrow = source->end <= UINT32_MAX;
@@ -188,19 +199,59 @@ static void search_vdso(struct search *search, struct object_store *store)
     }
 }
 
+static void run_search(void *argument)
+{
+    struct file_search *search = argument;
+    if (search->is_recorded) {
+        if (!search_symfs(search, search->symfs))
+            search_root(search, getpid());
+    } else if (!search_process(search) && !search_root(search, getpid())) {
+        search_symfs(search, search->symfs);
+    }
+}
+
+static void free_search(void *argument)
+{
+    struct file_search *search = argument;
+    elf_file_free(search->file);
+    free(search->path);
+    free(search->symfs);
+    free(search);
+}
+
+static struct file_search *search_new(const struct object_store *store,
+                                      const struct object_source *source)
+{
+    struct file_search *search = mem_zalloc(1, sizeof *search);
+    *search = (struct file_search){.source = &search->copy,
+                                   .copy = *source,
+                                   .path = mem_strdup(source->path),
+                                   .symfs = store->symfs ? mem_strdup(store->symfs) : NULL,
+                                   .is_recorded = store->recorded,
+                                   .fault = FILE_GONE};
+    search->copy.path = search->path;
+    search->copy.build_id = search->build_id;
+    search->copy.build_id_size = MIN(source->build_id_size, sizeof search->build_id);
+    if (source->build_id_size)
+        memcpy(search->build_id, source->build_id, search->copy.build_id_size);
+    return search;
+}
+
 struct elf_file *mapped_file_open(struct object_store *store, const struct object_source *source,
                                   enum file_fault *fault)
 {
-    struct search search = {.source = source, .fault = FILE_GONE};
+    static const struct bounded_work work = {run_search, free_search};
+    struct file_search *search = search_new(store, source);
     if (strcmp(source->path, "[vdso]") == 0) {
-        search_vdso(&search, store);
-    } else if (source->path[0] == '/' && store->recorded) {
-        if (!search_symfs(&search, store->symfs))
-            search_root(&search, getpid());
-    } else if (source->path[0] == '/') {
-        if (!search_process(&search) && !search_root(&search, getpid()))
-            search_symfs(&search, store->symfs);
+        search_vdso(search, store);
+    } else if (source->path[0] == '/' && !bounded_call(&work, search, folder_key(source->path))) {
+        object_store_raise(store, notice_make(NOTICE_FILE_NOT_ANSWERING, source->path));
+        *fault = FILE_NOT_ANSWERING;
+        return NULL;
     }
-    *fault = search.fault;
-    return search.file;
+    struct elf_file *file = search->file;
+    *fault = search->fault;
+    search->file = NULL;
+    free_search(search);
+    return file;
 }

@@ -2,14 +2,18 @@
  * loader; an address in a unit that has been read is answered at once. */
 #include "dwarf_source.h"
 
+#include <symtop/clock.h>
+
 #include <errno.h>
+
+#define ALLOCATION_OVERHEAD 16
 
 struct known_places {
     int count;
     struct source_place places[];
 };
 
-struct lines {
+struct object_lines {
     /* Whoever holds this may also take the object's lock; the other way round, only try. */
     pthread_mutex_t dwarf_lock;
     struct dwarf_source *source;
@@ -18,6 +22,7 @@ struct lines {
     bool is_absent, is_queued, has_source;
     struct map known;  /* address to struct known_places */
     struct map wanted; /* a set of addresses */
+    size_t known_bytes;
 };
 
 /* The object is locked. */
@@ -29,12 +34,15 @@ static const struct known_places *remember(struct object *object, uint64_t addre
         return known;
     known = mem_zalloc(1, sizeof *known + (size_t)count * sizeof *places);
     known->count = count;
+    object->elf->lines->known_bytes +=
+        sizeof *known + (size_t)count * sizeof *places + ALLOCATION_OVERHEAD;
     for (int i = 0; i < count; i++) {
         struct source_place *place = &known->places[i];
         place->line = places[i].line;
         place->file = places[i].file ? object_keep_string(object, places[i].file) : NULL;
         if (places[i].function)
-            object_spell(object, places[i].function, &place->function, &place->short_function);
+            object_display_name(object, places[i].function, &place->function,
+                                &place->short_function);
     }
     map_put_pointer(&object->elf->lines->known, address, known);
     return known;
@@ -61,7 +69,7 @@ static void answer(struct object *object, const struct map *wanted)
 
 static void load_lines(struct object *object)
 {
-    struct lines *lines = object->elf->lines;
+    struct object_lines *lines = object->elf->lines;
     pthread_mutex_lock(&object->lock);
     lines->is_queued = false;
     bool was_fetched = object->elf->fetch_state == LOAD_DONE;
@@ -79,21 +87,23 @@ static void load_lines(struct object *object)
         /* A fetch that is under way, or ended just now, leads to another try. */
         elf_object_fetch(object);
         lines->is_absent = was_fetched || object->elf->fetch_state == LOAD_NOT_ASKED;
+        if (lines->is_absent)
+            map_free(&lines->wanted);
     }
     lines->has_source = lines->source;
-    bool has_news = lines->has_source || lines->is_absent;
+    bool has_answers = lines->has_source || lines->is_absent;
     pthread_mutex_unlock(&object->lock);
     answer(object, &wanted);
     pthread_mutex_unlock(&lines->dwarf_lock);
     map_free(&wanted);
-    if (has_news)
+    if (has_answers)
         object_store_notify(object->store);
 }
 
 static void request_lines(struct object *object)
 {
     if (!object->elf->lines->is_queued)
-        loader_submit(object->store->loader, LANE_LINES, load_lines, object);
+        loader_submit(object->store->loader, QUEUE_LINES, load_lines, object);
     object->elf->lines->is_queued = true;
 }
 
@@ -105,7 +115,7 @@ void lines_retry(struct object *object)
 
 static const struct known_places *find_at_once(struct object *object, uint64_t address)
 {
-    struct lines *lines = object->elf->lines;
+    struct object_lines *lines = object->elf->lines;
     const struct known_places *known = map_get_pointer(&lines->known, address);
     if (known || !lines->has_source || pthread_mutex_trylock(&lines->dwarf_lock) != 0)
         return known;
@@ -114,6 +124,22 @@ static const struct known_places *find_at_once(struct object *object, uint64_t a
         known =
             remember(object, address, places, dwarf_source_places(lines->source, address, places));
     pthread_mutex_unlock(&lines->dwarf_lock);
+    return known;
+}
+
+/* Returns NULL where they are absent or have been asked for. */
+static const struct known_places *find_or_request(struct object *object, uint64_t address)
+{
+    struct elf_object *elf = object->elf;
+    if (!elf->lines) {
+        elf->lines = mem_zalloc(1, sizeof *elf->lines);
+        pthread_mutex_init(&elf->lines->dwarf_lock, NULL);
+    }
+    const struct known_places *known = find_at_once(object, address);
+    if (!known && !elf->lines->is_absent && !map_get(&elf->lines->wanted, address)) {
+        map_put(&elf->lines->wanted, address, true);
+        request_lines(object);
+    }
     return known;
 }
 
@@ -126,23 +152,51 @@ int object_source_places(struct object *object, uint64_t address,
     if (!elf || !elf->file)
         return 0;
     pthread_mutex_lock(&object->lock);
-    if (!elf->lines) {
-        elf->lines = mem_zalloc(1, sizeof *elf->lines);
-        pthread_mutex_init(&elf->lines->dwarf_lock, NULL);
-    }
-    const struct known_places *known = find_at_once(object, address);
+    if (!elf->lines || !map_get(&elf->lines->known, address))
+        elf->asked_at = clock_now();
+    const struct known_places *known = find_or_request(object, address);
     int count = known ? known->count : elf->lines->is_absent ? 0 : -EAGAIN;
     if (known)
         memcpy(places, known->places, (size_t)count * sizeof *places);
-    if (count < 0 && !map_get(&elf->lines->wanted, address)) {
-        map_put(&elf->lines->wanted, address, true);
-        request_lines(object);
-    }
     pthread_mutex_unlock(&object->lock);
-    return count;
+    if (count >= 0 || !object->store->has_stopped_waiting)
+        return count;
+    object_store_tell_of_stop(object->store);
+    return 0;
 }
 
-void lines_free(struct lines *lines)
+static bool is_settled(struct object *object, uint64_t address)
+{
+    return find_or_request(object, address) || object->elf->lines->is_absent;
+}
+
+bool lines_load_kept(struct object *object)
+{
+    return kept_names_check_unsaved(&object->kept, is_settled, object);
+}
+
+bool lines_have_source(const struct object_lines *lines)
+{
+    return lines && lines->has_source;
+}
+
+void lines_close_source(struct object_lines *lines)
+{
+    if (!lines)
+        return;
+    dwarf_source_free(lines->source);
+    lines->source = NULL;
+    lines->has_source = false;
+}
+
+size_t lines_size(const struct object_lines *lines)
+{
+    return lines ? sizeof *lines + lines->known_bytes +
+                       lines->known.capacity * sizeof(struct map_slot)
+                 : 0;
+}
+
+void lines_free(struct object_lines *lines)
 {
     if (!lines)
         return;

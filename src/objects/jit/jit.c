@@ -1,5 +1,9 @@
 /* A process's anonymous code, named from its map, which is followed for as long as it lives. */
-#include "../object_internal.h"
+#include "jit.h"
+
+#include "../bounded_io.h"
+#include "../loader.h"
+#include "../object.h"
 #include "jit_map.h"
 #include "jit_process.h"
 
@@ -11,7 +15,6 @@
 #define MAX_MAP_SIZE (INT64_C(1) << 30)
 #define CHUNK_SIZE 65536 /* and so the longest line */
 #define MARK_SIZE 256
-#define JITS_BETWEEN_POLLS 32
 
 struct jit_object {
     /* The loader's own. */
@@ -19,12 +22,13 @@ struct jit_object {
     struct stat status; /* of the map when it was last read */
     off_t read_up_to;
     uint64_t mark; /* tells a map that grew from one that was rewritten */
-    bool has_news;
+    bool has_new_names;
 
     atomic_bool is_queued, has_ended;
+    atomic_bool is_unmapped; /* the next look is the last */
     /* Under the object's lock. */
     struct range_names names;
-    bool was_read;
+    bool was_read, is_shrunk;
     int failure;
 };
 
@@ -32,8 +36,7 @@ static void add_name(void *context, uint64_t start, uint64_t size, const char *n
 {
     struct object *object = context;
     pthread_mutex_lock(&object->lock);
-    object->jit->has_news |=
-        range_names_add(&object->jit->names, start, size, object_keep_string(object, name), NULL);
+    object->jit->has_new_names |= range_names_add(&object->jit->names, start, size, name, NULL);
     pthread_mutex_unlock(&object->lock);
 }
 
@@ -42,8 +45,8 @@ static uint64_t mark_of(int fd, off_t end)
 {
     char bytes[2][MARK_SIZE] = {0};
     off_t size = MIN(end, MARK_SIZE);
-    if (pread(fd, bytes[0], (size_t)size, 0) < 0 ||
-        pread(fd, bytes[1], (size_t)size, end - size) < 0)
+    if (bounded_read(fd, bytes[0], (size_t)size, 0) < 0 ||
+        bounded_read(fd, bytes[1], (size_t)size, (uint64_t)(end - size)) < 0)
         return 0;
     return hash_bytes(bytes, sizeof bytes);
 }
@@ -62,7 +65,7 @@ static void read_new_lines(struct object *object, int fd, const struct stat *sta
     char *chunk = mem_resize(NULL, CHUNK_SIZE, 1);
     bool in_long_line = false;
     while (jit->read_up_to < status->st_size && !loader_is_stopping(object->store->loader)) {
-        ssize_t length = pread(fd, chunk, CHUNK_SIZE, jit->read_up_to);
+        ssize_t length = bounded_read(fd, chunk, CHUNK_SIZE, (uint64_t)jit->read_up_to);
         const char *newline = length > 0 ? memchr(chunk, '\n', (size_t)length) : NULL;
         if (!newline && length < CHUNK_SIZE)
             break;
@@ -87,7 +90,7 @@ static int read_map(struct object *object)
         return fd;
     if (status.st_size <= MAX_MAP_SIZE)
         read_new_lines(object, fd, &status);
-    close(fd);
+    bounded_close(fd);
     return status.st_size <= MAX_MAP_SIZE ? 0 : -EFBIG;
 }
 
@@ -98,8 +101,8 @@ static void follow_map(struct object *object)
     if (jit->has_ended)
         return;
     /* Asked first, so that the last reading follows the process's last write. */
-    bool is_alive = jit_process_is_alive(&jit->process);
-    jit->has_news = false;
+    bool is_alive = !jit->is_unmapped && jit_process_is_alive(&jit->process);
+    jit->has_new_names = false;
     int failure = read_map(object);
     if (!is_alive) {
         jit_process_release(&jit->process);
@@ -107,7 +110,7 @@ static void follow_map(struct object *object)
         jit->has_ended = true;
     }
     pthread_mutex_lock(&object->lock);
-    bool changed = jit->has_news || !jit->was_read;
+    bool changed = jit->has_new_names || !jit->was_read;
     jit->was_read = true;
     jit->failure = failure;
     pthread_mutex_unlock(&object->lock);
@@ -118,29 +121,64 @@ static void follow_map(struct object *object)
 static void request_read(struct object *object)
 {
     if (!atomic_exchange(&object->jit->is_queued, true))
-        loader_submit(object->store->loader, LANE_SYMBOLS, follow_map, object);
+        loader_submit(object->store->loader, QUEUE_SYMBOLS, follow_map, object);
 }
 
 void jit_objects_poll(struct object_store *store)
 {
-    size_t kept = 0;
     pthread_mutex_lock(&store->list_lock);
-    vec_each (object, &store->followed_jits) {
-        if ((*object)->jit->has_ended)
-            continue;
-        request_read(*object);
-        store->followed_jits.items[kept++] = *object;
-    }
-    store->followed_jits.count = kept;
+    vec_each (object, &store->followed_jits)
+        if (!(*object)->jit->has_ended)
+            request_read(*object);
+    pthread_mutex_unlock(&store->list_lock);
+}
+
+static void stop_following(struct object *object)
+{
+    struct object_store *store = object->store;
+    pthread_mutex_lock(&store->list_lock);
+    vec_each (followed, &store->followed_jits)
+        if (*followed == object)
+            *followed = store->followed_jits.items[--store->followed_jits.count];
     pthread_mutex_unlock(&store->list_lock);
 }
 
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
-    range_names_find(&object->jit->names, address, symbol);
-    symbol->loading = !object->jit->was_read;
-    if (symbol->loading)
+    struct jit_object *jit = object->jit;
+    if (jit->is_shrunk && (kept_names_cover(&object->kept, address) || !object->store->recorded)) {
+        kept_names_find(&object->kept, address, symbol);
+        return;
+    }
+    /* A recording's process may run the code again, and its files are still there. */
+    if (jit->is_shrunk)
+        jit->is_shrunk = jit->was_read = jit->has_ended = false;
+    range_names_find(&jit->names, address, symbol);
+    symbol->loading = !jit->was_read;
+    if (!symbol->loading)
+        return;
+    kept_names_add(&object->kept, address);
+    request_read(object);
+}
+
+void jit_object_shrink(struct object *object)
+{
+    struct jit_object *jit = object->jit;
+    stop_following(object);
+    jit->is_unmapped = true;
+    pthread_mutex_lock(&object->lock);
+    if (object_is_used(object) || !object_is_referenced(object)) {
+        /* It comes up again, or is about to be freed. */
+    } else if (!jit->has_ended) {
         request_read(object);
+    } else if (!jit->is_shrunk) {
+        object_save_kept_names(object);
+        range_names_free(&jit->names);
+        jit->status = (struct stat){0};
+        jit->is_shrunk = object->is_counted = true;
+        object_recount(object);
+    }
+    pthread_mutex_unlock(&object->lock);
 }
 
 static struct advice name_advice(struct object *object)
@@ -153,6 +191,9 @@ static struct advice name_advice(struct object *object)
                         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
     };
     const char *remedy = remedies[object->jit->process.runtime];
+    if (object->string_bytes > MAX_JIT_STRING_BYTES)
+        return (struct advice){"the process has given its code more than 64 MiB of names",
+                               "start symtop again"};
     switch (object->jit->failure) {
     case 0:
         return (struct advice){"the JIT map does not list this code", remedy};
@@ -178,6 +219,11 @@ struct advice jit_frame_advice(const struct object *object)
     };
 }
 
+static size_t size_of(const struct object *object)
+{
+    return sizeof *object->jit;
+}
+
 static void release(struct object *object)
 {
     jit_process_release(&object->jit->process);
@@ -188,7 +234,10 @@ static void release(struct object *object)
 
 static struct object *jit_object_new(struct object_store *store, int32_t pid, int32_t mapped_by)
 {
-    static const struct object_operations operations = {find_symbol, name_advice, NULL, release};
+    static const struct object_operations operations = {.find_symbol = find_symbol,
+                                                        .name_advice = name_advice,
+                                                        .size = size_of,
+                                                        .release = release};
     char path[48];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
     struct object *object = object_new(store, OBJECT_JIT, "[jit]", path);
@@ -201,35 +250,29 @@ static struct object *jit_object_new(struct object_store *store, int32_t pid, in
     return object;
 }
 
-static struct object *followed_jit_new(struct object_store *store, int32_t pid, int32_t mapped_by)
+static struct object *recorded_jit(struct object_store *store, int32_t pid, int32_t mapped_by)
 {
-    struct object *object = jit_object_new(store, pid, mapped_by);
-    pthread_mutex_lock(&store->list_lock);
-    vec_push(&store->followed_jits, object);
-    /* A run without a screen never polls, and the folders of ended processes must be let go. */
-    bool is_poll_due = store->followed_jits.count % JITS_BETWEEN_POLLS == 0;
-    pthread_mutex_unlock(&store->list_lock);
-    if (is_poll_due)
-        jit_objects_poll(store);
-    request_read(object);
-    return object;
-}
-
-struct object *jit_object_of_pid(struct object_store *store, int32_t pid, int32_t mapped_by)
-{
-    pthread_mutex_lock(&store->files_lock);
-    struct object *object = map_get_pointer(&store->jits_by_pid, (uint32_t)pid);
-    if (!object) {
-        object = store->recorded ? jit_object_new(store, pid, mapped_by)
-                                 : followed_jit_new(store, pid, mapped_by);
-        map_put_pointer(&store->jits_by_pid, (uint32_t)pid, object);
+    uint64_t key = hash_mix((uint32_t)pid);
+    pthread_mutex_lock(&store->index_lock);
+    struct object *object = map_get_pointer(&store->index, key);
+    if (object && object->jit) {
+        object_use(object);
+    } else {
+        object = jit_object_new(store, pid, mapped_by);
+        object_index_add(object, key);
     }
-    pthread_mutex_unlock(&store->files_lock);
+    pthread_mutex_unlock(&store->index_lock);
     return object;
 }
 
 struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by)
 {
-    return store->recorded ? jit_object_of_pid(store, pid, mapped_by)
-                           : followed_jit_new(store, pid, mapped_by);
+    if (store->recorded)
+        return recorded_jit(store, pid, mapped_by);
+    struct object *object = jit_object_new(store, pid, mapped_by);
+    pthread_mutex_lock(&store->list_lock);
+    vec_push(&store->followed_jits, object);
+    pthread_mutex_unlock(&store->list_lock);
+    request_read(object);
+    return object;
 }

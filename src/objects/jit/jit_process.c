@@ -1,7 +1,9 @@
 #include "jit_process.h"
 
+#include "../bounded_io.h"
 #include "../safe_open.h"
 
+#include <symtop/procfs.h>
 #include <symtop/small_file.h>
 
 #include <errno.h>
@@ -19,13 +21,10 @@
 
 static bool read_start_ticks(int32_t pid, uint64_t *ticks)
 {
-    char text[1024];
-    const char *at =
-        small_file_read(text, sizeof text, "/proc/%d/stat", pid) > 0 ? strrchr(text, ')') : NULL;
-    for (int field = 2; at && field < 22; field++)
-        at = strchr(at + 1, ' ');
-    *ticks = at ? strtoull(at, NULL, 10) : 0;
-    return at;
+    struct task_status status;
+    bool exists = procfs_status(pid, pid, &status);
+    *ticks = exists ? status.start_ticks : 0;
+    return exists;
 }
 
 /* The last number on a line of the status file, or `otherwise`. */
@@ -53,7 +52,7 @@ static int open_foreign_folder(int32_t pid)
     int root = open_process_root(pid), folder = locate_in_root(root, "/tmp");
     close_if_open(root);
     struct stat theirs, ours;
-    if (folder >= 0 && fstat(folder, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
+    if (folder >= 0 && cached_stat(folder, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
         theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino) {
         close(folder);
         return -1;
@@ -105,14 +104,15 @@ int jit_process_open_map(const struct jit_process *process, struct stat *status)
 {
     char path[48];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", process->inner_pid);
-    int located = openat(process->folder, process->folder < 0 ? path : basename(path),
-                         O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    int fd = reopen_regular(located < 0 ? -errno : located);
+    int fd = process->folder < 0 ? open_regular_no_link(AT_FDCWD, path)
+                                 : open_regular_no_link(process->folder, basename(path));
     if (fd < 0)
         return fd;
-    int refusal = fstat(fd, status) < 0 ? -errno : check_map(process, status);
+    int refusal = cached_stat(fd, status);
+    if (!refusal)
+        refusal = check_map(process, status);
     if (refusal)
-        close(fd);
+        bounded_close(fd);
     return refusal ? refusal : fd;
 }
 

@@ -1,12 +1,16 @@
 /* The kernel as an object. Its own functions never move. Modules and BPF programs come and go, so
  * an address outside the core is named only from a list read after the address was first seen. */
-#include "../elf/elf_file.h"
+#include "kernel.h"
+
+#include "../loader.h"
+#include "../object.h"
 #include "kallsyms.h"
 
 #include <symtop/clock.h>
 
 #include <string.h>
 
+#define MAX_OUTSIDE_ADDRESSES 262144
 #define FIRST_REREAD_PAUSE NS_PER_S
 #define LONGEST_REREAD_PAUSE (60 * NS_PER_S)
 
@@ -91,8 +95,8 @@ static void keep_loaded_symbol(struct object *object, const struct symbol_table 
         return;
     char *function = mem_strdup(symbol_table_name(table, found)), *module = function;
     strsep(&module, "\t");
-    range_names_add(&object->kernel->loaded, found->start, found->size,
-                    object_keep_string(object, function), object_keep_string(object, module));
+    range_names_add(&object->kernel->loaded, found->start, found->size, function,
+                    object_keep_string(object, module));
     free(function);
 }
 
@@ -170,7 +174,7 @@ static void request_read(struct object *object)
     if (object->kernel->is_put_off)
         return;
     if (!object->kernel->reading)
-        loader_submit(object->store->loader, LANE_KERNEL, read_symbols, object);
+        loader_submit(object->store->loader, QUEUE_KERNEL, read_symbols, object);
     object->kernel->reading = true;
 }
 
@@ -203,6 +207,8 @@ static bool note_outside_address(struct object *object, uint64_t address)
         return false;
     uint64_t state = map_get(&kernel->outside_core, address);
     if (!state) {
+        if (kernel->outside_core.count >= MAX_OUTSIDE_ADDRESSES)
+            map_clear(&kernel->outside_core);
         map_put(&kernel->outside_core, address, OUTSIDE_UNREAD);
         kernel->has_unread_addresses = true;
     }
@@ -264,8 +270,10 @@ static void release(struct object *object)
 
 struct object *kernel_object_new(struct object_store *store, bool may_put_off)
 {
-    static const struct object_operations operations = {find_symbol, name_advice, is_stale,
-                                                        release};
+    static const struct object_operations operations = {.find_symbol = find_symbol,
+                                                        .name_advice = name_advice,
+                                                        .is_stale = is_stale,
+                                                        .release = release};
     struct object *object = object_new(store, OBJECT_KERNEL, "[kernel]", "[kernel.kallsyms]");
     object->operations = &operations;
     object->kernel = mem_zalloc(1, sizeof *object->kernel);

@@ -78,6 +78,7 @@ bool procfs_status(int32_t pid, int32_t tid, struct task_status *status)
     status->exiting = fields[FIELD_FLAGS] & FLAG_EXITING;
     status->parent_pid = (int32_t)fields[FIELD_PARENT];
     status->threads = (uint32_t)fields[FIELD_THREADS];
+    status->start_ticks = fields[FIELD_START];
     status->started = time_of_tick(fields[FIELD_START]);
     return true;
 }
@@ -110,13 +111,6 @@ int32_t procfs_process_of(int32_t tid)
 uid_t procfs_user(int32_t pid)
 {
     return (uid_t)status_number(pid, "\nUid:", 1, -1);
-}
-
-void procfs_program(int32_t pid, char *name, size_t size)
-{
-    char text[4096];
-    small_file_read(text, sizeof text, "/proc/%d/cmdline", pid);
-    text_copy(name, size, basename(text));
 }
 
 int procfs_blocked_at(int32_t pid, int32_t tid, uint64_t *pc, uint64_t *sp)

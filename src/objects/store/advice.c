@@ -1,6 +1,7 @@
 /* Causes and remedies for cut stacks and missing lines. Those for missing names sit with each kind
  * of object. */
-#include "elf/elf_object.h"
+#include "../elf/elf_object.h"
+#include "../jit/jit.h"
 
 #include <symtop/run.h>
 
