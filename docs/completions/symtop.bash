@@ -105,6 +105,7 @@ _symtop_options() {
         [-V]='none' [--version]='none'
     ) ;;
     report) options=(
+        [-e]='value @event' [--event]='value @event'
         [--unwinder]='value auto libunwind'
         [--window]='value all'
         [-s]='value symbol dso comm pid tid cpu srcline' [--sort]='value symbol dso comm pid tid cpu srcline'

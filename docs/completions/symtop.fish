@@ -58,7 +58,7 @@ complete -c symtop -n '__symtop_in top record' -s C -l cpu -x -d "only on these 
 complete -c symtop -n '__symtop_in top record' -s G -l cgroup -x -d "a cgroup and those below it"
 complete -c symtop -n '__symtop_in top record' -l no-inherit -d "only the threads that exist at the start"
 complete -c symtop -n '__symtop_in top record' -l scope -x -a 'auto task thread cpu' -d "how counters are attached"
-complete -c symtop -n '__symtop_in top record' -s e -l event -x -a '(__symtop_event)' -d "what to sample (default: cycles, else cpu-clock)"
+complete -c symtop -n '__symtop_in top record report' -s e -l event -x -a '(__symtop_event)' -d "what to sample (default: cycles, else cpu-clock)"
 complete -c symtop -n '__symtop_in top record' -s F -l freq -x -d "samples a second (default: 999)"
 complete -c symtop -n '__symtop_in top record' -s c -l count -x -d "one sample in so many events"
 complete -c symtop -n '__symtop_in top record' -l call-graph -x -a 'dwarf fp none' -d "how stacks are taken (default: dwarf,32768)"

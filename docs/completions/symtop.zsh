@@ -172,6 +172,8 @@ _symtop() {
         "*--version[print the version]"
     ) ;;
     report) options=(
+        "*-e+[what to sample (default: cycles, else cpu-clock)]:event:_symtop_event"
+        "*--event=[what to sample (default: cycles, else cpu-clock)]:event:_symtop_event"
         "*--unwinder=[libunwind sends every frame down the general path]:unwinder:(auto libunwind)"
         "*--window=[the time that the table covers (default: 10s; all in report)]:window:(all)"
         "*-s+[what a row is: symbol, dso, comm, pid, tid, cpu, srcline]:sort:(symbol dso comm pid tid cpu srcline)"

@@ -25,6 +25,9 @@ int event_parse(const char *text, struct event *event, struct error *error);
 int events_each(void (*visit)(void *context, const char *name, const char *alias, uint32_t type),
                 void *context, struct error *error);
 
+/* Returns false, and leaves the name alone, for an event that is no generic one. */
+bool event_name_of(uint32_t type, uint64_t config, char name[32]);
+
 bool event_is_clock(const struct event *event);
 
 /* The attributes that say what to count, and none that say how. */

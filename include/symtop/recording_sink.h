@@ -9,6 +9,7 @@
 struct recording_sink {
     void *context;
     struct object_store *store;
+    uint64_t max_memory;
     /* Once, before any sample, batch, pause or advance. */
     void (*begin)(void *context, uint64_t origin, const struct event_info *events, size_t count);
     void (*add)(void *context, const struct batch *batch);

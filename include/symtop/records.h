@@ -10,6 +10,9 @@
 
 #define RECORD_MAX_SIZE 65536
 #define BUILD_ID_MAX 20
+/* Of Linux 6.19, and so not in older headers. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 /* The parts of an event's attributes that decide which fields its records have. */
 struct record_layout {
@@ -25,6 +28,7 @@ struct sample_record {
     /* Addresses and PERF_CONTEXT_ marks, 8 bytes each, leaf first. Arrays may be unaligned. */
     const void *callchain;
     uint64_t callchain_length;
+    bool lacks_user_chain; /* it was deferred, and never came */
     /* One 8-byte value for each bit of the mask; NULL for PERF_SAMPLE_REGS_ABI_NONE. */
     const void *registers;
     uint64_t register_abi, register_mask;
@@ -46,7 +50,7 @@ struct mmap_record {
 struct record {
     uint32_t type; /* PERF_RECORD_; an MMAP arrives as PERF_RECORD_MMAP2 */
     uint16_t misc;
-    /* The task that the record is about: for a FORK, the newborn. */
+    /* The task that the record is about: for a FORK, the child. */
     int32_t pid, tid;
     uint32_t cpu;
     uint64_t time, id;
@@ -55,7 +59,11 @@ struct record {
         struct mmap_record mmap;
         struct {
             int32_t pid, tid;
-        } parent;         /* FORK, EXIT */
+        } parent; /* FORK, EXIT */
+        struct {
+            uint64_t cookie, length;
+            const void *chain;
+        } deferred;       /* RECORD_CALLCHAIN_DEFERRED */
         const char *comm; /* COMM; PERF_RECORD_MISC_COMM_EXEC in `misc` marks an exec */
         uint64_t lost;    /* LOST, LOST_SAMPLES */
     };

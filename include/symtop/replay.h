@@ -10,6 +10,9 @@ struct replay_options {
     const char *symfs;
     enum unwind_method unwinder;
     uint64_t max_memory;
+    /* The events to show, or none for all. They must outlive the engine. */
+    const char *const *events;
+    size_t event_count;
 };
 
 /* Refuses a foreign or unsupported file at once, and loads the rest on a thread of its own:
@@ -20,8 +23,6 @@ struct engine *replay_start(const struct replay_options *options, struct error *
 bool replay_reads_pipe(struct engine *engine);
 /* Makes the load end soon, as if the file ended here. Any thread may call it. */
 void replay_abandon(struct engine *engine);
-/* Of what has loaded; 0 where no event has samples. */
-size_t replay_first_sampled_event(struct engine *engine);
 
 /* Waits for the load to end, or with `abandon` cuts it short. Returns how the load went. */
 int replay_finish(struct engine *engine, bool abandon, struct error *error);

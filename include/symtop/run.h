@@ -24,6 +24,7 @@ struct event_info {
     bool user_only, kernel_only;
     /* Weights are running and waiting time. Counts are shown as weight / period. */
     bool wall;
+    bool has_fractions; /* of folded input: a stack's count is its weight / period */
 };
 
 struct reader_counts {
@@ -62,6 +63,7 @@ struct run_facts {
     char ending[96];      /* how the target ended: "exited with status 3" */
     char scope[8];        /* "task", "thread" or "cpu"; empty where a recording does not say */
     bool launched;        /* the target is a command that symtop started */
+    size_t default_event; /* to show until the user picks one: the first that has samples */
     bool has_stacks;      /* false with --call-graph none */
     uint32_t stack_bytes; /* copied with each sample; 0 for frame pointers */
     uint64_t throttles;

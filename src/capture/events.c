@@ -181,6 +181,24 @@ int events_each(void (*visit)(void *context, const char *name, const char *alias
     return 0;
 }
 
+bool event_name_of(uint32_t type, uint64_t config, char name[32])
+{
+    /* On a hybrid CPU, the upper half names the PMU. */
+    if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE)
+        config = (uint32_t)config;
+    for (size_t i = 0; i < COUNT_OF(named_events); i++)
+        if (named_events[i].type == type && named_events[i].config == config) {
+            text_copy(name, 32, named_events[i].name);
+            return true;
+        }
+    for (size_t i = 0; i < CACHE_EVENTS && type == PERF_TYPE_HW_CACHE; i++)
+        if (cache_event(i, (char[32]){0}) == config) {
+            cache_event(i, name);
+            return true;
+        }
+    return false;
+}
+
 bool event_is_clock(const struct event *event)
 {
     return event->type == PERF_TYPE_SOFTWARE &&

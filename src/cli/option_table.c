@@ -147,8 +147,27 @@ HANDLER(add_event)
     return 0;
 }
 
+/* A comma between slashes is part of a name, as in cpu/event=0x3c,umask=0/. */
+HANDLER(add_recorded_events)
+{
+    bool in_terms = false;
+    for (char *at = value, *name = value; name; at++) {
+        in_terms ^= *at == '/';
+        if (*at && (*at != ',' || in_terms))
+            continue;
+        char *next = *at ? at + 1 : NULL;
+        *at = '\0';
+        if (*(name = text_trim(name)))
+            vec_push(&options->report_events, name);
+        name = next;
+    }
+    return options->report_events.count ? 0 : error_set(error, EINVAL, "the list is empty");
+}
+
 HANDLER(add_events)
 {
+    if (options->subcommand == REPORT)
+        return add_recorded_events(options, value, error);
     return each_item(options, value, add_event, error);
 }
 
@@ -394,7 +413,7 @@ const struct option_entry option_table[] = {
      "only the threads that exist at the start"},
     {NULL, 0, "scope", "auto|task|thread|cpu", LIVE, true, set_scope, "how counters are attached"},
 
-    {"Sampling", 'e', "event", "EVENT[,...]", LIVE, false, add_events,
+    {"Sampling", 'e', "event", "EVENT[,...]", PROFILED, false, add_events,
      "what to sample (default: cycles, else cpu-clock)"},
     {NULL, 'F', "freq", "HZ", LIVE, true, set_frequency, "samples a second (default: 999)"},
     {NULL, 'c', "count", "PERIOD", LIVE, false, set_period, "one sample in so many events"},

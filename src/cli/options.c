@@ -59,6 +59,7 @@ void options_release(struct options *options)
 {
     vec_each (text, &options->texts)
         free(*text);
+    vec_free(&options->report_events);
     vec_free(&options->texts);
     vec_free(&options->live.target.processes);
     vec_free(&options->live.target.threads);

@@ -18,6 +18,7 @@ struct options {
     struct live_options live;
     struct ui_options view;
     const char *input, *format, *list_filter;
+    VEC(const char *) report_events; /* as the recording names them */
     bool stdio, zero, wants_help, wants_version;
     bool has_frequency, has_period, has_call_graph;
     VEC(char *) texts; /* owned, and pointed into by the fields above */

@@ -94,7 +94,7 @@ static int write_outputs(struct engine *engine, const struct options *options, s
     engine_facts(engine, &facts);
     struct ui_options view = options->view;
     view.query.window = WINDOW_ALL;
-    view.query.event = replay_first_sampled_event(engine);
+    view.query.event = facts.default_event;
     struct report report = {engine_profile(engine), &view.query, &view.style, &facts};
     vec_each (file, &options->live.output.files) {
         int result = format_save(file->format, &report, file->path, error);
@@ -132,7 +132,9 @@ static struct engine *start(const struct options *options, struct error *error)
         &(struct replay_options){.path = options->input ? options->input : "symtop.data",
                                  .symfs = options->live.symfs,
                                  .unwinder = options->live.sampling.unwinder,
-                                 .max_memory = options->live.max_memory},
+                                 .max_memory = options->live.max_memory,
+                                 .events = options->report_events.items,
+                                 .event_count = options->report_events.count},
         error);
 }
 

@@ -73,6 +73,19 @@ static int compare_lines(const void *left, const void *right)
     return strcmp(a->stack, b->stack);
 }
 
+/* Counts that came with fractions leave with them. The period is a power of ten. */
+static void print_fraction(const struct folded_line *line, uint64_t period, FILE *out)
+{
+    uint64_t fraction = line->amount.weight % period;
+    int digits = snprintf(NULL, 0, "%" PRIu64, period) - 1;
+    for (; fraction && fraction % 10 == 0; fraction /= 10)
+        digits--;
+    fprintf(out, "%s %" PRIu64, line->stack, line->amount.weight / period);
+    if (fraction)
+        fprintf(out, ".%0*" PRIu64, digits, fraction);
+    fputc('\n', out);
+}
+
 static int write_folded(const struct report *report, FILE *out, struct error *error)
 {
     (void)error;
@@ -85,7 +98,9 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
                                   .whole = totals.shown};
     vec_each (line, &folder.lines) {
         uint64_t count = counts_next(&series, line->amount);
-        if (count)
+        if (series.event->has_fractions && line->amount.weight)
+            print_fraction(line, series.event->period, out);
+        else if (count)
             fprintf(out, "%s %" PRIu64 "\n", line->stack, count);
     }
     vec_each (frame, &folder.frames)

@@ -1,6 +1,8 @@
 #include <symtop/recording.h>
 
-#include "folded_reader.h"
+#include "folded/line.h"
+#include "folded/reader.h"
+#include "io/utf16.h"
 #include "perf/layout.h"
 #include "perf/reader.h"
 
@@ -10,6 +12,8 @@
 struct recording {
     struct recording_file file;
     struct perf_reader *perf; /* NULL for folded stacks */
+    struct utf16_input utf16;
+    struct input *text;
 };
 
 /* Files that people mistake for recordings, and recordings that symtop cannot read. */
@@ -21,8 +25,6 @@ static const struct {
     {"\x1f\x8b", "is compressed with gzip; unless it is pprof, which symtop only writes, use "
                  "`zcat FILE | symtop report -i -`"},
     {"\x28\xb5\x2f\xfd", "is compressed with zstd; use `zstdcat FILE | symtop report -i -`"},
-    {"\xff\xfe", "is UTF-16 text; convert it with `iconv -f UTF-16 -t UTF-8`"},
-    {"\xfe\xff", "is UTF-16 text; convert it with `iconv -f UTF-16 -t UTF-8`"},
     {"\177ELF", "is a program, not a recording; make one with `symtop record -- PROGRAM`"},
 };
 
@@ -46,7 +48,14 @@ static int recognize(struct recording *recording, struct error *error)
     if (magic && memcmp(magic, &(uint64_t){PERF_MAGIC}, sizeof(uint64_t)) == 0)
         return open_perf_data(recording, error);
 
-    bool all = !input_peek(input, INPUT_BLOCK_SIZE);
+    if (utf16_recognize(input)) {
+        if (!utf16_open(&recording->utf16, input))
+            return error_set(error, errno, "cannot read %s as UTF-16: %m; save it as UTF-8",
+                             recording->file.name);
+        input = &recording->utf16.text;
+    }
+    recording->text = input;
+    bool all = !input_peek(input, INPUT_MAX_PEEK);
     size_t size = input_buffered(input);
     const char *start = (const char *)input_peek(input, size);
     if (!size)
@@ -83,7 +92,7 @@ int recording_load(struct recording *recording, const struct recording_sink *sin
 {
     recording->file.sink = sink;
     int result = recording->perf ? perf_reader_load(recording->perf, error)
-                                 : folded_load(&recording->file, error);
+                                 : folded_load(&recording->file, recording->text, error);
     if (recording->file.abandoned)
         return 0;
     return recording->file.read_error ? recording_file_check(&recording->file, error) : result;
@@ -94,6 +103,7 @@ void recording_close(struct recording *recording)
     if (!recording)
         return;
     perf_reader_free(recording->perf);
+    utf16_close(&recording->utf16);
     recording_file_close(&recording->file);
     free(recording);
 }

@@ -44,7 +44,7 @@ static void print_run(const struct page *page)
     print_clean(out, "   ", page->event->name, "");
     if (page->event->frequency)
         fprintf(out, " %" PRIu64 " Hz", page->event->frequency);
-    else if (page->event->period > 1)
+    else if (page->event->period > 1 && !page->event->has_fractions)
         fprintf(out, " every %" PRIu64, page->event->period);
     /* Folded stacks have no times. */
     if (facts->state != RUN_RECORDED || profile_length(page->report->profile) > BUCKET_NS)

@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-/* Spelled out, since older headers lack them. */
+/* Older headers lack these. */
 #define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
@@ -197,6 +197,11 @@ static void read_body(struct cursor *in, struct record *record)
         break;
     case PERF_RECORD_LOST_SAMPLES:
         record->lost = cursor_u64(in);
+        break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        record->deferred.cookie = cursor_u64(in);
+        record->deferred.length = cursor_u64(in);
+        record->deferred.chain = cursor_take_array(in, record->deferred.length, 8);
         break;
     default:
         break;

@@ -1,6 +1,7 @@
 #include <symtop/replay.h>
 
 #include "../engine/engine_internal.h"
+#include "event_choice.h"
 #include "replay_samples.h"
 #include "stale_objects.h"
 
@@ -13,11 +14,12 @@
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 #define BATCH_ENTRIES 8192
+#define NOTABLE_IDLE_PERCENT 1.0
 
 struct replay {
     struct engine engine;
     struct recording *recording;
-    char *path;
+    struct replay_options options; /* with a path of its own */
     pthread_t loader;
     bool running;
     atomic_bool abandoned;
@@ -30,6 +32,8 @@ struct replay {
     /* The loader's own, until it is joined. */
     struct replay_samples raw;
     struct stale_objects stale;
+    struct event_choice choice;
+    struct batch chosen;
     bool begun;
     uint64_t last_progress;
     int result;
@@ -43,14 +47,15 @@ static void give_facts(struct engine *engine, struct run_facts *facts)
     *facts = replay->recorded;
     facts->state = replay->loaded ? RUN_RECORDED : RUN_LOADING;
     facts->progress = replay->loaded ? 1 : recording_progress(replay->recording);
+    if (replay->loaded && replay->sampled_events)
+        facts->default_event = (size_t)__builtin_ctz(replay->sampled_events);
     pthread_mutex_unlock(&replay->lock);
     if (!*facts->target)
-        text_copy(facts->target, sizeof facts->target, replay->path);
+        text_copy(facts->target, sizeof facts->target, replay->options.path);
 }
 
-static void add(void *context, const struct batch *batch)
+static void add_to_history(struct replay *replay, const struct batch *batch)
 {
-    struct replay *replay = context;
     stale_objects_note(&replay->stale, batch);
     profile_add(replay->engine.profile, batch);
     unsigned events = 0;
@@ -65,11 +70,33 @@ static void add(void *context, const struct batch *batch)
     }
 }
 
+static void add(void *context, const struct batch *batch)
+{
+    struct replay *replay = context;
+    if (!replay->begun)
+        return;
+    if (!replay->choice.changes_indices) {
+        add_to_history(replay, batch);
+        return;
+    }
+    struct batch *chosen = &replay->chosen;
+    batch_append(chosen, batch);
+    size_t kept = 0;
+    vec_each (entry, &chosen->samples) {
+        entry->event = replay->choice.shown_as[entry->event];
+        if (entry->event != EVENT_LEFT_OUT)
+            chosen->samples.items[kept++] = *entry;
+    }
+    chosen->samples.count = kept;
+    add_to_history(replay, chosen);
+    batch_clear(chosen);
+}
+
 static void add_raw_batch(struct replay *replay, size_t least)
 {
     struct batch *batch = &replay->raw.batch;
     if (replay->begun && batch->frames.count + batch->threads.count >= least) {
-        add(replay, batch);
+        add_to_history(replay, batch);
         batch_clear(batch);
     }
 }
@@ -77,25 +104,38 @@ static void add_raw_batch(struct replay *replay, size_t least)
 static void begin(void *context, uint64_t origin, const struct event_info *events, size_t count)
 {
     struct replay *replay = context;
-    profile_begin(replay->engine.profile, origin, events, count);
+    struct event_choice *choice = &replay->choice;
+    replay->result = event_choice_make(choice, events, count, replay->options.events,
+                                       replay->options.event_count, &replay->error);
+    if (replay->result < 0) {
+        replay_abandon(&replay->engine);
+        return;
+    }
+    profile_begin(replay->engine.profile, origin, choice->events, choice->count);
     replay->begun = true;
 }
 
 static void set_paused(void *context, bool paused, uint64_t time)
 {
-    profile_set_paused(((struct replay *)context)->engine.profile, paused, time);
+    struct replay *replay = context;
+    if (replay->begun)
+        profile_set_paused(replay->engine.profile, paused, time);
 }
 
 static void set_event_paused(void *context, size_t event, bool paused, uint64_t time)
 {
-    profile_set_event_paused(((struct replay *)context)->engine.profile, event, paused, time);
+    struct replay *replay = context;
+    size_t shown = replay->choice.shown_as[event];
+    if (replay->begun && shown != EVENT_LEFT_OUT)
+        profile_set_event_paused(replay->engine.profile, shown, paused, time);
 }
 
 static void advance(void *context, uint64_t time)
 {
     struct replay *replay = context;
     add_raw_batch(replay, 1);
-    profile_advance(replay->engine.profile, time);
+    if (replay->begun)
+        profile_advance(replay->engine.profile, time);
 }
 
 static void describe(void *context, const struct run_facts *facts)
@@ -124,8 +164,28 @@ static void side_band(void *context, const struct record *record)
 static void sample(void *context, const struct record *record, size_t event, uint64_t weight)
 {
     struct replay *replay = context;
-    replay_samples_add(&replay->raw, record, event, weight);
+    size_t shown = replay->choice.shown_as[event];
+    if (replay->begun && shown != EVENT_LEFT_OUT)
+        replay_samples_add(&replay->raw, record, shown, weight);
     add_raw_batch(replay, BATCH_ENTRIES);
+}
+
+static void add_closing_notices(struct replay *replay)
+{
+    struct engine *engine = &replay->engine;
+    if (replay->stale.count)
+        engine_add_notice(engine, stale_objects_notice(&replay->stale));
+    if (!replay->sampled_events) {
+        const char *which = replay->options.event_count ? " of the event that -e names" : "";
+        engine_add_notice(engine, notice_make(NOTICE_NO_SAMPLES, which));
+        return;
+    }
+    int event = __builtin_ctz(replay->sampled_events);
+    double idle =
+        100.0 * (double)replay->raw.idle_weight[event] / (double)MAX(replay->raw.weight[event], 1);
+    if (idle >= NOTABLE_IDLE_PERCENT)
+        engine_add_notice(
+            engine, notice_make(NOTICE_IDLE_SAMPLES, idle, replay->choice.events[event].name));
 }
 
 static void *load(void *context)
@@ -133,6 +193,7 @@ static void *load(void *context)
     struct replay *replay = context;
     struct recording_sink sink = {.context = replay,
                                   .store = replay->engine.store,
+                                  .max_memory = replay->options.max_memory,
                                   .begin = begin,
                                   .add = add,
                                   .set_paused = set_paused,
@@ -142,12 +203,13 @@ static void *load(void *context)
                                   .warn = warn,
                                   .side_band = side_band,
                                   .sample = sample};
-    replay->result = recording_load(replay->recording, &sink, &replay->error);
-    if (replay->result == 0 && !replay->abandoned) {
-        if (replay->stale.count)
-            engine_add_notice(&replay->engine, stale_objects_notice(&replay->stale));
-        if (!replay->sampled_events)
-            engine_add_notice(&replay->engine, notice_make(NOTICE_NO_SAMPLES));
+    struct error error;
+    int result = recording_load(replay->recording, &sink, &error);
+    if (result < 0) {
+        replay->result = result;
+        replay->error = error;
+    } else if (!replay->abandoned) {
+        add_closing_notices(replay);
     }
     pthread_mutex_lock(&replay->lock);
     replay->loaded = true;
@@ -164,7 +226,8 @@ struct engine *replay_start(const struct replay_options *options, struct error *
         return NULL;
     struct replay *replay = mem_zalloc(1, sizeof *replay);
     replay->recording = recording;
-    replay->path = mem_strdup(options->path);
+    replay->options = *options;
+    replay->options.path = mem_strdup(options->path);
     pthread_mutex_init(&replay->lock, NULL);
     struct object_store_options store_options = {.symfs = options->symfs, .recorded = true};
     if (engine_init(&replay->engine, &operations, &store_options, options->max_memory, error) ==
@@ -192,12 +255,6 @@ void replay_abandon(struct engine *engine)
     recording_abandon(replay->recording);
 }
 
-size_t replay_first_sampled_event(struct engine *engine)
-{
-    unsigned sampled = ((struct replay *)engine)->sampled_events;
-    return sampled ? (size_t)__builtin_ctz(sampled) : 0;
-}
-
 int replay_finish(struct engine *engine, bool abandon, struct error *error)
 {
     struct replay *replay = (struct replay *)engine;
@@ -220,9 +277,10 @@ void replay_free(struct engine *engine)
     replay_finish(engine, true, &ignored);
     recording_close(replay->recording);
     replay_samples_release(&replay->raw);
+    batch_free(&replay->chosen);
     stale_objects_free(&replay->stale);
     engine_release(engine);
     pthread_mutex_destroy(&replay->lock);
-    free(replay->path);
+    free((char *)replay->options.path);
     free(replay);
 }

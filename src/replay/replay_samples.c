@@ -41,7 +41,8 @@ void replay_samples_init(struct replay_samples *samples, struct object_store *st
 {
     struct task_callbacks callbacks = {
         .context = samples, .added = added, .renamed = renamed, .ended = ended};
-    *samples = (struct replay_samples){.tasks = tasks_new(store, TASKS_ALL, &callbacks),
+    *samples = (struct replay_samples){.store = store,
+                                       .tasks = tasks_new(store, TASKS_ALL, &callbacks),
                                        .unwinder = unwinder_new(store, method)};
 }
 
@@ -50,12 +51,14 @@ void replay_samples_release(struct replay_samples *samples)
     unwinder_free(samples->unwinder);
     tasks_free(samples->tasks);
     batch_free(&samples->batch);
+    kernel_modules_free(&samples->modules);
 }
 
 void replay_samples_side_band(struct replay_samples *samples, const struct record *record)
 {
     if (record->time > DISORDER_NS)
         tasks_prune(samples->tasks, record->time - DISORDER_NS);
+    kernel_modules_add(&samples->modules, record);
     tasks_apply(samples->tasks, record);
 }
 
@@ -69,13 +72,28 @@ static const struct thread *add_unknown_thread(struct replay_samples *samples,
     return tasks_add(samples->tasks, record->pid, record->tid, 0, name, record->time);
 }
 
+static bool is_in_kernel(const struct record *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
 void replay_samples_add(struct replay_samples *samples, const struct record *record, size_t event,
                         uint64_t weight)
 {
     const struct thread *thread = tasks_find(samples->tasks, record->tid, record->time);
     if (!thread || thread->pid != record->pid)
         thread = add_unknown_thread(samples, record);
-    resolve_sample(samples->unwinder, record, thread, event, weight, &samples->batch);
+    struct batch *batch = &samples->batch;
+    resolve_sample(samples->unwinder, record, thread, event, weight, batch);
+    struct batch_sample *sample = &batch->samples.items[batch->samples.count - 1];
+    if (record->sample.lacks_user_chain)
+        sample->cut = CUT_IMPORTED;
+    if (samples->modules.all.count && sample->depth &&
+        kernel_modules_claim(&samples->modules, samples->store,
+                             batch->frames.items + sample->first_frame, sample->depth))
+        batch_use_frames(batch, sample->first_frame);
+    samples->weight[event] += weight;
+    samples->idle_weight[event] += record->tid == 0 && is_in_kernel(record) ? weight : 0;
 }
 
 void replay_samples_count(const struct replay_samples *samples, struct run_facts *facts)

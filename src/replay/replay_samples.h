@@ -4,14 +4,18 @@
 #define REPLAY_REPLAY_SAMPLES_H
 
 #include "../engine/resolve.h"
+#include "kernel_modules.h"
 
 #include <symtop/run.h>
 
 struct replay_samples {
+    struct object_store *store;
+    struct kernel_modules modules;
     struct tasks *tasks;
     struct unwinder *unwinder;
     struct batch batch; /* for the owner to take and clear */
     uint64_t live, started, exited;
+    uint64_t weight[MAX_EVENTS], idle_weight[MAX_EVENTS];
 };
 
 /* It must not move afterwards. */

@@ -17,7 +17,7 @@
            "its writer may have been killed, be out of space or be still at work")
 
 #define NOTICE_NO_SAMPLES                                                                          \
-    NOTICE("no-samples", "the recording holds no samples",                                         \
+    NOTICE("no-samples", "the recording holds no samples%s",                                       \
            "record for longer, or while the target is busy")
 
 #define CODE_CHANGED_FILES "changed-files"
@@ -42,6 +42,17 @@
            " mappings and names came late, and some samples may be unnamed",                       \
            "record with smaller rings (-m)")
 
+#define NOTICE_DEFERRED_CHAINS_MISSING                                                             \
+    NOTICE("deferred-chains-missing",                                                              \
+           "%" PRIu64                                                                              \
+           " samples lack their user stack, whose deferred record was lost or never written",      \
+           "record with --call-graph fp, without `defer`")
+
+#define NOTICE_IDLE_SAMPLES                                                                        \
+    NOTICE("idle-samples",                                                                         \
+           "%.0f%% of %s is the idle task's, which perf records and which counts here as work",    \
+           "--sort comm shows it as swapper; symtop record leaves it out")
+
 #define NOTICE_FOLDED_NO_COUNT                                                                     \
     NOTICE("folded-no-count",                                                                      \
            "%.48s has lines that end in no count and are left out: %" PRIu64                       \
@@ -50,7 +61,12 @@
 
 #define NOTICE_FOLDED_ROUNDED                                                                      \
     NOTICE("folded-rounded", "%.48s has counts with a fraction, which are rounded: %" PRIu64,      \
-           "use a finer unit, and no separators between thousands")
+           "use a finer unit, or put a line with such a count first")
+
+#define NOTICE_FOLDED_NAMES_DROPPED                                                                \
+    NOTICE("folded-names-dropped",                                                                 \
+           "%.48s has more names than fit in memory, so %" PRIu64 " lines are partly [evicted]",   \
+           "raise --max-memory")
 
 #define NOTICE_FOLDED_TWO_COUNTS                                                                   \
     NOTICE("folded-two-counts",                                                                    \

@@ -30,7 +30,8 @@ static void make_room(struct input *input)
 
 const uint8_t *input_peek(struct input *input, size_t size)
 {
-    if (!input->block || input->at + size > INPUT_BLOCK_SIZE)
+    if (!input->block ||
+        (input_buffered(input) < size && input->at + size + INPUT_LEAST_READ > INPUT_BLOCK_SIZE))
         make_room(input);
     while (input_buffered(input) < size) {
         size_t got = input->read(input->source, input->block->bytes + input->end,

@@ -8,6 +8,9 @@
 #include <stdint.h>
 
 #define INPUT_BLOCK_SIZE ((size_t)256 << 10)
+/* `read` gets room for at least this much, such as one whole character. */
+#define INPUT_LEAST_READ 16
+#define INPUT_MAX_PEEK (INPUT_BLOCK_SIZE - INPUT_LEAST_READ)
 
 struct input_block;
 
@@ -22,8 +25,8 @@ struct input {
     size_t at, end;
 };
 
-/* The next `size` bytes, at most a block, or NULL where there are fewer. They stay valid until the
- * next call of this or input_skip(). */
+/* The next `size` bytes, or NULL where there are fewer. Unless they are buffered, `size` is at most
+ * INPUT_MAX_PEEK. They stay valid until the next call of this or input_skip(). */
 const uint8_t *input_peek(struct input *input, size_t size);
 /* How many bytes can be had without reading. */
 size_t input_buffered(const struct input *input);

@@ -1,6 +1,7 @@
 #include "header.h"
 
 #include <symtop/clock.h>
+#include <symtop/events.h>
 #include <symtop/text.h>
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #define MAX_ATTRS 256
+#define OLD_EVENT_NAME_SIZE 64
 #define MAX_IDS (UINT64_C(1) << 22)
 #define MAX_SECTION_SIZE (UINT64_C(64) << 20)
 
@@ -37,12 +39,8 @@ static struct event_info event_of(const struct perf_event_attr *attr)
                                .kernel_only = attr->exclude_user};
     if (is_clock && !event.period)
         event.period = MAX(NS_PER_S / MAX(event.frequency, 1), 1);
-    /* The name for a file that was cut before its own. */
-    if (is_clock)
-        text_copy(event.name, sizeof event.name, attr->config ? "task-clock" : "cpu-clock");
-    else if (attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES)
-        text_copy(event.name, sizeof event.name, "cycles");
-    else
+    /* The name for a file that is too old to have its own, or was cut before it. */
+    if (!event_name_of(attr->type, attr->config, event.name))
         snprintf(event.name, sizeof event.name, "type %u, config %#" PRIx64, event.type,
                  event.config);
     return event;
@@ -101,6 +99,20 @@ static void name_event(struct perf_header *header, const struct recorded_attr *a
 {
     if (attr && attr->event >= 0 && *name)
         text_copy(header->events[attr->event].name, sizeof header->events->name, name);
+}
+
+/* Until 2013, perf named events by their config alone, which only a tracepoint's makes plain. */
+static void name_tracepoints(struct perf_header *header, struct cursor in)
+{
+    while (in.left > sizeof(uint64_t)) {
+        uint64_t config = cursor_u64(&in);
+        char name[OLD_EVENT_NAME_SIZE + 1] = "";
+        cursor_copy(&in, name, MIN(in.left, OLD_EVENT_NAME_SIZE));
+        for (size_t i = 0; i < header->event_count && *name; i++)
+            if (header->events[i].type == PERF_TYPE_TRACEPOINT &&
+                header->events[i].config == config)
+                text_copy(header->events[i].name, sizeof header->events->name, name);
+    }
 }
 
 /* Older files pad a short id with zeros, and do not give its size. */
@@ -223,6 +235,8 @@ int perf_header_apply(struct perf_header *header, const void *record, size_t siz
     }
     if (head.type == TOOL_BUILD_ID) {
         add_build_id(header, head.misc, in);
+    } else if (head.type == TOOL_EVENT_TYPE) {
+        name_tracepoints(header, in);
     } else if (head.type == TOOL_FEATURE) {
         uint64_t feature = cursor_u64(&in);
         read_feature(header, feature, in);
@@ -262,6 +276,8 @@ static int read_attrs(struct perf_header *header, const struct recording_file *r
                      ? add_attr(header, attr, attr_size, cursor_over(ids.items, ids.count), error)
                      : refuse_damaged(header, error);
     }
+    if (read_section(recording, file->event_types, &attrs))
+        name_tracepoints(header, cursor_over(attrs.items, attrs.count));
     vec_free(&attrs);
     vec_free(&ids);
     return result;

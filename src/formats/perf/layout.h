@@ -17,7 +17,7 @@ struct perf_section {
 
 struct perf_file_header {
     uint64_t magic, size, attr_size;
-    struct perf_section attrs, data, unused;
+    struct perf_section attrs, data, event_types;
     uint64_t features[4]; /* a bit for each section that follows the records */
 };
 

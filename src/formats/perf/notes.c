@@ -30,10 +30,11 @@ struct field {
 /* The order of each list is the file format: only append. */
 static const struct field *const fields_of[NOTE_KIND_COUNT] = {
     [NOTE_VERSION] = ONE_NUMBER,
-    [NOTE_EVENT] = FIELDS(
-        FIELD(event_info, name), FIELD(event_info, type), FIELD(event_info, config),
-        FIELD(event_info, frequency), FIELD(event_info, period), FIELD(event_info, weight_is_time),
-        FIELD(event_info, user_only), FIELD(event_info, kernel_only), FIELD(event_info, wall)),
+    [NOTE_EVENT] = FIELDS(FIELD(event_info, name), FIELD(event_info, type),
+                          FIELD(event_info, config), FIELD(event_info, frequency),
+                          FIELD(event_info, period), FIELD(event_info, weight_is_time),
+                          FIELD(event_info, user_only), FIELD(event_info, kernel_only),
+                          FIELD(event_info, wall), FIELD(event_info, has_fractions)),
     [NOTE_BEGIN] = ONE_NUMBER,
     [NOTE_FACTS] = FIELDS(FIELD(run_facts, target), FIELD(run_facts, ending),
                           FIELD(run_facts, scope), FIELD(run_facts, has_stacks),

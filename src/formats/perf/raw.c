@@ -1,5 +1,7 @@
 #include "raw.h"
 
+#include "deferred.h"
+
 #include <inttypes.h>
 
 /* Past this, the older half goes on without waiting for the round to end. */
@@ -25,6 +27,7 @@ struct raw_reader {
     bool knows_kernel;
     struct run_facts facts;
     struct map counts; /* each counter's last value, plus one */
+    struct deferred_chains deferred;
     struct batch losses;
     /* perf tells of losses as they happen, and newer ones add the counters' totals at the end. */
     uint64_t lost, lost_by_counters;
@@ -81,8 +84,8 @@ static void deliver_for(struct raw_reader *reader, const struct recorded_attr *a
     if (!attr || attr->event >= (int)reader->event_count)
         reader->of_unknown_events++;
     else if (attr->event >= 0)
-        sink->sample(sink->context, record, (size_t)attr->event,
-                     weight ? weight : MAX(reader->header->events[attr->event].period, 1));
+        deferred_take_sample(&reader->deferred, sink, record, (size_t)attr->event,
+                             weight ? weight : MAX(reader->header->events[attr->event].period, 1));
 }
 
 /* A sample that reads counters stands for each of them, weighted by how far it has moved. */
@@ -147,7 +150,12 @@ static void deliver(struct raw_reader *reader, const struct recorded_attr *attr,
         deliver_sample(reader, attr, record);
     } else if (record->type == PERF_RECORD_LOST) {
         deliver_loss(reader, record->time, record->lost, record->cpu);
+    } else if (record->type == RECORD_CALLCHAIN_DEFERRED) {
+        deferred_take_chain(&reader->deferred, sink, record);
     } else {
+        if (record->type == PERF_RECORD_EXIT ||
+            (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC))
+            deferred_end_thread(&reader->deferred, sink, record->tid);
         if (record->type == PERF_RECORD_MMAP2)
             perf_header_identify(reader->header, record);
         if (record->type == PERF_RECORD_MMAP2 && record->pid >= 0)
@@ -199,10 +207,10 @@ static void hold_back(struct raw_reader *reader, struct input *input, struct wai
 
 static bool is_wanted(uint32_t type)
 {
-    const uint64_t wanted = 1U << PERF_RECORD_SAMPLE | 1U << PERF_RECORD_MMAP |
-                            1U << PERF_RECORD_MMAP2 | 1U << PERF_RECORD_COMM |
-                            1U << PERF_RECORD_FORK | 1U << PERF_RECORD_EXIT |
-                            1U << PERF_RECORD_LOST | 1U << PERF_RECORD_LOST_SAMPLES;
+    const uint64_t wanted =
+        1U << PERF_RECORD_SAMPLE | 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 |
+        1U << PERF_RECORD_COMM | 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_EXIT |
+        1U << PERF_RECORD_LOST | 1U << PERF_RECORD_LOST_SAMPLES | 1U << RECORD_CALLCHAIN_DEFERRED;
     return wanted >> type & 1;
 }
 
@@ -254,6 +262,7 @@ bool raw_reader_finish(struct raw_reader *reader)
     struct recording_file *recording = reader->recording;
     const struct recording_sink *sink = recording->sink;
     deliver_waiting(reader, UINT64_MAX, reader->waiting.count);
+    deferred_flush(&reader->deferred, sink);
     begin(reader, reader->delivered);
     if (!reader->event_count)
         return false;
@@ -265,6 +274,9 @@ bool raw_reader_finish(struct raw_reader *reader)
         recording_file_warn(recording,
                             notice_make(NOTICE_UNKNOWN_EVENT_RECORDS, recording->short_name,
                                         reader->of_unknown_events));
+    if (reader->deferred.incomplete)
+        recording_file_warn(
+            recording, notice_make(NOTICE_DEFERRED_CHAINS_MISSING, reader->deferred.incomplete));
     if (reader->late_records)
         recording_file_warn(recording, notice_make(NOTICE_UNSORTED_RECORDS, recording->short_name,
                                                    reader->late_records));
@@ -278,6 +290,7 @@ void raw_reader_free(struct raw_reader *reader)
     vec_each (record, &reader->waiting)
         input_release(record->block);
     vec_free(&reader->waiting);
+    deferred_flush(&reader->deferred, NULL);
     map_free(&reader->counts);
     batch_free(&reader->losses);
     free(reader);

@@ -126,7 +126,8 @@ static bool take_opening_note(struct unwound_reader *reader, enum note_kind kind
     const struct recording_sink *sink = reader->recording->sink;
     if (kind == NOTE_EVENT && reader->event_count < MAX_EVENTS) {
         reader->events[reader->event_count++] = value->event;
-        return value->event.period || !(value->event.wall || value->event.weight_is_time);
+        return value->event.period ||
+               !(value->event.wall || value->event.has_fractions || value->event.weight_is_time);
     }
     if (kind == NOTE_BEGIN && reader->event_count) {
         sink->begin(sink->context, value->number, reader->events, reader->event_count);
