@@ -10,12 +10,20 @@
 #define TIME_NEVER UINT64_MAX
 
 uint64_t clock_now(void);
+/* Another clock, or 0 if it is gone. */
+uint64_t clock_read(clockid_t clock);
 
 /* CPU time that this process has used. */
 uint64_t clock_own_cpu(void);
 
 /* The timeout for poll() that ends at `deadline`; -1 for TIME_NEVER. */
 int clock_ms_until(uint64_t deadline);
+
+/* TIME_NEVER where the length is that, or 0. */
+static inline uint64_t clock_deadline(uint64_t from, uint64_t length)
+{
+    return length && length != TIME_NEVER ? from + length : TIME_NEVER;
+}
 
 static inline struct timespec clock_timespec(uint64_t ns)
 {

@@ -17,9 +17,6 @@ void message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Runs the hooks, prints the message and exits with status 1. For a lack of memory only. */
 _Noreturn void fatal(const char *cause);
 
-/* Runs the hooks and exits, for when the main thread is stuck writing. */
-_Noreturn void exit_abruptly(int status);
-
 /* Registers clean-up that must happen even in fatal(), such as restoring the terminal. */
 void fatal_add_hook(void (*hook)(void));
 /* Runs each at most once. */

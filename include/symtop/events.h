@@ -29,9 +29,17 @@ int events_each(void (*visit)(void *context, const char *name, const char *alias
 bool event_name_of(uint32_t type, uint64_t config, char name[32]);
 
 bool event_is_clock(const struct event *event);
+bool event_type_is_hardware(uint32_t type);
+/* On a hybrid processor, each kind of core has a PMU of its own, whose type a raw event needs. */
+uint32_t event_raw_type_on(int cpu);
 
 /* The attributes that say what to count, and none that say how. */
 struct perf_event_attr event_attr(const struct event *event);
+
+/* An event that counts nothing, on the clock that all rings must share. */
+struct perf_event_attr event_dummy_attr(void);
+/* Asks for build ids in MMAP2 records, which kernels before 5.12 refuse. */
+void event_ask_build_ids(struct perf_event_attr *attr);
 
 struct permissions {
     bool kernel;                 /* may sample kernel code */

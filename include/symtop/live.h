@@ -41,7 +41,8 @@ struct sampling_options {
     enum unwind_method unwinder;
     size_t ring_size;    /* 0 to choose one */
     const char *readers; /* the value of --threads, or NULL */
-    bool wall, overwrite;
+    bool wall, overwrite, no_bpf;
+    bool may_lower_frequency; /* it was not given on the command line */
 };
 
 struct control_options {
@@ -77,9 +78,17 @@ struct live_options {
     struct control_options control;
     struct output_options output;
     enum consumer consumer;
+    /* Called on another thread, every few seconds, while the run is over and the consumer has not
+     * called live_finish(). `status` is the one that symtop would exit with. */
+    void (*consumer_stuck)(const struct live_options *options, int status);
     const char *symfs;
     uint64_t max_memory;
 };
+
+static inline bool live_options_allow_dumps(const struct live_options *options)
+{
+    return options->output.switches || options->output.last_ns || options->sampling.overwrite;
+}
 
 enum exit_status {
     STATUS_OK = 0,
@@ -89,14 +98,32 @@ enum exit_status {
     STATUS_NOT_FOUND = 127,
 };
 
-/* Call it on the main thread, before any other exists. The options must outlive the engine.
- * Returns STATUS_OK once sampling runs. */
-enum exit_status live_start(const struct live_options *options, struct engine **engine,
-                            struct error *error);
+struct live;
+
+/* Opens the control channels, and forks the command, held before its exec. Call it on the main
+ * thread, before any other exists and before signals are blocked. The options must outlive it.
+ * live_free() is due after a failure too. */
+enum exit_status live_new(const struct live_options *options, struct live **made,
+                          struct error *error);
+/* Returns STATUS_OK once sampling runs. The functions below need that. */
+enum exit_status live_start(struct live *live, struct error *error);
+struct engine *live_engine(struct live *live);
+
+enum live_request {
+    LIVE_STOP,
+    LIVE_DUMP,
+    LIVE_CHILD_ENDED,
+    LIVE_PAUSE,
+    LIVE_RESUME,
+};
+
+/* Thread-safe, and never blocks. */
+void live_request(struct live *live, enum live_request request);
 
 /* Ends sampling and a launched command, and completes the files. Returns symtop's exit status, or
- * a negative errno after a failure. */
-int live_finish(struct engine *engine, struct error *error);
-void live_free(struct engine *engine);
+ * a negative errno after a failure. If an output is still pending then (pending_output.h), its
+ * writer is stuck, and live_free() would be too. */
+int live_finish(struct live *live, struct error *error);
+void live_free(struct live *live);
 
 #endif

@@ -10,6 +10,7 @@
 void pending_output_begin(const char *path);
 void pending_output_end(const char *path);
 
+bool pending_outputs_exist(void);
 /* Names them, with commas. Returns whether there are any. */
 bool pending_outputs_describe(char *text, size_t size);
 

@@ -56,21 +56,3 @@ void fatal(const char *cause)
     message("%s", cause);
     _exit(1);
 }
-
-static void *run_hooks_on_thread(void *unused)
-{
-    fatal_run_hooks();
-    return unused;
-}
-
-void exit_abruptly(int status)
-{
-    /* The hooks may block on the same terminal, so they get a thread and a second. */
-    pthread_t thread;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (pthread_create(&thread, NULL, run_hooks_on_thread, NULL) == 0)
-        pthread_timedjoin_np(thread, NULL, &deadline);
-    _exit(status);
-}

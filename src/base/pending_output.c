@@ -26,6 +26,14 @@ void pending_output_end(const char *path)
     pthread_mutex_unlock(&lock);
 }
 
+bool pending_outputs_exist(void)
+{
+    pthread_mutex_lock(&lock);
+    bool exist = paths.count;
+    pthread_mutex_unlock(&lock);
+    return exist;
+}
+
 bool pending_outputs_describe(char *text, size_t size)
 {
     *text = '\0';

@@ -1,5 +1,6 @@
 #include "syscall.h"
 
+#include <symtop/cpus.h>
 #include <symtop/events.h>
 #include <symtop/memory.h>
 #include <symtop/small_file.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
 #include <unistd.h>
 
 static const struct named_event {
@@ -203,6 +205,47 @@ bool event_is_clock(const struct event *event)
 {
     return event->type == PERF_TYPE_SOFTWARE &&
            (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool event_type_is_hardware(uint32_t type)
+{
+    return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+}
+
+uint32_t event_raw_type_on(int cpu)
+{
+    uint32_t type = PERF_TYPE_RAW;
+    /* Only the PMUs of cores have a file `cpus`; the others have `cpumask`. */
+    glob_t found = {0};
+    glob("/sys/bus/event_source/devices/*/cpus", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char text[1024], *path = found.gl_pathv[i];
+        struct cpus cpus;
+        if (small_file_read(text, sizeof text, "%s", path) > 0 && cpus_parse(text, &cpus) &&
+            cpus_has(&cpus, cpu)) {
+            memcpy(strrchr(path, '/'), "/type", sizeof "/type");
+            type = (uint32_t)small_file_number(path, PERF_TYPE_RAW);
+        }
+    }
+    globfree(&found);
+    return type;
+}
+
+struct perf_event_attr event_dummy_attr(void)
+{
+    return (struct perf_event_attr){.size = sizeof(struct perf_event_attr),
+                                    .type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1,
+                                    .use_clockid = 1,
+                                    .clockid = CLOCK_MONOTONIC};
+}
+
+void event_ask_build_ids(struct perf_event_attr *attr)
+{
+    /* Older headers lack the field's name. It is bit 34 of the flags, which follow read_format. */
+    ((uint8_t *)attr)[offsetof(struct perf_event_attr, read_format) + 8 + 34 / 8] |= 1 << 34 % 8;
 }
 
 struct perf_event_attr event_attr(const struct event *event)

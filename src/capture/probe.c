@@ -1,6 +1,5 @@
 #include "syscall.h"
 
-#include <symtop/capture.h>
 #include <symtop/events.h>
 #include <symtop/small_file.h>
 
@@ -37,10 +36,12 @@ static int explain_refusal(int code, struct error *error)
     if (code != EACCES && code != EPERM)
         return error_set(error, code, "perf_event_open failed: %s", strerror(code));
     int paranoia = permissions_paranoia();
+    /* These levels are Debian's and Ubuntu's, whose patches accept CAP_SYS_ADMIN alone. */
     if (paranoia > 2)
         return error_set(error, code,
-                         "kernel.perf_event_paranoid is %d, which lets no ordinary user profile; "
-                         "run symtop as root, or run `sudo sysctl kernel.perf_event_paranoid=2`",
+                         "kernel.perf_event_paranoid is %d, which lets no ordinary user profile, "
+                         "even with CAP_PERFMON; run symtop as root (in a container, with "
+                         "--cap-add SYS_ADMIN), or run `sudo sysctl kernel.perf_event_paranoid=2`",
                          paranoia);
     return error_set(error, code,
                      "perf_event_open is forbidden here, though kernel.perf_event_paranoid is %d; "
@@ -52,14 +53,14 @@ static int explain_refusal(int code, struct error *error)
 
 int permissions_probe(struct permissions *permissions, struct error *error)
 {
-    const struct perf_event_attr plain = capture_dummy_attr();
+    const struct perf_event_attr plain = event_dummy_attr();
     int result = try_open(plain, 0, -1);
     if (result < 0)
         return explain_refusal(-result, error);
 
     struct perf_event_attr kernel = plain, build_ids = plain, lost_counts = plain;
     kernel.exclude_kernel = 0;
-    capture_ask_build_ids(&build_ids);
+    event_ask_build_ids(&build_ids);
     lost_counts.read_format = FORMAT_LOST;
     *permissions = (struct permissions){.kernel = try_open(kernel, 0, -1) == 0,
                                         .machine = try_open(plain, -1, sched_getcpu()) == 0,

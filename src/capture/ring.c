@@ -1,6 +1,6 @@
 #include "syscall.h"
 
-#include <symtop/capture.h>
+#include <symtop/events.h>
 #include <symtop/memory.h>
 #include <symtop/records.h>
 #include <symtop/ring.h>
@@ -14,7 +14,7 @@
 
 int ring_open(struct ring *ring, int cpu, const struct ring_options *options)
 {
-    struct perf_event_attr attr = capture_dummy_attr();
+    struct perf_event_attr attr = event_dummy_attr();
     attr.disabled = 1;
     attr.watermark = 1;
     attr.wakeup_watermark = (uint32_t)options->watermark;

@@ -29,6 +29,7 @@ static int complete_sampling(struct options *options, struct error *error)
     struct sampling_options *sampling = &options->live.sampling;
     if (options->has_frequency && options->has_period)
         return refuse(error, "-F and -c both set the rate; give one of them");
+    sampling->may_lower_frequency = !options->has_frequency;
     if (options->has_period)
         sampling->frequency = 0;
     if (sampling->overwrite && !options->has_call_graph)
@@ -96,7 +97,7 @@ static int complete_files(struct options *options, bool *uses_stdout, struct err
 static int check_dumps(const struct live_options *live, bool uses_stdout, struct error *error)
 {
     const struct output_options *output = &live->output;
-    bool dumps = output->switches || output->last_ns || live->sampling.overwrite;
+    bool dumps = live_options_allow_dumps(live);
     if (dumps && !output->files.count)
         return refuse(error, "--switch-output and --last write files; name one with -o");
     if (output->switches && uses_stdout)

@@ -321,6 +321,16 @@ HANDLER(set_sort)
     return 0;
 }
 
+HANDLER(set_frames)
+{
+    static const char *const words[] = {"mixed", "script", "native", "all"};
+    int mode = choose(value, words, COUNT_OF(words));
+    if (mode < 0)
+        return expected(error, "mixed, script, native or all", value);
+    options->view.query.frames = FRAMES_MIXED + (unsigned)mode;
+    return 0;
+}
+
 HANDLER(set_percent_limit)
 {
     double limit;
@@ -374,6 +384,7 @@ SETTER(set_no_inherit, live.target.no_inherit, true)
 SETTER(keep_call_graph, live.sampling.call_graph, options->live.sampling.call_graph)
 SETTER(set_wall, live.sampling.wall, true)
 SETTER(set_readers, live.sampling.readers, value ? value : "cpu")
+SETTER(set_no_bpf, live.sampling.no_bpf, true)
 SETTER(set_overwrite, live.sampling.overwrite, true)
 SETTER(set_channel, live.control.channel, value)
 SETTER(set_zero, zero, true)
@@ -414,7 +425,7 @@ const struct option_entry option_table[] = {
     {NULL, 0, "scope", "auto|task|thread|cpu", LIVE, true, set_scope, "how counters are attached"},
 
     {"Sampling", 'e', "event", "EVENT[,...]", PROFILED, false, add_events,
-     "what to sample (default: cycles, else cpu-clock)"},
+     "what to sample (default: cpu-clock)"},
     {NULL, 'F', "freq", "HZ", LIVE, true, set_frequency, "samples a second (default: 999)"},
     {NULL, 'c', "count", "PERIOD", LIVE, false, set_period, "one sample in so many events"},
     {NULL, 0, "call-graph", "dwarf[,BYTES]|fp|none", LIVE, true, set_call_graph,
@@ -423,6 +434,8 @@ const struct option_entry option_table[] = {
     {NULL, 0, "unwinder", "auto|libunwind", PROFILED, true, set_unwinder,
      "libunwind sends every frame down the general path"},
     {NULL, 0, "wall", NULL, LIVE, false, set_wall, "count waiting time as well as running time"},
+    {NULL, 0, "no-bpf", NULL, LIVE, true, set_no_bpf,
+     "load no BPF program; script frames are then approximate"},
     {NULL, 'm', "mmap-pages", "PAGES|SIZE", LIVE, true, set_ring_size,
      "ring size for each CPU and event"},
     {NULL, 0, "threads", "[=N|cpu|core|package|numa|CPUS/AFFINITY:...]", LIVE, true, set_readers,
@@ -468,6 +481,8 @@ const struct option_entry option_table[] = {
      "show total shares too, as is the default"},
     {NULL, 0, "inline", NULL, PROFILED, true, set_inline,
      "inlined functions are frames and rows of their own"},
+    {NULL, 0, "frames", "mixed|script|native|all", PROFILED, true, set_frames,
+     "which of script and native frames a stack holds"},
     {NULL, 0, "stdio", NULL, SHOWN, false, set_stdio, "print the table as plain text"},
     {NULL, 0, "theme", "NAME|FILE", SHOWN, true, set_theme, "the screen's colours"},
     {NULL, 0, "ascii", NULL, SHOWN, true, set_ascii, "draw with ASCII characters only"},

@@ -1,12 +1,13 @@
-#include "engine_internal.h"
+#include <symtop/engine_source.h>
 
 #include <symtop/clock.h>
 #include <symtop/formats.h>
-#include <symtop/pending_output.h>
 #include <symtop/text.h>
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,36 +15,80 @@
 /* Past this the oldest go, so that a consumer that is stuck costs no memory. */
 #define MAX_MESSAGES 256
 
+struct engine {
+    const struct engine_operations *operations;
+    void *source;
+    struct object_store *store;
+    struct profile *profile;
+    uint64_t created;
+    int notification_fd;
+    atomic_uint notifications;
+
+    pthread_mutex_t lock; /* guards what follows */
+    VEC(char *) messages;
+    struct notice notices[MAX_NOTICES];
+    size_t notice_count;
+};
+
 static void names_arrived(void *engine)
 {
     engine_notify(engine, NOTIFY_NAMES);
 }
 
-int engine_init(struct engine *engine, const struct engine_operations *operations,
-                const struct object_store_options *store_options, uint64_t max_memory,
-                struct error *error)
+static void raise_notice(void *engine, const struct notice *notice)
 {
-    *engine = (struct engine){.operations = operations, .created = clock_now()};
-    pthread_mutex_init(&engine->lock, NULL);
-    engine->notification_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (engine->notification_fd < 0)
-        return error_set(error, errno, "cannot create an eventfd: %m");
-    engine->store = object_store_new(store_options);
-    object_store_on_change(engine->store, names_arrived, engine);
-    engine->profile = profile_new(engine->store, max_memory);
-    return 0;
+    engine_add_notice(engine, *notice);
 }
 
-void engine_release(struct engine *engine)
+struct engine *engine_new(const struct engine_operations *operations, void *source,
+                          const struct object_store_options *store_options, uint64_t max_memory,
+                          struct error *error)
 {
+    int notification_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (notification_fd < 0) {
+        error_set(error, errno, "cannot create an eventfd: %m");
+        return NULL;
+    }
+    struct engine *engine = mem_zalloc(1, sizeof *engine);
+    *engine = (struct engine){.operations = operations,
+                              .source = source,
+                              .store = object_store_new(store_options),
+                              .created = clock_now(),
+                              .notification_fd = notification_fd,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    object_store_on_change(engine->store, names_arrived, engine);
+    object_store_on_notice(engine->store, raise_notice, engine);
+    engine->profile = profile_new(engine->store, max_memory);
+    return engine;
+}
+
+void engine_free(struct engine *engine)
+{
+    if (!engine)
+        return;
     profile_free(engine->profile);
     object_store_free(engine->store);
-    if (engine->notification_fd >= 0)
-        close(engine->notification_fd);
+    close(engine->notification_fd);
     vec_each (text, &engine->messages)
         free(*text);
     vec_free(&engine->messages);
     pthread_mutex_destroy(&engine->lock);
+    free(engine);
+}
+
+void *engine_source(struct engine *engine)
+{
+    return engine->source;
+}
+
+struct object_store *engine_store(struct engine *engine)
+{
+    return engine->store;
+}
+
+bool engine_is_quitting(struct engine *engine)
+{
+    return engine->notifications & NOTIFY_QUIT;
 }
 
 void engine_notify(struct engine *engine, unsigned notifications)
@@ -102,18 +147,6 @@ void engine_say(struct engine *engine, const char *format, ...)
     engine_notify(engine, NOTIFY_MESSAGE);
 }
 
-void engine_notice(struct engine *engine, const char *remedy, const char *cause_format, ...)
-{
-    struct notice notice = {0};
-    va_list arguments;
-    va_start(arguments, cause_format);
-    vsnprintf(notice.cause, sizeof notice.cause, cause_format, arguments);
-    va_end(arguments);
-    text_copy(notice.remedy, sizeof notice.remedy, remedy);
-    text_copy(notice.code, sizeof notice.code, remedy);
-    engine_add_notice(engine, notice);
-}
-
 static bool is_same_notice(const struct notice *a, const struct notice *b)
 {
     return strcmp(a->code, b->code) == 0 && (*a->code || strcmp(a->cause, b->cause) == 0);
@@ -145,19 +178,20 @@ struct profile *engine_profile(struct engine *engine)
 void engine_facts(struct engine *engine, struct run_facts *facts)
 {
     memset(facts, 0, sizeof *facts);
-    engine->operations->facts(engine, facts);
+    engine->operations->facts(engine->source, facts);
     facts->own_cpu_ns = clock_own_cpu();
     facts->elapsed_ns = clock_now() - engine->created;
     pthread_mutex_lock(&engine->lock);
     facts->notice_count = engine->notice_count;
     memcpy(facts->notices, engine->notices, sizeof facts->notices);
     pthread_mutex_unlock(&engine->lock);
+    profile_notices(engine->profile, facts);
 }
 
 void engine_catch_up(struct engine *engine)
 {
     if (engine->operations->catch_up)
-        engine->operations->catch_up(engine);
+        engine->operations->catch_up(engine->source);
     object_store_poll(engine->store);
 }
 
@@ -169,14 +203,15 @@ void engine_want_kernel_names(struct engine *engine)
 void engine_set_paused(struct engine *engine, bool paused)
 {
     if (engine->operations->set_paused)
-        engine->operations->set_paused(engine, paused);
+        engine->operations->set_paused(engine->source, paused);
 }
 
 char *engine_command_output(struct engine *engine, size_t *size)
 {
     *size = 0;
-    return engine->operations->command_output ? engine->operations->command_output(engine, size)
-                                              : NULL;
+    return engine->operations->command_output
+               ? engine->operations->command_output(engine->source, size)
+               : NULL;
 }
 
 int engine_check_save(const char *path, struct error *error)
@@ -192,9 +227,6 @@ int engine_save(struct engine *engine, const struct query *query, const struct t
         return -EINVAL;
     struct run_facts facts;
     engine_facts(engine, &facts);
-    pending_output_begin(path);
-    int result =
-        format_save(format, &(struct report){engine->profile, query, style, &facts}, path, error);
-    pending_output_end(path);
-    return result;
+    return format_save(format, &(struct report){engine->profile, query, style, &facts}, path,
+                       error);
 }

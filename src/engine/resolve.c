@@ -1,4 +1,4 @@
-#include "resolve.h"
+#include <symtop/resolve.h>
 
 #include <symtop/clock.h>
 #include <symtop/text.h>
@@ -24,16 +24,23 @@ struct batch_sample thread_sample(const struct thread *thread, uint64_t time)
     return sample;
 }
 
-void resolve_sample(struct unwinder *unwinder, const struct record *record,
-                    const struct thread *thread, size_t event, uint64_t weight, struct batch *batch)
+struct batch_sample sample_fields(const struct record *record, const struct thread *thread,
+                                  size_t event, uint64_t weight)
 {
-    struct unwound_stack stack =
-        unwind_sample(unwinder, record, thread_space_at(thread, record->time));
     struct batch_sample sample = thread_sample(thread, record->time);
     sample.weight = weight;
     sample.count = 1;
     sample.cpu = record->cpu;
     sample.event = (uint8_t)event;
+    return sample;
+}
+
+void resolve_sample(struct unwinder *unwinder, const struct record *record,
+                    const struct thread *thread, size_t event, uint64_t weight, struct batch *batch)
+{
+    struct unwound_stack stack =
+        unwind_sample(unwinder, record, thread_space_at(thread, record->time));
+    struct batch_sample sample = sample_fields(record, thread, event, weight);
     sample.cut = (uint8_t)stack.cut;
     batch_add_sample(batch, &sample, stack.frames, stack.depth);
 }

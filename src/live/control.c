@@ -132,6 +132,28 @@ bool control_feed(struct control *control, char byte, struct control_command *co
     return *line;
 }
 
+void control_read(struct control *control)
+{
+    ssize_t length = read(control->fd, control->input, sizeof control->input);
+    if (length < 0 && errno == EAGAIN)
+        return;
+    /* The end of the input ends a command too. */
+    if ((control->has_ended = length <= 0))
+        control->input[0] = '\n';
+    control->input_size = (size_t)MAX(length, 1);
+    control->input_used = 0;
+}
+
+bool control_next(struct control *control, struct control_command *command)
+{
+    while (control->input_used < control->input_size)
+        if (control_feed(control, control->input[control->input_used++], command))
+            return true;
+    if (control->has_ended)
+        control_close(control);
+    return false;
+}
+
 bool control_reply(const struct control *control)
 {
     if (control->ack_fd < 0)

@@ -29,6 +29,9 @@ struct control {
     bool one_byte, owns_fds, too_long;
     size_t length;
     char pending[CONTROL_MAX_COMMAND + 1];
+    char input[512]; /* read, and fed up to input_used */
+    size_t input_size, input_used;
+    bool has_ended;
 };
 
 #define CONTROL_NONE ((struct control){.fd = -1, .ack_fd = -1})
@@ -41,6 +44,11 @@ void control_close(struct control *control);
 /* Takes the next byte from the channel. Returns true where it completes a command, which is valid
  * until the next call. */
 bool control_feed(struct control *control, char byte, struct control_command *command);
+
+/* Call it when `fd` is readable, and control_next() has returned false. */
+void control_read(struct control *control);
+/* Takes the next command of what was read. After the input's last, it closes the channel. */
+bool control_next(struct control *control, struct control_command *command);
 
 /* Returns false if the reply could not be sent without waiting. */
 bool control_reply(const struct control *control);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define KIB ((size_t)1024)
@@ -22,13 +23,29 @@
 #define RING_HOLDS_MS 60
 #define ALL_RINGS_BUDGET (256 * MIB)
 #define WAIT_STACK_FREQUENCY 200
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 
 #define IDENTITY (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
+static const struct scope_rules {
+    const char *name;
+    enum counter_mode following_children, without_children;
+} scopes[] = {
+    [SCOPE_AUTO] = {.name = "auto"},
+    [SCOPE_TASK] = {"task", COUNTERS_INHERITED, COUNTERS_PER_THREAD},
+    [SCOPE_THREAD] = {"thread", COUNTERS_PER_THREAD, COUNTERS_PER_THREAD},
+    [SCOPE_CPU] = {"cpu", COUNTERS_PER_CPU, COUNTERS_PER_CPU},
+};
+
 const char *scope_name(enum scope scope)
 {
-    static const char *const names[] = {"auto", "task", "thread", "cpu"};
-    return names[scope];
+    return scopes[scope].name;
+}
+
+static enum counter_mode counter_mode_of(enum scope scope, const struct target *target)
+{
+    return target->follows_children ? scopes[scope].following_children
+                                    : scopes[scope].without_children;
 }
 
 static int choose_cpus(struct plan *plan, const struct cpus *wanted, struct error *error)
@@ -54,10 +71,10 @@ static bool descriptors_suffice(const struct plan *plan, const struct sampling_o
         threads += process->threads;
     vec_free(&found);
 
-    size_t lanes = MAX(options->events.count, 1) + 1 + (options->wall ? 2 : 0);
+    size_t sets = MAX(options->events.count, 1) + 1 + (options->wall ? 2 : 0);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    return threads * lanes * cpus_count(&plan->online) + SPARE_DESCRIPTORS <= limit.rlim_max;
+    return threads * sets * cpus_count(&plan->online) + SPARE_DESCRIPTORS <= limit.rlim_max;
 }
 
 static bool is_small(const struct plan *plan)
@@ -92,20 +109,44 @@ static int choose_scope(struct plan *plan, enum scope wanted, const struct targe
     return 0;
 }
 
-static int choose_default_event(struct event *event, bool wall,
-                                const struct permissions *permissions, struct error *error)
+static uint64_t most_frequency(void)
 {
-    if (!wall && event_parse("cycles", event, error) == 0 &&
-        event_probe(event, permissions, error) == 0)
-        return 0;
-    event_parse("cpu-clock", event, error);
-    return event_probe(event, permissions, error);
+    return (uint64_t)MAX(small_file_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000),
+                         1);
+}
+
+/* A clock that ticks at a whole number of hertz keeps step with the target's own timers, and then
+ * sees one phase of its work only. A rate a little lower drifts through all phases within a second
+ * or so; the golden ratio's fraction keeps it furthest from every whole rate and its harmonics.
+ * Samples weigh the true period. */
+static uint64_t drifting_period(uint64_t frequency)
+{
+    const double fraction = 0.381966;
+    double wanted = (double)frequency, offset = wanted * fraction / 10;
+    if (frequency >= 10)
+        offset = MIN((int)offset, 2) + fraction;
+    return (uint64_t)((double)NS_PER_S / (wanted - offset));
+}
+
+bool plan_has_round_period(const struct plan *plan)
+{
+    const struct event_info *event = &plan->events[0];
+    return event->weight_is_time && !event->frequency && event->period % NS_PER_MS == 0;
+}
+
+const char *plan_slower_rate_remedy(const struct plan *plan)
+{
+    return plan->events[0].frequency ? "lower -F" : "raise -c";
+}
+
+uint32_t plan_stack_bytes(const struct plan *plan)
+{
+    return plan->sets[0].attr.sample_stack_user;
 }
 
 static int check_rate(const struct sampling_options *options, const struct event *event,
                       struct error *error)
 {
-    long most = small_file_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
     if (event_is_clock(event) &&
         (options->frequency > MAX_CLOCK_FREQUENCY ||
          (options->period && options->period < NS_PER_S / MAX_CLOCK_FREQUENCY)))
@@ -114,9 +155,11 @@ static int check_rate(const struct sampling_options *options, const struct event
                          "(nanoseconds) or more",
                          event->name, MAX_CLOCK_FREQUENCY, MAX_CLOCK_FREQUENCY,
                          (int)(NS_PER_S / MAX_CLOCK_FREQUENCY));
-    if (options->frequency > (uint64_t)most)
+    if (options->frequency > most_frequency() && !options->may_lower_frequency)
         return error_set(error, EINVAL,
-                         "kernel.perf_event_max_sample_rate allows %ld Hz at most; lower -F", most);
+                         "kernel.perf_event_max_sample_rate allows %" PRIu64
+                         " Hz at most; lower -F",
+                         most_frequency());
     return 0;
 }
 
@@ -148,12 +191,20 @@ static size_t power_of_two_from(size_t least)
     return size;
 }
 
-uint64_t plan_expected_rate(const struct event_info *event)
+static uint64_t expected_rate(const struct event_info *event)
 {
     if (event->weight_is_time)
         return NS_PER_S / event->period;
     /* A fixed period on anything but a clock says nothing of the rate. */
     return event->frequency ? event->frequency : MAX_CLOCK_FREQUENCY;
+}
+
+uint64_t plan_cpu_rate(const struct plan *plan)
+{
+    uint64_t rate = 0;
+    for (size_t i = 0; i < plan->event_count; i++)
+        rate += expected_rate(&plan->events[i]);
+    return rate;
 }
 
 static size_t sample_ring_size(const struct plan *plan, const struct sampling_options *options,
@@ -162,30 +213,31 @@ static size_t sample_ring_size(const struct plan *plan, const struct sampling_op
     if (options->ring_size)
         return power_of_two_from(options->ring_size);
     bool is_large = options->call_graph == CALL_GRAPH_DWARF || options->overwrite;
-    size_t wanted = sample_size(options) * plan_expected_rate(event) * RING_HOLDS_MS / 1000;
+    size_t wanted = sample_size(options) * expected_rate(event) * RING_HOLDS_MS / 1000;
     size_t size = power_of_two_from(MAX(wanted, is_large ? 4 * MIB : 512 * KIB));
     while (size > 2 * MIB && size * cpus_count(&plan->sampled) > ALL_RINGS_BUDGET)
         size /= 2;
     return size;
 }
 
-static struct lane *add_lane(struct plan *plan, struct perf_event_attr attr, enum reach reach,
-                             size_t ring_size, size_t smallest_ring)
+static struct ring_set *add_ring_set(struct plan *plan, struct perf_event_attr attr,
+                                     enum counter_mode mode, size_t ring_size, size_t smallest_ring)
 {
-    struct lane *lane = &plan->lanes[plan->lane_count++];
+    struct ring_set *set = &plan->sets[plan->set_count++];
     attr.sample_id_all = 1;
     attr.sample_type |= IDENTITY;
-    *lane = (struct lane){.attr = attr,
-                          .reach = reach,
-                          .cpus = plan->online,
-                          .ring = {.size = ring_size, .watermark = ring_size / 4},
-                          .smallest_ring = MIN(power_of_two_from(smallest_ring), ring_size)};
-    return lane;
+    *set = (struct ring_set){.attr = attr,
+                             .mode = mode,
+                             .cpus = plan->online,
+                             .ring = {.size = ring_size, .watermark = ring_size / 4},
+                             .smallest_ring = MIN(power_of_two_from(smallest_ring), ring_size)};
+    return set;
 }
 
-static enum reach per_task_reach(const struct target *target)
+static bool is_in_first_pid_namespace(void)
 {
-    return target->follows_children ? REACH_FAMILY : REACH_THREAD;
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE_INODE;
 }
 
 static int add_event(struct plan *plan, const struct sampling_options *options,
@@ -197,7 +249,7 @@ static int add_event(struct plan *plan, const struct sampling_options *options,
     struct event_info *info = &plan->events[plan->event_count++];
     *info = (struct event_info){.type = event->type,
                                 .config = event->config,
-                                .frequency = options->frequency,
+                                .frequency = MIN(options->frequency, most_frequency()),
                                 .period = options->period,
                                 .weight_is_time = event_is_clock(event),
                                 .user_only = event->user_only,
@@ -205,7 +257,10 @@ static int add_event(struct plan *plan, const struct sampling_options *options,
                                 .wall = options->wall};
     text_copy(info->name, sizeof info->name, event->name);
     if (info->weight_is_time && !info->period)
-        info->period = NS_PER_S / info->frequency;
+        info->period = drifting_period(info->frequency);
+    /* In another pid namespace, the idle task shares its id 0 with every task outside. */
+    plan->drops_idle[plan->event_count - 1] =
+        event_type_is_hardware(event->type) && is_in_first_pid_namespace();
 
     /* With PERF_SAMPLE_PERIOD, a software event would ignore a fixed period. */
     struct perf_event_attr attr = event_attr(event);
@@ -215,19 +270,17 @@ static int add_event(struct plan *plan, const struct sampling_options *options,
     attr.exclude_idle = info->weight_is_time;
     ask_for_stacks(&attr, options);
 
-    enum reach reach = plan->scope == SCOPE_CPU    ? REACH_CPU
-                       : plan->scope == SCOPE_TASK ? per_task_reach(target)
-                                                   : REACH_THREAD;
     size_t ring_size = sample_ring_size(plan, options, info);
     if (ring_size < 2 * sample_size(options))
         return error_set(error, EINVAL,
                          "-m is too small for samples of %zu bytes; give at least %zuK, or a "
                          "smaller --call-graph",
                          sample_size(options), power_of_two_from(2 * sample_size(options)) / KIB);
-    struct lane *lane = add_lane(plan, attr, reach, ring_size, 4 * sample_size(options));
-    lane->cpus = plan->sampled;
-    lane->ring.backward = options->overwrite;
-    lane->in_cgroup = target->kind == TARGET_CGROUP;
+    struct ring_set *set = add_ring_set(plan, attr, counter_mode_of(plan->scope, target), ring_size,
+                                        4 * sample_size(options));
+    set->cpus = plan->sampled;
+    set->ring.backward = options->overwrite;
+    set->in_cgroup = target->kind == TARGET_CGROUP;
     return 0;
 }
 
@@ -237,13 +290,12 @@ static int add_events(struct plan *plan, const struct sampling_options *options,
 {
     for (size_t i = 0; i < MAX(options->events.count, 1); i++) {
         struct event event;
-        int result;
-        if (options->events.count) {
+        /* Only a clock gives true CPU time: the period of `cycles` shrinks after an idle moment. */
+        if (options->events.count)
             event = options->events.items[i];
-            result = event_probe(&event, permissions, error);
-        } else {
-            result = choose_default_event(&event, options->wall, permissions, error);
-        }
+        else
+            event_parse("cpu-clock", &event, error);
+        int result = event_probe(&event, permissions, error);
         if (result < 0 || (result = add_event(plan, options, &event, target, error)) < 0)
             return result;
     }
@@ -253,24 +305,25 @@ static int add_events(struct plan *plan, const struct sampling_options *options,
 static void add_side_band(struct plan *plan, const struct target *target,
                           const struct permissions *permissions, bool whole_cpus)
 {
-    struct perf_event_attr attr = capture_dummy_attr();
+    struct perf_event_attr attr = event_dummy_attr();
     attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
     if (permissions->build_ids)
-        capture_ask_build_ids(&attr);
-    plan->side_band =
-        add_lane(plan, attr, whole_cpus ? REACH_CPU : REACH_FAMILY, 256 * KIB, 32 * KIB);
-    /* A newborn goes unsampled until its FORK is read. */
+        event_ask_build_ids(&attr);
+    plan->side_band = add_ring_set(plan, attr, whole_cpus ? COUNTERS_PER_CPU : COUNTERS_INHERITED,
+                                   256 * KIB, 32 * KIB);
+    /* A new thread goes unsampled until its FORK is read. */
     if (plan->scope == SCOPE_THREAD && target->follows_children)
         plan->side_band->ring.watermark = 1;
 }
 
-static void add_wall_lanes(struct plan *plan, const struct sampling_options *options,
-                           const struct target *target, const struct permissions *permissions)
+static void add_wall_sets(struct plan *plan, const struct sampling_options *options,
+                          const struct target *target, const struct permissions *permissions)
 {
-    enum reach reach = target_owns_every_sample(target) ? REACH_CPU : per_task_reach(target);
-    struct perf_event_attr attr = capture_dummy_attr();
+    enum counter_mode mode =
+        counter_mode_of(target_owns_every_sample(target) ? SCOPE_CPU : SCOPE_TASK, target);
+    struct perf_event_attr attr = event_dummy_attr();
     attr.context_switch = 1;
-    plan->switches = add_lane(plan, attr, reach, 2 * MIB, 64 * KIB);
+    plan->switches = add_ring_set(plan, attr, mode, 2 * MIB, 64 * KIB);
     plan->switches->in_cgroup = target->kind == TARGET_CGROUP;
     if (!permissions->kernel)
         return;
@@ -278,7 +331,7 @@ static void add_wall_lanes(struct plan *plan, const struct sampling_options *opt
     attr = event_attr(
         &(struct event){.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES});
     attr.freq = 1;
-    attr.sample_freq = WAIT_STACK_FREQUENCY;
+    attr.sample_freq = MIN(WAIT_STACK_FREQUENCY, most_frequency());
     attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD;
     struct sampling_options stacks = *options;
     if (stacks.call_graph == CALL_GRAPH_NONE)
@@ -286,8 +339,8 @@ static void add_wall_lanes(struct plan *plan, const struct sampling_options *opt
     ask_for_stacks(&attr, &stacks);
     attr.exclude_callchain_kernel = 1;
     /* This ring is read only on the timer, so its size caps the rate of stack copies. */
-    plan->wait_stacks = add_lane(plan, attr, reach, power_of_two_from(24 * sample_size(options)),
-                                 4 * sample_size(options));
+    plan->wait_stacks = add_ring_set(plan, attr, mode, power_of_two_from(24 * sample_size(options)),
+                                     4 * sample_size(options));
     plan->wait_stacks->in_cgroup = plan->switches->in_cgroup;
 }
 
@@ -295,6 +348,7 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
               const struct permissions *permissions, struct error *error)
 {
     const struct sampling_options *sampling = &options->sampling;
+    plan->permissions = *permissions;
     int result = choose_cpus(plan, &options->target.cpus, error);
     if (result < 0)
         return result;
@@ -309,6 +363,10 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
         return result;
     add_side_band(plan, target, permissions, plan->scope == SCOPE_CPU || descriptors_are_short);
     if (sampling->wall)
-        add_wall_lanes(plan, sampling, target, permissions);
+        add_wall_sets(plan, sampling, target, permissions);
+    plan->samples_bystanders = plan->scope == SCOPE_CPU && !target_owns_every_sample(target);
+    plan->wanted_ring_size = plan->sets[0].ring.size;
+    for (size_t i = 0; i < plan->set_count; i++)
+        plan->sets[i].disabled = options->control.delay_ns && &plan->sets[i] != plan->side_band;
     return 0;
 }

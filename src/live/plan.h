@@ -1,29 +1,39 @@
-/* What to ask the kernel for: the events, the scope, and from them the lanes. */
+/* What to ask the kernel for: the events, the scope, and from them the ring sets. */
 #ifndef LIVE_PLAN_H
 #define LIVE_PLAN_H
 
-#include "target.h"
+#include "target/target.h"
 
 #include <symtop/capture.h>
 
 struct plan {
     enum scope scope; /* never SCOPE_AUTO */
+    struct permissions permissions;
+    bool samples_bystanders; /* the rings get other processes' samples too */
     struct cpus online, sampled;
     size_t event_count;
     struct event_info events[MAX_EVENTS];
+    bool drops_idle[MAX_EVENTS]; /* hardware counters ignore exclude_idle */
+    size_t wanted_ring_size;     /* of the first event, before the capture fits it to the limits */
     /* One for each event, then the ones below. */
-    struct lane lanes[MAX_EVENTS + 3];
-    size_t lane_count;
-    struct lane *side_band;
-    struct lane *switches, *wait_stacks; /* with --wall; the second needs privilege */
+    struct ring_set sets[MAX_EVENTS + 3];
+    size_t set_count;
+    struct ring_set *side_band;
+    struct ring_set *switches, *wait_stacks; /* with --wall; the second needs privilege */
 };
 
 /* Fails with -EINVAL where an option is at fault. */
 int plan_make(struct plan *plan, const struct live_options *options, const struct target *target,
               const struct permissions *permissions, struct error *error);
 
-/* Samples a second on a busy CPU. */
-uint64_t plan_expected_rate(const struct event_info *event);
+/* Samples a second on a busy CPU, of all events. */
+uint64_t plan_cpu_rate(const struct plan *plan);
+/* Copied with each sample; 0 without --call-graph dwarf. */
+uint32_t plan_stack_bytes(const struct plan *plan);
+/* Whether -c gave a clock a period that timers in the target may share. */
+bool plan_has_round_period(const struct plan *plan);
+/* Names whichever of -F and -c sets the rate. */
+const char *plan_slower_rate_remedy(const struct plan *plan);
 
 const char *scope_name(enum scope scope);
 

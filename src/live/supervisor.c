@@ -1,259 +1,56 @@
-/* The thread that steers a live run: signals, control commands, timers, and the run's end. */
-#include "live_internal.h"
-#include "outputs.h"
-#include "readers.h"
-#include "wall.h"
+#include "supervisor.h"
+
+#include <symtop/clock.h>
+#include <symtop/thread_start.h>
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/eventfd.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
-#define FLUSH_NS (250 * NS_PER_MS)
-#define HOUSEKEEPING_NS NS_PER_S
-/* After a resume, this soon finds a newborn that kept the paused state. */
+#define PERIODIC_NS NS_PER_S
+/* After a resume, this soon finds a new thread that kept the paused state. */
 #define RECHECK_NS (5 * NS_PER_MS)
+/* Names are best read while the command lives, but a slow file must not keep it running. */
+#define COMMAND_OUTLIVES_RUN_NS (3 * NS_PER_S)
+#define WRITER_CHECK_NS (250 * NS_PER_MS)
 /* A consumer that takes longer than this to notice a stop is stuck on its terminal or pipe. */
 #define STUCK_CONSUMER_NS (5 * NS_PER_S)
 
-struct supervisor {
-    struct live *live;
-    bool must_stop, is_sampling, saw_command_end;
-    /* Deadlines. */
-    uint64_t stop_at, resume_at, switch_at, flush_at, housekeeping_at, recheck_at, give_up_at;
+enum run_phase {
+    PHASE_SAMPLING,
+    PHASE_WRITING, /* the final files */
+    PHASE_DONE,
 };
 
-void supervisor_wake(struct live *live)
-{
-    eventfd_write(live->wake_fd, 1);
-}
+struct supervisor {
+    struct supervisor_setup run;
+    pthread_t thread;
+    atomic_uint requests; /* a bit for each enum live_request */
+    atomic_bool is_finishing;
 
-int supervisor_take_signals(struct live *live, struct error *error)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGUSR2);
-    sigaddset(&signals, SIGCHLD);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) < 0 || hangup.sa_handler != SIG_IGN) /* nohup */
-        sigaddset(&signals, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    live->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    live->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return live->signal_fd < 0 || live->wake_fd < 0
-               ? error_set(error, errno, "cannot watch for signals: %m")
-               : 0;
-}
+    enum run_phase phase;
+    bool must_stop;
+    bool is_hurried; /* the user or --duration ended the run, so a stuck file is given up */
+    bool may_reap, saw_command_end, has_ended_command;
+    uint64_t final_ticket;
+    uint64_t awaited[CONTROL_CHANNELS]; /* the ticket that each channel's reply waits for, or 0 */
+    uint64_t stop_at, resume_at, periodic_at, recheck_at, end_command_at, give_up_at;
+    int result; /* the exit status, or a negative errno */
+    struct error failure;
+};
 
 static void check(struct supervisor *self, int result, const struct error *error)
 {
     if (result >= 0)
         return;
-    if (self->live->result >= 0) {
-        self->live->result = result;
-        self->live->failure = *error;
+    if (self->result >= 0) {
+        self->result = result;
+        self->failure = *error;
     }
     self->must_stop = true;
-}
-
-static void dump(struct supervisor *self)
-{
-    struct live *live = self->live;
-    const struct output_options *output = &live->options->output;
-    if (!self->is_sampling)
-        return;
-    if (!output->switches && !output->last_ns && !live->options->sampling.overwrite) {
-        engine_say(&live->engine, "no dump was written; start symtop with -o and --switch-output");
-        return;
-    }
-    struct error error;
-    check(self, dump_write(live, false, &error), &error);
-    if (output->switch_ns)
-        self->switch_at = clock_now() + output->switch_ns;
-}
-
-static void end_launched_command(struct live *live)
-{
-    struct id_list family = {0};
-    if (live->target.kind == TARGET_COMMAND)
-        attach_list_known(live, &(struct id_list){0}, &family);
-    if (!command_terminate(&live->command, &family))
-        engine_say(&live->engine, "%s did not end on SIGTERM, and was killed",
-                   live->command.program);
-    vec_free(&family);
-}
-
-static void end_sampling(struct supervisor *self)
-{
-    struct live *live = self->live;
-    struct error error;
-    if (!self->is_sampling)
-        return;
-    self->is_sampling = false;
-    pausing_end(live);
-
-    /* An --overwrite dump is the readers' work. Every other file needs their last round first. */
-    bool overwrites = live->options->sampling.overwrite;
-    if (overwrites)
-        check(self, dump_write(live, true, &error), &error);
-    readers_stop(live->readers);
-    check(self, readers_check(live->readers, &error), &error);
-    pthread_rwlock_wrlock(&live->map_lock);
-    if (live->wall)
-        wall_finish(live->wall, live->end, &live->follow.news);
-    follow_publish(live);
-    pthread_rwlock_unlock(&live->map_lock);
-    accuracy_update(live, true);
-    outputs_advance(live->outputs, live->end);
-
-    pthread_rwlock_wrlock(&live->map_lock);
-    capture_free(live->capture);
-    live->capture = NULL;
-    live->state = RUN_ENDED;
-    pthread_rwlock_unlock(&live->map_lock);
-    if (!overwrites)
-        check(self, dump_write(live, true, &error), &error);
-    end_launched_command(live);
-    engine_notify(&live->engine, NOTIFY_STATE);
-}
-
-static void set_paused(struct supervisor *self, size_t event, bool paused)
-{
-    struct live *live = self->live;
-    if (!self->is_sampling)
-        return;
-    if (event == ALL_EVENTS)
-        self->resume_at = TIME_NEVER;
-    bool changed = pausing_set(live, event, paused);
-    /* The round repeats the change for threads that were born during it. */
-    readers_catch_up(live->readers);
-    self->recheck_at = clock_now() + RECHECK_NS;
-    if (changed)
-        pausing_report(live, event, paused);
-}
-
-static void pause_by_name(struct supervisor *self, const char *name, bool paused)
-{
-    const struct plan *plan = &self->live->plan;
-    size_t event = *name ? 0 : ALL_EVENTS;
-    while (event < plan->event_count && strcasecmp(plan->events[event].name, name) != 0)
-        event++;
-    if (event == plan->event_count)
-        engine_say(&self->live->engine, "control: no event is named '%s'; evlist names them", name);
-    else
-        set_paused(self, event, paused);
-}
-
-static void obey(struct supervisor *self, const struct control *control,
-                 const struct control_command *command)
-{
-    struct live *live = self->live;
-    switch (command->action) {
-    case CONTROL_ENABLE:
-    case CONTROL_DISABLE:
-        pause_by_name(self, command->argument, command->action == CONTROL_DISABLE);
-        break;
-    case CONTROL_SNAPSHOT:
-        dump(self);
-        break;
-    case CONTROL_STOP:
-        self->must_stop = true;
-        end_sampling(self);
-        break;
-    case CONTROL_EVLIST:
-        for (size_t i = 0; i < live->plan.event_count; i++)
-            engine_say(&live->engine, "%s", live->plan.events[i].name);
-        break;
-    case CONTROL_PING:
-        break;
-    case CONTROL_UNKNOWN:
-        engine_say(&live->engine, "control: unknown command '%s'; use %s", command->argument,
-                   control->one_byte ? "r or p"
-                                     : "enable, disable, snapshot, stop, ping or evlist");
-        break;
-    }
-    if (!control_reply(control))
-        engine_notice(&live->engine, "read each reply, or give no descriptor for them",
-                      "a control reply was dropped, as its channel is full or closed");
-}
-
-static void read_control(struct supervisor *self, struct control *control)
-{
-    char bytes[512];
-    ssize_t length = read(control->fd, bytes, sizeof bytes);
-    if (length < 0 && errno == EAGAIN)
-        return;
-    struct control_command command;
-    for (ssize_t i = 0; i < length; i++)
-        if (control_feed(control, bytes[i], &command))
-            obey(self, control, &command);
-    if (length > 0)
-        return;
-    /* The end of the input ends a command too. */
-    if (control_feed(control, '\n', &command))
-        obey(self, control, &command);
-    control_close(control);
-}
-
-/* Signals come lowest number first, so a Ctrl-C is seen before the death that it causes. */
-static void read_signals(struct supervisor *self)
-{
-    struct signalfd_siginfo signal;
-    for (int dumps = 0; !dumps && read(self->live->signal_fd, &signal, sizeof signal) > 0;) {
-        if (signal.ssi_signo == SIGUSR2) {
-            dump(self);
-            dumps++;
-        } else if (signal.ssi_signo != SIGCHLD) {
-            self->must_stop = true;
-        }
-    }
-}
-
-static void end_with_target(struct supervisor *self, const char *who, const char *ending)
-{
-    struct live *live = self->live;
-    pthread_rwlock_wrlock(&live->map_lock);
-    snprintf(live->ending, sizeof live->ending, "%s", ending);
-    pthread_rwlock_unlock(&live->map_lock);
-    engine_say(&live->engine, "%s %s", who, ending);
-    end_sampling(self);
-    self->must_stop |= live->options->consumer != CONSUMER_SCREEN;
-}
-
-static void watch_target(struct supervisor *self)
-{
-    struct live *live = self->live;
-    bool is_command = live->target.kind == TARGET_COMMAND;
-    bool command_just_ended = !self->saw_command_end && command_reap(&live->command);
-    if (command_just_ended) {
-        read_signals(self);
-        if (self->must_stop)
-            return;
-        self->saw_command_end = true;
-        live->result = command_exit_status(&live->command);
-        readers_catch_up(live->readers);
-    }
-    bool is_gone = !upkeep_target_lives(live);
-    char ending[sizeof live->ending] = "ended";
-    if (self->saw_command_end)
-        command_describe_end(&live->command, ending, sizeof ending);
-
-    if (self->saw_command_end && (is_gone || !is_command))
-        end_with_target(self, live->command.program, ending);
-    else if (is_gone && !is_command)
-        end_with_target(self, live->target.description, ending);
-    else if (command_just_ended)
-        engine_say(&live->engine, "%s %s; following the processes that it left, until they end",
-                   live->command.program, ending);
 }
 
 static bool is_due(uint64_t *deadline, uint64_t now)
@@ -264,129 +61,361 @@ static bool is_due(uint64_t *deadline, uint64_t now)
     return due;
 }
 
-static void flush(struct supervisor *self)
+/* --- The end --- */
+
+static void end_sampling(struct supervisor *self)
 {
-    struct live *live = self->live;
-    uint64_t switch_bytes = live->options->output.switch_bytes;
+    if (self->phase != PHASE_SAMPLING)
+        return;
     struct error error;
-    check(self, outputs_flush(live->outputs, &error), &error);
-    if (switch_bytes && outputs_size(live->outputs) >= switch_bytes)
-        dump(self);
-    if (switch_bytes || outputs_stream(live->outputs))
-        self->flush_at = clock_now() + FLUSH_NS;
+    uint64_t end = monitor_end(self->run.monitor);
+    readers_finish(self->run.readers);
+    check(self, readers_check(self->run.readers, &error), &error);
+    sampling_gaps_update(self->run.gaps, true);
+    monitor_close(self->run.monitor);
+    self->final_ticket = writer_request_final(self->run.writer);
+    self->end_command_at = end + COMMAND_OUTLIVES_RUN_NS;
+    self->phase = PHASE_WRITING;
 }
+
+static void end_launched_command(struct supervisor *self)
+{
+    if (self->has_ended_command)
+        return;
+    self->has_ended_command = true;
+    struct id_list descendants = {0};
+    if (self->run.target->kind == TARGET_COMMAND)
+        monitor_list_processes(self->run.monitor, &descendants);
+    if (!command_terminate(self->run.command, &descendants))
+        engine_say(self->run.engine, "%s did not end on SIGTERM, and was killed",
+                   self->run.command->program);
+    vec_free(&descendants);
+}
+
+static void await_files(struct supervisor *self)
+{
+    uint64_t now = clock_now();
+    bool are_done = writer_is_done(self->run.writer, self->final_ticket);
+    bool is_stuck = !are_done && writer_is_stuck(self->run.writer, now) && self->is_hurried;
+    if (are_done || is_stuck || now >= self->end_command_at)
+        end_launched_command(self);
+    if (!are_done && !is_stuck)
+        return;
+    struct error error;
+    check(self, writer_check(self->run.writer, &error), &error);
+    if (is_stuck)
+        check(self,
+              error_set(&error, ETIMEDOUT,
+                        "the output takes no more bytes; keep the pipe's reader going, or write "
+                        "to a local file"),
+              &error);
+    else
+        monitor_forget_ended(self->run.monitor);
+    self->phase = PHASE_DONE;
+    engine_notify(self->run.engine, NOTIFY_STATE);
+}
+
+static void end_with_target(struct supervisor *self, const char *who, const char *ending)
+{
+    monitor_set_ending(self->run.monitor, ending);
+    engine_say(self->run.engine, "%s %s", who, ending);
+    end_sampling(self);
+    self->must_stop |= self->run.options->consumer != CONSUMER_SCREEN;
+}
+
+static void watch_target(struct supervisor *self)
+{
+    struct command *command = self->run.command;
+    bool is_command = self->run.target->kind == TARGET_COMMAND;
+    /* Only after SIGCHLD, so that a Ctrl-C is seen before the death that it causes. */
+    bool command_just_ended = self->may_reap && !self->saw_command_end && command_reap(command);
+    self->may_reap = false;
+    if (command_just_ended) {
+        self->saw_command_end = true;
+        self->result = command_exit_status(command);
+        readers_catch_up(self->run.readers);
+    }
+    bool is_gone = !monitor_target_lives(self->run.monitor);
+    char ending[96] = "ended";
+    if (self->saw_command_end)
+        command_describe_end(command, ending, sizeof ending);
+
+    if (self->saw_command_end && (is_gone || !is_command))
+        end_with_target(self, command->program, ending);
+    else if (is_gone && !is_command)
+        end_with_target(self, self->run.target->description, ending);
+    else if (command_just_ended)
+        engine_say(self->run.engine, "%s %s; following the processes that it left, until they end",
+                   command->program, ending);
+}
+
+static void watch_consumer(struct supervisor *self)
+{
+    uint64_t now = clock_now();
+    if (is_due(&self->give_up_at, now))
+        self->run.options->consumer_stuck(self->run.options,
+                                          self->result < 0 ? STATUS_FAILURE : self->result);
+    if (self->must_stop && self->give_up_at == TIME_NEVER)
+        self->give_up_at = now + STUCK_CONSUMER_NS;
+}
+
+/* --- Requests and control commands --- */
+
+/* Returns the writer's ticket, or 0. */
+static uint64_t dump(struct supervisor *self)
+{
+    if (self->phase != PHASE_SAMPLING)
+        return 0;
+    if (live_options_allow_dumps(self->run.options))
+        return writer_request_dump(self->run.writer);
+    engine_say(self->run.engine, "no dump was written; start symtop with -o and --switch-output");
+    return 0;
+}
+
+/* The first words are the ones that scripts written for perf wait for. */
+static void report_pause(struct supervisor *self, size_t event, bool paused)
+{
+    const char *state = paused ? "disabled" : "enabled";
+    if (event == ALL_EVENTS)
+        engine_say(self->run.engine, "Events %s: sampling %s", state,
+                   paused ? "paused" : "resumed");
+    else
+        engine_say(self->run.engine, "Event %s %s", self->run.plan->events[event].name, state);
+}
+
+static void set_paused(struct supervisor *self, size_t event, bool paused)
+{
+    if (self->phase != PHASE_SAMPLING)
+        return;
+    if (event == ALL_EVENTS)
+        self->resume_at = TIME_NEVER;
+    bool changed = monitor_set_paused(self->run.monitor, event, paused);
+    /* The round repeats the change for threads that were born during it. */
+    readers_catch_up(self->run.readers);
+    self->recheck_at = clock_now() + RECHECK_NS;
+    if (changed)
+        report_pause(self, event, paused);
+}
+
+static void pause_by_name(struct supervisor *self, const char *name, bool paused)
+{
+    const struct plan *plan = self->run.plan;
+    size_t event = *name ? 0 : ALL_EVENTS;
+    while (event < plan->event_count && strcasecmp(plan->events[event].name, name) != 0)
+        event++;
+    if (event == plan->event_count)
+        engine_say(self->run.engine, "control: no event is named '%s'; evlist names them", name);
+    else
+        set_paused(self, event, paused);
+}
+
+/* Returns the writer's ticket that the reply must wait for, or 0. */
+static uint64_t obey(struct supervisor *self, const struct control *control,
+                     const struct control_command *command)
+{
+    switch (command->action) {
+    case CONTROL_ENABLE:
+    case CONTROL_DISABLE:
+        pause_by_name(self, command->argument, command->action == CONTROL_DISABLE);
+        break;
+    case CONTROL_SNAPSHOT:
+        return dump(self);
+    case CONTROL_STOP:
+        self->must_stop = self->is_hurried = true;
+        end_sampling(self);
+        return self->final_ticket;
+    case CONTROL_EVLIST:
+        for (size_t i = 0; i < self->run.plan->event_count; i++)
+            engine_say(self->run.engine, "%s", self->run.plan->events[i].name);
+        break;
+    case CONTROL_PING:
+        break;
+    case CONTROL_UNKNOWN:
+        engine_say(self->run.engine, "control: unknown command '%s'; use %s", command->argument,
+                   control->one_byte ? "r or p"
+                                     : "enable, disable, snapshot, stop, ping or evlist");
+        break;
+    }
+    return 0;
+}
+
+static bool can_reply(struct supervisor *self, uint64_t ticket)
+{
+    if (ticket && ticket == self->final_ticket)
+        return self->phase == PHASE_DONE && writer_is_done(self->run.writer, ticket);
+    return writer_is_done(self->run.writer, ticket);
+}
+
+/* A channel's next command waits for the reply to the one before, so replies keep their order. */
+static void serve_channel(struct supervisor *self, size_t channel)
+{
+    struct control *control = &self->run.controls[channel];
+    uint64_t *awaited = &self->awaited[channel];
+    for (struct control_command command; *awaited || control_next(control, &command);
+         *awaited = 0) {
+        if (!*awaited)
+            *awaited = obey(self, control, &command);
+        if (!can_reply(self, *awaited))
+            return;
+        if (!control_reply(control))
+            engine_notice(self->run.engine, NOTICE_CONTROL_REPLY_DROPPED);
+    }
+}
+
+static void take_requests(struct supervisor *self)
+{
+    unsigned requests = atomic_exchange(&self->requests, 0);
+    self->is_hurried |= !!(requests & 1U << LIVE_STOP);
+    self->must_stop |= self->is_hurried || self->is_finishing;
+    self->may_reap |= !!(requests & 1U << LIVE_CHILD_ENDED);
+    if (requests & 1U << LIVE_DUMP)
+        dump(self);
+    if (requests & (1U << LIVE_PAUSE | 1U << LIVE_RESUME))
+        set_paused(self, ALL_EVENTS, requests & 1U << LIVE_PAUSE);
+}
+
+/* --- The loop --- */
 
 static void run_timers(struct supervisor *self)
 {
-    struct live *live = self->live;
     uint64_t now = clock_now();
-    self->must_stop |= now >= self->stop_at;
-    if (self->must_stop)
-        return;
     if (is_due(&self->resume_at, now))
         set_paused(self, ALL_EVENTS, false);
     if (is_due(&self->recheck_at, now))
-        readers_catch_up(live->readers);
-    if (is_due(&self->switch_at, now))
-        dump(self);
-    if (is_due(&self->flush_at, now))
-        flush(self);
-    if (is_due(&self->housekeeping_at, now)) {
+        readers_catch_up(self->run.readers);
+    if (is_due(&self->periodic_at, now)) {
         uint64_t start = clock_now();
-        upkeep_periodic(live);
-        accuracy_update(live, false);
+        monitor_run_periodic(self->run.monitor);
+        sampling_gaps_update(self->run.gaps, false);
         /* With very many counters or processes, this keeps to a hundredth of the time. */
-        self->housekeeping_at = start + MAX(HOUSEKEEPING_NS, 100 * (clock_now() - start));
+        self->periodic_at = start + MAX(PERIODIC_NS, 100 * (clock_now() - start));
     }
+}
+
+static void steer_sampling(struct supervisor *self)
+{
+    struct error error;
+    check(self, readers_check(self->run.readers, &error), &error);
+    check(self, writer_check(self->run.writer, &error), &error);
+    if (self->must_stop)
+        return;
+    run_timers(self);
+    watch_target(self);
+}
+
+static void steer(struct supervisor *self)
+{
+    if (self->phase != PHASE_DONE && is_due(&self->stop_at, clock_now()))
+        self->is_hurried = true;
+    take_requests(self);
+    for (size_t i = 0; i < CONTROL_CHANNELS; i++)
+        serve_channel(self, i);
+    if (self->phase == PHASE_SAMPLING)
+        steer_sampling(self);
+    if (self->must_stop)
+        end_sampling(self);
+    if (self->phase == PHASE_WRITING)
+        await_files(self);
+    if (self->must_stop)
+        engine_notify(self->run.engine, NOTIFY_QUIT);
+    if (self->phase != PHASE_DONE)
+        return;
+    for (size_t i = 0; i < CONTROL_CHANNELS; i++)
+        serve_channel(self, i);
+    watch_consumer(self);
 }
 
 static uint64_t next_deadline(const struct supervisor *self)
 {
-    if (!self->is_sampling)
-        return self->must_stop ? self->give_up_at : TIME_NEVER;
-    const uint64_t deadlines[] = {self->resume_at, self->switch_at, self->flush_at,
-                                  self->housekeeping_at, self->recheck_at};
-    uint64_t next = self->stop_at;
-    for (size_t i = 0; i < COUNT_OF(deadlines); i++)
-        next = MIN(next, deadlines[i]);
-    return next;
+    if (self->phase == PHASE_DONE)
+        return self->give_up_at;
+    if (self->phase == PHASE_WRITING)
+        return clock_now() + WRITER_CHECK_NS;
+    return MIN(MIN(self->stop_at, self->resume_at), MIN(self->periodic_at, self->recheck_at));
 }
 
 static void wait_for_work(struct supervisor *self)
 {
-    struct live *live = self->live;
     enum {
-        SIGNALS,
         WAKE,
         OUTPUT,
         CONTROLS
     };
-    struct pollfd fds[] = {[SIGNALS] = {live->signal_fd, POLLIN, 0},
-                           [WAKE] = {live->wake_fd, POLLIN, 0},
-                           [OUTPUT] = {live->command.output_fd, POLLIN, 0},
-                           [CONTROLS] = {live->controls[0].fd, POLLIN, 0},
-                           {live->controls[1].fd, POLLIN, 0}};
+    struct pollfd fds[CONTROLS + CONTROL_CHANNELS] = {
+        [WAKE] = {self->run.wake_fd, POLLIN, 0},
+        [OUTPUT] = {self->run.command->output_fd, POLLIN, 0}};
+    for (size_t i = 0; i < CONTROL_CHANNELS; i++)
+        fds[CONTROLS + i] =
+            (struct pollfd){self->awaited[i] ? -1 : self->run.controls[i].fd, POLLIN, 0};
     struct error error;
     if (poll(fds, COUNT_OF(fds), clock_ms_until(next_deadline(self))) < 0 && errno != EINTR)
         check(self, error_set(&error, errno, "cannot wait for signals and commands: %m"), &error);
 
     eventfd_t ignored;
     if (fds[WAKE].revents)
-        eventfd_read(live->wake_fd, &ignored);
-    if (fds[SIGNALS].revents)
-        read_signals(self);
+        eventfd_read(self->run.wake_fd, &ignored);
     if (fds[OUTPUT].revents) {
-        command_read_output(&live->command);
-        engine_notify(&live->engine, NOTIFY_OUTPUT);
+        command_read_output(self->run.command);
+        engine_notify(self->run.engine, NOTIFY_OUTPUT);
     }
-    for (size_t i = 0; i < COUNT_OF(live->controls); i++)
+    for (size_t i = 0; i < CONTROL_CHANNELS; i++)
         if (fds[CONTROLS + i].revents)
-            read_control(self, &live->controls[i]);
+            control_read(&self->run.controls[i]);
 }
 
-static void steer(struct supervisor *self)
+static void *run_supervisor(void *argument)
 {
-    struct live *live = self->live;
-    struct error error;
-    check(self, readers_check(live->readers, &error), &error);
-    enum pause_request request = atomic_exchange(&live->pause_request, REQUEST_NOTHING);
-    if (request != REQUEST_NOTHING)
-        set_paused(self, ALL_EVENTS, request == REQUEST_PAUSE);
-    run_timers(self);
-    if (!self->must_stop)
-        watch_target(self);
-}
-
-static uint64_t deadline_after(uint64_t origin, uint64_t length)
-{
-    return length && length != TIME_NEVER ? origin + length : TIME_NEVER;
-}
-
-void *supervisor_run(void *argument)
-{
-    struct live *live = argument;
-    const struct live_options *options = live->options;
-    struct supervisor self = {.live = live,
-                              .is_sampling = true,
-                              .stop_at = deadline_after(live->origin, options->control.duration_ns),
-                              .resume_at = deadline_after(live->origin, options->control.delay_ns),
-                              .switch_at = deadline_after(live->origin, options->output.switch_ns),
-                              .flush_at = live->origin,
-                              .housekeeping_at = live->origin + HOUSEKEEPING_NS,
-                              .recheck_at = TIME_NEVER,
-                              .give_up_at = TIME_NEVER};
-    while (!live->finish_requested) {
-        if (self.is_sampling)
-            steer(&self);
-        if (self.must_stop && self.give_up_at == TIME_NEVER) {
-            engine_notify(&live->engine, NOTIFY_QUIT);
-            end_sampling(&self);
-            self.give_up_at = clock_now() + STUCK_CONSUMER_NS;
-        }
-        if (clock_now() >= self.give_up_at)
-            exit_abruptly(live->result < 0 ? STATUS_FAILURE : live->result);
-        wait_for_work(&self);
-    }
-    end_sampling(&self);
+    struct supervisor *self = argument;
+    for (steer(self); self->phase != PHASE_DONE || !self->is_finishing; steer(self))
+        wait_for_work(self);
     return NULL;
+}
+
+struct supervisor *supervisor_start(const struct supervisor_setup *setup, uint64_t origin,
+                                    struct error *error)
+{
+    const struct control_options *control = &setup->options->control;
+    struct supervisor *self = mem_zalloc(1, sizeof *self);
+    *self = (struct supervisor){.run = *setup,
+                                .may_reap = true,
+                                .stop_at = clock_deadline(origin, control->duration_ns),
+                                .resume_at = clock_deadline(origin, control->delay_ns),
+                                .periodic_at = origin + PERIODIC_NS,
+                                .recheck_at = TIME_NEVER,
+                                .give_up_at = TIME_NEVER};
+    if (control->delay_ns)
+        report_pause(self, ALL_EVENTS, true);
+    int result = thread_start(&self->thread, "symtop-control", run_supervisor, self);
+    if (result == 0)
+        return self;
+    thread_start_failure(result, error);
+    free(self);
+    return NULL;
+}
+
+void supervisor_request(struct supervisor *supervisor, enum live_request request)
+{
+    /* The later of a pause and a resume holds. */
+    if (request == LIVE_PAUSE || request == LIVE_RESUME)
+        supervisor->requests &= ~(1U << LIVE_PAUSE | 1U << LIVE_RESUME);
+    supervisor->requests |= 1U << request;
+    eventfd_write(supervisor->run.wake_fd, 1);
+}
+
+int supervisor_finish(struct supervisor *supervisor, struct error *error)
+{
+    supervisor->is_finishing = true;
+    /* A consumer that leaves by itself was told to by the user. */
+    if (!engine_is_quitting(supervisor->run.engine))
+        supervisor_request(supervisor, LIVE_STOP);
+    eventfd_write(supervisor->run.wake_fd, 1);
+    pthread_join(supervisor->thread, NULL);
+    if (supervisor->result < 0)
+        *error = supervisor->failure;
+    return supervisor->result;
+}
+
+void supervisor_free(struct supervisor *supervisor)
+{
+    free(supervisor);
 }

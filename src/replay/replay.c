@@ -1,15 +1,16 @@
 #include <symtop/replay.h>
 
-#include "../engine/engine_internal.h"
 #include "event_choice.h"
 #include "replay_samples.h"
 #include "stale_objects.h"
 
 #include <symtop/clock.h>
+#include <symtop/engine_source.h>
 #include <symtop/recording.h>
 #include <symtop/text.h>
 #include <symtop/thread_start.h>
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
@@ -17,7 +18,7 @@
 #define NOTABLE_IDLE_PERCENT 1.0
 
 struct replay {
-    struct engine engine;
+    struct engine *engine;
     struct recording *recording;
     struct replay_options options; /* with a path of its own */
     pthread_t loader;
@@ -40,9 +41,9 @@ struct replay {
     struct error error;
 };
 
-static void give_facts(struct engine *engine, struct run_facts *facts)
+static void give_facts(void *source, struct run_facts *facts)
 {
-    struct replay *replay = (struct replay *)engine;
+    struct replay *replay = source;
     pthread_mutex_lock(&replay->lock);
     *facts = replay->recorded;
     facts->state = replay->loaded ? RUN_RECORDED : RUN_LOADING;
@@ -57,16 +58,16 @@ static void give_facts(struct engine *engine, struct run_facts *facts)
 static void add_to_history(struct replay *replay, const struct batch *batch)
 {
     stale_objects_note(&replay->stale, batch);
-    profile_add(replay->engine.profile, batch);
+    profile_add(engine_profile(replay->engine), batch);
     unsigned events = 0;
     vec_each (entry, &batch->samples)
         events |= 1U << entry->event;
     if (events && !atomic_fetch_or(&replay->sampled_events, events))
-        engine_notify(&replay->engine, NOTIFY_FIRST_SAMPLES);
+        engine_notify(replay->engine, NOTIFY_FIRST_SAMPLES);
     uint64_t now = clock_now();
     if (now - replay->last_progress >= PROGRESS_INTERVAL_NS) {
         replay->last_progress = now;
-        engine_notify(&replay->engine, NOTIFY_STATE);
+        engine_notify(replay->engine, NOTIFY_STATE);
     }
 }
 
@@ -108,10 +109,10 @@ static void begin(void *context, uint64_t origin, const struct event_info *event
     replay->result = event_choice_make(choice, events, count, replay->options.events,
                                        replay->options.event_count, &replay->error);
     if (replay->result < 0) {
-        replay_abandon(&replay->engine);
+        replay_abandon(replay->engine);
         return;
     }
-    profile_begin(replay->engine.profile, origin, choice->events, choice->count);
+    profile_begin(engine_profile(replay->engine), origin, choice->events, choice->count);
     replay->begun = true;
 }
 
@@ -119,7 +120,7 @@ static void set_paused(void *context, bool paused, uint64_t time)
 {
     struct replay *replay = context;
     if (replay->begun)
-        profile_set_paused(replay->engine.profile, paused, time);
+        profile_set_paused(engine_profile(replay->engine), paused, time);
 }
 
 static void set_event_paused(void *context, size_t event, bool paused, uint64_t time)
@@ -127,7 +128,7 @@ static void set_event_paused(void *context, size_t event, bool paused, uint64_t 
     struct replay *replay = context;
     size_t shown = replay->choice.shown_as[event];
     if (replay->begun && shown != EVENT_LEFT_OUT)
-        profile_set_event_paused(replay->engine.profile, shown, paused, time);
+        profile_set_event_paused(engine_profile(replay->engine), shown, paused, time);
 }
 
 static void advance(void *context, uint64_t time)
@@ -135,7 +136,7 @@ static void advance(void *context, uint64_t time)
     struct replay *replay = context;
     add_raw_batch(replay, 1);
     if (replay->begun)
-        profile_advance(replay->engine.profile, time);
+        profile_advance(engine_profile(replay->engine), time);
 }
 
 static void describe(void *context, const struct run_facts *facts)
@@ -151,7 +152,7 @@ static void warn(void *context, const struct notice *notice)
 {
     /* A converted recording tells which files were missing then, which is judged anew. */
     if (strcmp(notice->code, CODE_CHANGED_FILES) != 0)
-        engine_add_notice(&((struct replay *)context)->engine, *notice);
+        engine_add_notice(((struct replay *)context)->engine, *notice);
 }
 
 static void side_band(void *context, const struct record *record)
@@ -172,7 +173,7 @@ static void sample(void *context, const struct record *record, size_t event, uin
 
 static void add_closing_notices(struct replay *replay)
 {
-    struct engine *engine = &replay->engine;
+    struct engine *engine = replay->engine;
     if (replay->stale.count)
         engine_add_notice(engine, stale_objects_notice(&replay->stale));
     if (!replay->sampled_events) {
@@ -192,7 +193,7 @@ static void *load(void *context)
 {
     struct replay *replay = context;
     struct recording_sink sink = {.context = replay,
-                                  .store = replay->engine.store,
+                                  .store = engine_store(replay->engine),
                                   .max_memory = replay->options.max_memory,
                                   .begin = begin,
                                   .add = add,
@@ -214,8 +215,20 @@ static void *load(void *context)
     pthread_mutex_lock(&replay->lock);
     replay->loaded = true;
     pthread_mutex_unlock(&replay->lock);
-    engine_notify(&replay->engine, replay->result < 0 ? NOTIFY_STATE | NOTIFY_QUIT : NOTIFY_STATE);
+    engine_notify(replay->engine, replay->result < 0 ? NOTIFY_STATE | NOTIFY_QUIT : NOTIFY_STATE);
     return NULL;
+}
+
+static void release(struct replay *replay)
+{
+    recording_close(replay->recording);
+    replay_samples_release(&replay->raw);
+    batch_free(&replay->chosen);
+    stale_objects_free(&replay->stale);
+    engine_free(replay->engine);
+    pthread_mutex_destroy(&replay->lock);
+    free((char *)replay->options.path);
+    free(replay);
 }
 
 struct engine *replay_start(const struct replay_options *options, struct error *error)
@@ -230,34 +243,34 @@ struct engine *replay_start(const struct replay_options *options, struct error *
     replay->options.path = mem_strdup(options->path);
     pthread_mutex_init(&replay->lock, NULL);
     struct object_store_options store_options = {.symfs = options->symfs, .recorded = true};
-    if (engine_init(&replay->engine, &operations, &store_options, options->max_memory, error) ==
-        0) {
-        replay_samples_init(&replay->raw, replay->engine.store, options->unwinder);
+    replay->engine = engine_new(&operations, replay, &store_options, options->max_memory, error);
+    if (replay->engine) {
+        replay_samples_init(&replay->raw, engine_store(replay->engine), options->unwinder);
         int result = thread_start(&replay->loader, "symtop-load", load, replay);
         replay->running = result == 0;
         if (replay->running)
-            return &replay->engine;
+            return replay->engine;
         error_set(error, -result, "cannot start a thread: %s", strerror(-result));
     }
-    replay_free(&replay->engine);
+    release(replay);
     return NULL;
 }
 
 bool replay_reads_pipe(struct engine *engine)
 {
-    return recording_progress(((struct replay *)engine)->recording) < 0;
+    return recording_progress(((struct replay *)engine_source(engine))->recording) < 0;
 }
 
 void replay_abandon(struct engine *engine)
 {
-    struct replay *replay = (struct replay *)engine;
+    struct replay *replay = engine_source(engine);
     replay->abandoned = true;
     recording_abandon(replay->recording);
 }
 
 int replay_finish(struct engine *engine, bool abandon, struct error *error)
 {
-    struct replay *replay = (struct replay *)engine;
+    struct replay *replay = engine_source(engine);
     if (abandon)
         replay_abandon(engine);
     if (replay->running)
@@ -270,17 +283,10 @@ int replay_finish(struct engine *engine, bool abandon, struct error *error)
 
 void replay_free(struct engine *engine)
 {
-    struct replay *replay = (struct replay *)engine;
+    struct replay *replay = engine_source(engine);
     if (!replay)
         return;
     struct error ignored;
     replay_finish(engine, true, &ignored);
-    recording_close(replay->recording);
-    replay_samples_release(&replay->raw);
-    batch_free(&replay->chosen);
-    stale_objects_free(&replay->stale);
-    engine_release(engine);
-    pthread_mutex_destroy(&replay->lock);
-    free((char *)replay->options.path);
-    free(replay);
+    release(replay);
 }

@@ -3,9 +3,9 @@
 #ifndef REPLAY_REPLAY_SAMPLES_H
 #define REPLAY_REPLAY_SAMPLES_H
 
-#include "../engine/resolve.h"
 #include "kernel_modules.h"
 
+#include <symtop/resolve.h>
 #include <symtop/run.h>
 
 struct replay_samples {

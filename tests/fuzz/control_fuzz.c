@@ -1,6 +1,6 @@
 /* What a user types or a script sends: control commands, and the values of options. */
 #include "../../src/live/control.h"
-#include "../../src/live/reader_layout.h"
+#include "../../src/live/readers/reader_layout.h"
 
 #include <symtop/events.h>
 #include <symtop/units.h>

@@ -2,7 +2,7 @@
  *
  * A line of the scene is a verb and its fields, split by tabs; tests/screen/scene.py writes them.
  * The screen opens at the first `show`, and the lines after it take effect as they arrive. */
-#include "../../src/engine/engine_internal.h"
+#include <symtop/engine_source.h>
 
 #include <symtop/clock.h>
 #include <symtop/string_pool.h>
@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,7 +26,7 @@
 #define CODE_START 0x401000
 
 struct fixed {
-    struct engine engine;
+    struct engine *engine;
     pthread_mutex_t lock;
     struct run_facts facts;
     struct event_info events[MAX_EVENTS];
@@ -38,26 +39,26 @@ struct fixed {
     VEC(char) output;
 };
 
-static void get_facts(struct engine *engine, struct run_facts *facts)
+static void get_facts(void *source, struct run_facts *facts)
 {
-    struct fixed *fixed = (struct fixed *)engine;
+    struct fixed *fixed = source;
     pthread_mutex_lock(&fixed->lock);
     *facts = fixed->facts;
     pthread_mutex_unlock(&fixed->lock);
 }
 
-static void set_paused(struct engine *engine, bool paused)
+static void set_paused(void *source, bool paused)
 {
-    struct fixed *fixed = (struct fixed *)engine;
+    struct fixed *fixed = source;
     pthread_mutex_lock(&fixed->lock);
     fixed->facts.state = paused ? RUN_PAUSED : RUN_SAMPLING;
     pthread_mutex_unlock(&fixed->lock);
-    engine_notify(engine, NOTIFY_STATE);
+    engine_notify(fixed->engine, NOTIFY_STATE);
 }
 
-static char *get_output(struct engine *engine, size_t *size)
+static char *get_output(void *source, size_t *size)
 {
-    struct fixed *fixed = (struct fixed *)engine;
+    struct fixed *fixed = source;
     pthread_mutex_lock(&fixed->lock);
     *size = fixed->output.count;
     char *copy = mem_zalloc(*size + 1, 1);
@@ -79,7 +80,7 @@ static uint64_t time_of(const char *ms)
 
 static struct object *object_named(struct fixed *fixed, const char *name)
 {
-    struct object_store *store = fixed->engine.store;
+    struct object_store *store = engine_store(fixed->engine);
     uint32_t id = string_pool_add(&fixed->object_names, name);
     if (id < fixed->objects.count)
         return fixed->objects.items[id];
@@ -152,7 +153,7 @@ static void add_event(struct fixed *fixed, const char *name)
 /* TIME STATE PROGRESS ENDING */
 static void show(struct fixed *fixed, char **field)
 {
-    struct profile *profile = fixed->engine.profile;
+    struct profile *profile = engine_profile(fixed->engine);
     if (!fixed->begun)
         profile_begin(profile, ORIGIN, fixed->events, fixed->event_count);
     profile_add(profile, &fixed->batch);
@@ -160,8 +161,7 @@ static void show(struct fixed *fixed, char **field)
     fixed->facts.state = (enum run_state)number(field[1]);
     fixed->facts.progress = (double)number(field[2]) / 100;
     text_copy(fixed->facts.ending, sizeof fixed->facts.ending, field[3]);
-    engine_notify(&fixed->engine,
-                  fixed->begun ? NOTIFY_STATE : NOTIFY_STATE | NOTIFY_FIRST_SAMPLES);
+    engine_notify(fixed->engine, fixed->begun ? NOTIFY_STATE : NOTIFY_STATE | NOTIFY_FIRST_SAMPLES);
     batch_clear(&fixed->batch);
     fixed->begun = true;
 }
@@ -171,7 +171,7 @@ static void add_output(struct fixed *fixed, const char *hex)
     for (; hex[0] && hex[1]; hex += 2)
         vec_push(&fixed->output, (char)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16));
     fixed->facts.launched = true;
-    engine_notify(&fixed->engine, NOTIFY_OUTPUT);
+    engine_notify(fixed->engine, NOTIFY_OUTPUT);
 }
 
 static void overflow_stack(void)
@@ -194,13 +194,13 @@ static void obey(struct fixed *fixed, const char *verb, char **field, size_t cou
         vec_push(&fixed->batch.losses, (struct batch_loss){.time = time_of(field[0]),
                                                            .count = (uint64_t)number(field[1])});
     else if (strcmp(verb, "notice") == 0)
-        engine_notice(&fixed->engine, field[1], "%s", field[0]);
+        engine_notice(fixed->engine, NOTICE("", "%s", "%s"), field[0], field[1]);
     else if (strcmp(verb, "output") == 0)
         add_output(fixed, field[0]);
     else if (strcmp(verb, "show") == 0)
         show(fixed, field);
     else if (strcmp(verb, "quit") == 0)
-        engine_notify(&fixed->engine, NOTIFY_QUIT);
+        engine_notify(fixed->engine, NOTIFY_QUIT);
     else if (strcmp(verb, "crash") == 0)
         raise(SIGSEGV);
     else if (strcmp(verb, "abort") == 0)
@@ -261,7 +261,8 @@ static int run(struct fixed *fixed, struct ui *ui, struct error *error)
     static const struct engine_operations operations = {get_facts, NULL, set_paused, get_output};
     struct object_store_options store_options = {.recorded = true};
     pthread_t reader;
-    int result = engine_init(&fixed->engine, &operations, &store_options, 1 << 28, error);
+    fixed->engine = engine_new(&operations, fixed, &store_options, 1 << 28, error);
+    int result = fixed->engine ? 0 : -1;
     while (result == 0 && !fixed->begun && read_line(fixed)) {
     }
     if (result == 0)
@@ -269,7 +270,7 @@ static int run(struct fixed *fixed, struct ui *ui, struct error *error)
     if (result != 0)
         return result;
     pthread_detach(reader);
-    return ui_run(ui, &fixed->engine, error);
+    return ui_run(ui, fixed->engine, error);
 }
 
 int main(int argc, char **argv)

@@ -2,7 +2,7 @@
  * and has THREADS readers unwind them, over and over, into one profile until SAMPLES are done. As
  * in a live round, the readers work in parallel and their batches are merged one after another.
  * Prints what that cost, as JSON. */
-#include "../../src/engine/resolve.h"
+#include <symtop/resolve.h>
 
 #include <symtop/clock.h>
 #include <symtop/query.h>

@@ -1,8 +1,8 @@
 #include "../support/unit.h"
 
-#include "../../src/live/event_pauses.h"
-#include "../../src/live/reader_layout.h"
-#include "../../src/live/wall_ledger.h"
+#include "../../src/live/accounting/wall_ledger.h"
+#include "../../src/live/readers/reader_layout.h"
+#include "../../src/live/threads/event_pauses.h"
 
 #include <symtop/profile.h>
 
