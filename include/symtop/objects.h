@@ -61,6 +61,9 @@ struct object_source {
     bool is_data;         /* not executable after all; see object_is_remapped_at() */
 };
 
+/* With its path and build id, in one block to be freed. */
+struct object_source *object_source_copy(const struct object_source *source);
+
 struct object_store *object_store_new(const struct object_store_options *options);
 void object_store_free(struct object_store *store);
 bool object_store_is_recorded(const struct object_store *store);
@@ -78,6 +81,9 @@ struct object *object_store_open_file(struct object_store *store,
 /* The anonymous code of one process image. Without a map of its own, the process takes its names
  * from the ancestor that mapped the code. A recording has one such object for each pid. */
 struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t mapped_by);
+/* A runtime announces its jitdump file, which names its code, by mapping it. */
+bool object_source_is_jitdump(const struct object_source *source);
+void object_add_jitdump(struct object *object, const struct object_source *source);
 struct object *object_store_kernel(struct object_store *store);
 struct object *object_store_unknown(struct object_store *store);
 

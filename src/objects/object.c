@@ -188,6 +188,19 @@ void object_recount(struct object *object)
     object->counted_bytes = bytes;
 }
 
+struct object_source *object_source_copy(const struct object_source *source)
+{
+    size_t path_size = strlen(source->path) + 1;
+    struct object_source *copy = mem_zalloc(1, sizeof *copy + path_size + source->build_id_size);
+    uint8_t *path = (uint8_t *)(copy + 1), *build_id = path + path_size;
+    *copy = *source;
+    copy->path = memcpy(path, source->path, path_size);
+    copy->build_id = build_id;
+    if (source->build_id_size)
+        memcpy(build_id, source->build_id, source->build_id_size);
+    return copy;
+}
+
 uint32_t object_id(const struct object *object)
 {
     return object->id;

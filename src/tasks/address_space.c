@@ -30,6 +30,7 @@ struct address_space {
     size_t checked_count; /* of mappings, after procfs was last asked which are left */
     bool procfs_timed_out;
     struct object *_Atomic jit;
+    struct object_source *jitdump; /* or NULL */
 };
 
 struct address_space *address_space_new(struct object_store *store, int32_t pid)
@@ -44,6 +45,8 @@ struct address_space *address_space_fork(const struct address_space *parent, int
 {
     struct address_space *space = address_space_new(parent->store, pid);
     space->anonymous_code_pid = parent->anonymous_code_pid;
+    if (parent->jitdump)
+        space->jitdump = object_source_copy(parent->jitdump);
     space->layout = parent->layout;
     if (space->layout)
         space->layout->users++;
@@ -70,6 +73,7 @@ void address_space_free(struct address_space *space)
     if (!space)
         return;
     address_space_clear(space);
+    free(space->jitdump);
     free(space);
 }
 
@@ -164,13 +168,29 @@ static void insert(struct address_space *space, struct mapping mapping, bool is_
     replace_range(space, mapping);
 }
 
+/* The file is opened now, since it may be gone by the time that code is seen to run. */
+static void note_jitdump(struct address_space *space, const struct object_source *source)
+{
+    if (space->jitdump && space->jitdump->inode == source->inode)
+        return;
+    free(space->jitdump);
+    space->jitdump = object_source_copy(source);
+    if (space->jit)
+        object_add_jitdump(space->jit, source);
+    else
+        address_space_jit(space);
+}
+
 /* The caller gets a use of the mapping's object. */
 static struct mapping open_mapping(struct address_space *space, struct object_source *source,
                                    uint64_t time)
 {
     struct mapping mapping = {.start = source->start, .end = source->end, .since = time};
     source->pid = space->pid;
-    mapping.object = object_store_open_file(space->store, source, &mapping.bias);
+    if (object_source_is_jitdump(source))
+        note_jitdump(space, source);
+    else
+        mapping.object = object_store_open_file(space->store, source, &mapping.bias);
     return mapping;
 }
 
@@ -350,14 +370,24 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return NULL;
 }
 
+static struct object *new_jit(const struct address_space *space)
+{
+    struct object *jit = object_store_jit(space->store, space->pid, space->anonymous_code_pid);
+    if (space->jitdump) {
+        struct object_source inherited = *space->jitdump;
+        inherited.pid = space->pid;
+        object_add_jitdump(jit, &inherited);
+    }
+    return jit;
+}
+
 struct object *address_space_jit(const struct address_space *space)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (!space->jit) {
         pthread_mutex_lock(&lock);
         if (!space->jit)
-            ((struct address_space *)space)->jit =
-                object_store_jit(space->store, space->pid, space->anonymous_code_pid);
+            ((struct address_space *)space)->jit = new_jit(space);
         pthread_mutex_unlock(&lock);
     }
     return space->jit;

@@ -24,3 +24,8 @@
 #define NOTICE_NO_LOADER_THREAD                                                                    \
     NOTICE("no-loader-thread", "no thread could be started to load names, so only files get them", \
            "raise the limits on processes and memory (ulimit -u -v)")
+
+#define NOTICE_NO_DEBUGINFOD_LIBRARY                                                               \
+    NOTICE("no-debuginfod-library",                                                                \
+           "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 could not be loaded",                   \
+           "install it: libdebuginfod1 on Debian, elfutils-debuginfod-client on Fedora")

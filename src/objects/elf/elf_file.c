@@ -101,7 +101,7 @@ static void read_build_id(struct elf_file *file, const uint8_t *head, size_t hea
 static uint64_t checksum_of(const struct elf_file *file, const uint8_t *head, size_t head_size)
 {
     uLong crc = crc32_z(0, head, head_size);
-    if (!file->build_id.size) {
+    if (file->checks_tail) {
         size_t size = MIN(file->size, CHECKED_TAIL_SIZE);
         uint8_t *tail = mem_resize(NULL, size, 1);
         crc = elf_file_read(file, file->size - size, tail, size) ? crc32_z(crc, tail, size) : 0;
@@ -151,7 +151,7 @@ static bool parse_header(GElf_Ehdr *header, const uint8_t *head)
     return true;
 }
 
-/* dwz's shared files have sections alone. */
+/* dwz's shared files have sections alone, and `perf inject --jit` gives the note no segment. */
 static void read_build_id_section(struct elf_file *file)
 {
     struct elf_image image;
@@ -186,9 +186,9 @@ static struct elf_file *read_headers(struct elf_file *file)
         elf_file_free(file);
         return NULL;
     }
-    if (file->segments.count)
-        read_build_id(file, head, size);
-    else
+    read_build_id(file, head, size);
+    file->checks_tail = !file->build_id.size;
+    if (!file->build_id.size)
         read_build_id_section(file);
     file->checksum = checksum_of(file, head, size);
     keep_useful_segments(file);

@@ -27,7 +27,7 @@ struct elf_file {
     struct stat status;
     _Atomic uint64_t free_space; /* of its filesystem, when it was opened */
     uint64_t checksum;           /* of the size and of some contents; recordings store it */
-    bool is_local;
+    bool checks_tail, is_local;
     atomic_bool changed;
     atomic_bool is_lost;                /* released, and not to be found again */
     atomic_bool missed_read, timed_out; /* a read failed because it was lost, or hung */

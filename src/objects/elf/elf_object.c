@@ -297,6 +297,9 @@ struct object *elf_object_new(struct object_store *store, const struct object_so
         object->build_id = file->build_id;
         file->reopen = reopen_file;
         file->owner = object;
+        /* Its entry point is its function, at which no process starts. */
+        if (is_injected_code(source->path))
+            file->header.e_entry = 0;
     } else if (source->build_id_size) {
         object->build_id.size = MIN(source->build_id_size, sizeof object->build_id.bytes);
         memcpy(object->build_id.bytes, source->build_id, object->build_id.size);

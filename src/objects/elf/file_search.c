@@ -11,6 +11,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <stdio.h>
@@ -20,18 +21,25 @@
 #include <unistd.h>
 
 #define MAX_VDSO_SIZE (UINT64_C(1) << 20)
+/* How far before its code a library in an archive may begin. */
+#define MAX_MEMBER_HEAD (UINT64_C(64) << 20)
+#define MEMBER_ALIGNMENT 4096
 #define MAX_DESCRIPTORS_SEARCHED 1024
 
 /* It owns all that it points to, since it may be left behind with a thread that hangs. */
 struct file_search {
-    const struct object_source *source;
-    struct object_source copy;
-    uint8_t build_id[MAX_BUILD_ID_SIZE];
-    char *path, *symfs;
-    bool is_recorded;
+    struct object_source *source;
+    char *symfs;
+    bool is_recorded, takes_any_kind;
+    int fd; /* of a file of any kind */
     struct elf_file *file;
     enum file_fault fault;
 };
+
+bool is_injected_code(const char *path)
+{
+    return fnmatch("*/jitted-[0-9]*-[0-9]*.so", path, 0) == 0;
+}
 
 /* Devices are not compared: overlayfs and btrfs show one to stat() and another in mappings. */
 static bool has_inode(int fd, const struct object_source *source)
@@ -39,6 +47,9 @@ static bool has_inode(int fd, const struct object_source *source)
     struct stat status;
     if (fstat(fd, &status) < 0 || status.st_ino != source->inode)
         return false;
+    /* `perf inject --jit` makes up the generations of the files that it writes. */
+    if (is_injected_code(source->path))
+        return true;
     /* A deleted file's number is soon given to another. */
     long generation = 0;
     return !source->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0 ||
@@ -57,10 +68,36 @@ static bool has_contents(const struct elf_file *file, const struct object_source
     return !has_checksum(source) || file->checksum == source->inode_generation;
 }
 
-static bool holds_other_than_elf(int fd)
+static bool holds_other_than_elf(int fd, uint64_t offset)
 {
     char magic[SELFMAG];
-    return pread(fd, magic, sizeof magic, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+    return pread(fd, magic, sizeof magic, (off_t)offset) == SELFMAG &&
+           memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
+static struct elf_file *read_elf_at(int fd, uint64_t base)
+{
+    return holds_other_than_elf(fd, base)
+               ? NULL
+               : elf_file_in_archive(fcntl(fd, F_DUPFD_CLOEXEC, 0), base);
+}
+
+/* Whatever the archive's format, a library that is mapped from it is stored plain, and begins on a
+ * page. Deleted files are left out: that is where compilers put the code that they generate. */
+static struct elf_file *find_member(int fd, const struct object_source *source)
+{
+    struct stat status;
+    if (source->is_data || fstat(fd, &status) < 0 || !status.st_nlink ||
+        source->file_offset >= (uint64_t)status.st_size)
+        return NULL;
+    for (uint64_t base = source->file_offset / MEMBER_ALIGNMENT * MEMBER_ALIGNMENT;
+         base && source->file_offset - base < MAX_MEMBER_HEAD; base -= MEMBER_ALIGNMENT) {
+        struct elf_file *member = read_elf_at(fd, base);
+        if (member && elf_file_mapped_segment(member, source))
+            return member;
+        elf_file_free(member);
+    }
+    return NULL;
 }
 
 /* A filesystem without a size, such as that of memfds, reports no blocks. */
@@ -69,6 +106,33 @@ static uint64_t free_space_of(int fd)
     struct statvfs space;
     return fstatvfs(fd, &space) == 0 && space.f_blocks ? (uint64_t)space.f_bavail * space.f_frsize
                                                        : UINT64_MAX;
+}
+
+static bool consider_elf(struct file_search *search, int fd, bool is_known_by_inode)
+{
+    const struct object_source *source = search->source;
+    struct elf_file *file = read_elf_at(fd, 0);
+    bool matches = file && has_contents(file, source);
+    struct elf_file *member =
+        file && elf_file_mapped_segment(file, source) ? NULL : find_member(fd, source);
+    /* A library may follow a program in one file, and the kernel then gives the program's id. */
+    if (member) {
+        elf_file_free(file);
+        file = member;
+        matches |= has_contents(member, source);
+    }
+    if (matches) {
+        file->free_space = free_space_of(fd);
+        search->file = file;
+        return true;
+    }
+    if (!file && is_known_by_inode && holds_other_than_elf(fd, 0)) {
+        search->fault = FILE_NOT_ELF;
+        return true;
+    }
+    search->fault = file ? FILE_REPLACED : elf_files_are_exhausted() ? FILE_TOO_MANY : FILE_DAMAGED;
+    elf_file_free(file);
+    return false;
 }
 
 /* Returns whether the search is over. A copy that the user supplied has an inode of its own. */
@@ -80,27 +144,19 @@ static bool consider(struct file_search *search, int fd, bool is_copy)
             search->fault = FILE_DENIED;
         return false;
     }
-    bool by_contents = source->build_id_size || has_checksum(source);
-    if (!by_contents && !is_copy && source->inode && !has_inode(fd, source)) {
+    bool is_known_by_inode = !source->build_id_size && !has_checksum(source) && !is_copy;
+    if (is_known_by_inode && source->inode && !has_inode(fd, source)) {
         close(fd);
         search->fault = FILE_REPLACED;
         return false;
     }
-    if (!by_contents && !is_copy && holds_other_than_elf(fd)) {
-        close(fd);
-        search->fault = FILE_NOT_ELF;
+    if (search->takes_any_kind) {
+        search->fd = fd;
         return true;
     }
-    uint64_t free_space = free_space_of(fd);
-    struct elf_file *file = elf_file_from_descriptor(fd);
-    if (file && has_contents(file, source)) {
-        file->free_space = free_space;
-        search->file = file;
-        return true;
-    }
-    search->fault = file ? FILE_REPLACED : elf_files_are_exhausted() ? FILE_TOO_MANY : FILE_DAMAGED;
-    elf_file_free(file);
-    return false;
+    bool is_over = consider_elf(search, fd, is_known_by_inode);
+    close(fd);
+    return is_over;
 }
 
 /* Tries a link of procfs that may well be to some other file, which is then no fault. */
@@ -214,7 +270,8 @@ static void free_search(void *argument)
 {
     struct file_search *search = argument;
     elf_file_free(search->file);
-    free(search->path);
+    close_if_open(search->fd);
+    free(search->source);
     free(search->symfs);
     free(search);
 }
@@ -223,29 +280,43 @@ static struct file_search *search_new(const struct object_store *store,
                                       const struct object_source *source)
 {
     struct file_search *search = mem_zalloc(1, sizeof *search);
-    *search = (struct file_search){.source = &search->copy,
-                                   .copy = *source,
-                                   .path = mem_strdup(source->path),
+    *search = (struct file_search){.source = object_source_copy(source),
                                    .symfs = store->symfs ? mem_strdup(store->symfs) : NULL,
                                    .is_recorded = store->recorded,
+                                   .fd = -1,
                                    .fault = FILE_GONE};
-    search->copy.path = search->path;
-    search->copy.build_id = search->build_id;
-    search->copy.build_id_size = MIN(source->build_id_size, sizeof search->build_id);
-    if (source->build_id_size)
-        memcpy(search->build_id, source->build_id, search->copy.build_id_size);
     return search;
+}
+
+/* Returns false, having given the search away, if it did not end in time. */
+static bool search_files(struct object_store *store, struct file_search *search, const char *path)
+{
+    static const struct bounded_work work = {run_search, free_search};
+    if (path[0] != '/' || bounded_call(&work, search, folder_key(path)))
+        return true;
+    object_store_raise(store, notice_make(NOTICE_FILE_NOT_ANSWERING, path));
+    return false;
+}
+
+int mapped_file_descriptor(struct object_store *store, const struct object_source *source)
+{
+    struct file_search *search = search_new(store, source);
+    search->takes_any_kind = true;
+    if (!search_files(store, search, source->path))
+        return -1;
+    int fd = search->fd;
+    search->fd = -1;
+    free_search(search);
+    return fd;
 }
 
 struct elf_file *mapped_file_open(struct object_store *store, const struct object_source *source,
                                   enum file_fault *fault)
 {
-    static const struct bounded_work work = {run_search, free_search};
     struct file_search *search = search_new(store, source);
     if (strcmp(source->path, "[vdso]") == 0) {
         search_vdso(search, store);
-    } else if (source->path[0] == '/' && !bounded_call(&work, search, folder_key(source->path))) {
-        object_store_raise(store, notice_make(NOTICE_FILE_NOT_ANSWERING, source->path));
+    } else if (!search_files(store, search, source->path)) {
         *fault = FILE_NOT_ANSWERING;
         return NULL;
     }

@@ -19,5 +19,10 @@ enum file_fault {
  */
 struct elf_file *mapped_file_open(struct object_store *store, const struct object_source *source,
                                   enum file_fault *fault);
+/* The same for a file of any kind. Returns a descriptor, or -1. */
+int mapped_file_descriptor(struct object_store *store, const struct object_source *source);
+
+/* Whether it is one of the files that `perf inject --jit` writes, one for each function. */
+bool is_injected_code(const char *path);
 
 #endif

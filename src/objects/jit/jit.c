@@ -1,13 +1,17 @@
-/* A process's anonymous code, named from its map, which is followed for as long as it lives. */
+/* A process's anonymous code, named from its perf map and its jitdump file, which are followed for
+ * as long as it lives. */
 #include "jit.h"
 
 #include "../bounded_io.h"
+#include "../elf/file_search.h"
 #include "../loader.h"
 #include "../object.h"
 #include "jit_map.h"
 #include "jit_process.h"
+#include "jitdump.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,14 +26,18 @@ struct jit_object {
     struct stat status; /* of the map when it was last read */
     off_t read_up_to;
     uint64_t mark; /* tells a map that grew from one that was rewritten */
+    int dump_fd;
+    uint64_t dump_read_up_to;
     bool has_new_names;
 
     atomic_bool is_queued, has_ended;
     atomic_bool is_unmapped; /* the next look is the last */
     /* Under the object's lock. */
-    struct range_names names;
+    struct range_names names, dumped_names;
+    struct object_source *dump; /* or NULL */
+    bool is_dump_new;
     bool was_read, is_shrunk;
-    int failure;
+    int failure, dump_failure;
 };
 
 static void add_name(void *context, uint64_t start, uint64_t size, const char *name)
@@ -94,25 +102,87 @@ static int read_map(struct object *object)
     return status.st_size <= MAX_MAP_SIZE ? 0 : -EFBIG;
 }
 
-static void follow_map(struct object *object)
+static void add_dumped_name(void *context, const struct jitdump_code *code)
+{
+    struct object *object = context;
+    struct range_names *names = &object->jit->dumped_names;
+    struct symbol symbol = {.name = code->name};
+    pthread_mutex_lock(&object->lock);
+    if (!symbol.name)
+        range_names_find(names, code->moved_from, &symbol);
+    if (symbol.name && names->bytes < MAX_MAP_SIZE)
+        object->jit->has_new_names |=
+            range_names_add(names, code->start, code->size, symbol.name, NULL);
+    pthread_mutex_unlock(&object->lock);
+}
+
+static int read_new_records(struct object *object)
+{
+    struct jit_object *jit = object->jit;
+    struct stat status;
+    if (jit->dump_fd < 0 || cached_stat(jit->dump_fd, &status) < 0)
+        return -ENOENT;
+    char *chunk = mem_resize(NULL, CHUNK_SIZE, 1);
+    uint64_t size = (uint64_t)status.st_size;
+    int64_t step = 1;
+    while (step > 0 && jit->dump_read_up_to < size && !loader_is_stopping(object->store->loader)) {
+        uint64_t offset = jit->dump_read_up_to;
+        step = bounded_read(jit->dump_fd, chunk, CHUNK_SIZE, offset);
+        if (step > 0)
+            step =
+                jitdump_parse(chunk, (size_t)step, offset, size - offset, add_dumped_name, object);
+        jit->dump_read_up_to += (uint64_t)MAX(step, 0);
+    }
+    free(chunk);
+    return (int)MIN(step, 0);
+}
+
+static void close_dump(struct jit_object *jit)
+{
+    bounded_close(jit->dump_fd);
+    jit->dump_fd = -1;
+    jit->dump_read_up_to = 0;
+}
+
+/* Returns whether there was a new one. */
+static bool open_new_dump(struct object *object)
+{
+    struct jit_object *jit = object->jit;
+    pthread_mutex_lock(&object->lock);
+    struct object_source *dump = jit->is_dump_new ? object_source_copy(jit->dump) : NULL;
+    jit->is_dump_new = false;
+    pthread_mutex_unlock(&object->lock);
+    if (!dump)
+        return false;
+    close_dump(jit);
+    jit->dump_fd = mapped_file_descriptor(object->store, dump);
+    free(dump);
+    return true;
+}
+
+static void follow_files(struct object *object)
 {
     struct jit_object *jit = object->jit;
     jit->is_queued = false;
-    if (jit->has_ended)
+    bool had_ended = jit->has_ended;
+    if (!open_new_dump(object) && had_ended)
         return;
     /* Asked first, so that the last reading follows the process's last write. */
     bool is_alive = !jit->is_unmapped && jit_process_is_alive(&jit->process);
     jit->has_new_names = false;
-    int failure = read_map(object);
+    int failure = had_ended ? jit->failure : read_map(object);
+    int dump_failure = read_new_records(object);
     if (!is_alive) {
         jit_process_release(&jit->process);
         jit_process_release(&jit->ancestor);
-        jit->has_ended = true;
+        close_dump(jit);
     }
     pthread_mutex_lock(&object->lock);
     bool changed = jit->has_new_names || !jit->was_read;
-    jit->was_read = true;
+    jit->has_ended = !is_alive;
+    jit->was_read = !jit->is_dump_new;
     jit->failure = failure;
+    jit->dump_failure = dump_failure;
     pthread_mutex_unlock(&object->lock);
     if (changed)
         object_changed(object);
@@ -121,7 +191,7 @@ static void follow_map(struct object *object)
 static void request_read(struct object *object)
 {
     if (!atomic_exchange(&object->jit->is_queued, true))
-        loader_submit(object->store->loader, QUEUE_SYMBOLS, follow_map, object);
+        loader_submit(object->store->loader, QUEUE_SYMBOLS, follow_files, object);
 }
 
 void jit_objects_poll(struct object_store *store)
@@ -143,6 +213,34 @@ static void stop_following(struct object *object)
     pthread_mutex_unlock(&store->list_lock);
 }
 
+static void start_over(struct jit_object *jit)
+{
+    jit->is_shrunk = jit->was_read = jit->has_ended = false;
+    jit->is_dump_new = jit->dump;
+}
+
+bool object_source_is_jitdump(const struct object_source *source)
+{
+    const char *name = strrchr(source->path, '/');
+    return name && (fnmatch("/jit-[0-9]*.dump", name, 0) == 0 ||
+                    fnmatch("/jit-[0-9]*.dump (deleted)", name, 0) == 0);
+}
+
+void object_add_jitdump(struct object *object, const struct object_source *source)
+{
+    struct jit_object *jit = object->jit;
+    pthread_mutex_lock(&object->lock);
+    free(jit->dump);
+    jit->dump = object_source_copy(source);
+    jit->is_dump_new = true;
+    jit->was_read = false;
+    if (jit->is_shrunk)
+        start_over(jit);
+    if (!object->store->recorded)
+        request_read(object);
+    pthread_mutex_unlock(&object->lock);
+}
+
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct jit_object *jit = object->jit;
@@ -152,8 +250,10 @@ static void find_symbol(struct object *object, uint64_t address, struct symbol *
     }
     /* A recording's process may run the code again, and its files are still there. */
     if (jit->is_shrunk)
-        jit->is_shrunk = jit->was_read = jit->has_ended = false;
+        start_over(jit);
     range_names_find(&jit->names, address, symbol);
+    if (!symbol->name)
+        range_names_find(&jit->dumped_names, address, symbol);
     symbol->loading = !jit->was_read;
     if (!symbol->loading)
         return;
@@ -169,11 +269,12 @@ void jit_object_shrink(struct object *object)
     pthread_mutex_lock(&object->lock);
     if (object_is_used(object) || !object_is_referenced(object)) {
         /* It comes up again, or is about to be freed. */
-    } else if (!jit->has_ended) {
+    } else if (!jit->has_ended || !jit->was_read) {
         request_read(object);
     } else if (!jit->is_shrunk) {
         object_save_kept_names(object);
         range_names_free(&jit->names);
+        range_names_free(&jit->dumped_names);
         jit->status = (struct stat){0};
         jit->is_shrunk = object->is_counted = true;
         object_recount(object);
@@ -194,6 +295,14 @@ static struct advice name_advice(struct object *object)
     if (object->string_bytes > MAX_JIT_STRING_BYTES)
         return (struct advice){"the process has given its code more than 64 MiB of names",
                                "start symtop again"};
+    if (object->jit->dump && object->jit->dump_failure == -ENOENT)
+        return (struct advice){
+            "the jitdump file is gone, unreadable, or not the one that was written",
+            "put the original where --symfs DIR finds it"};
+    if (object->jit->dump && object->jit->dump_failure)
+        return (struct advice){"the jitdump file is damaged", remedy};
+    if (object->jit->dump && object->jit->failure == -ENOENT)
+        return (struct advice){"the jitdump file does not list this code", remedy};
     switch (object->jit->failure) {
     case 0:
         return (struct advice){"the JIT map does not list this code", remedy};
@@ -229,6 +338,9 @@ static void release(struct object *object)
     jit_process_release(&object->jit->process);
     jit_process_release(&object->jit->ancestor);
     range_names_free(&object->jit->names);
+    range_names_free(&object->jit->dumped_names);
+    close_dump(object->jit);
+    free(object->jit->dump);
     free(object->jit);
 }
 
@@ -244,6 +356,7 @@ static struct object *jit_object_new(struct object_store *store, int32_t pid, in
     struct jit_object *jit = mem_zalloc(1, sizeof *jit);
     object->operations = &operations;
     object->jit = jit;
+    jit->dump_fd = -1;
     jit->process = store->recorded ? jit_process_recorded(pid) : jit_process_inspect(pid);
     jit->ancestor = store->recorded || mapped_by == pid ? jit_process_recorded(mapped_by)
                                                         : jit_process_inspect(mapped_by);

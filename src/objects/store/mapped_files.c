@@ -142,21 +142,37 @@ static bool still_holds(const struct object *known, const struct object_source *
            is_fresh(known->store, known->elf->checked_at);
 }
 
+/* Whether the mapping is of a part of the file that the known object does not cover. */
+static bool lies_elsewhere(const struct object *known, const struct object_source *source)
+{
+    const struct elf_file *file = known ? known->elf->file : NULL;
+    return file && !source->is_data && !elf_file_mapped_segment(file, source);
+}
+
+/* An archive holds several objects, which only the offset tells apart. */
 static struct object *object_of_mapping(struct object_store *store,
                                         const struct object_source *source)
 {
-    uint64_t key = source_key(source);
+    uint64_t key = source_key(source), member_key = hash_mix(key + source->file_offset + 1);
     struct object *known = find_indexed(store, key);
-    if (known ? still_holds(known, source) : is_generated_code(store, key))
+    bool is_elsewhere = lies_elsewhere(known, source);
+    if (!known || is_elsewhere) {
+        object_unuse(known);
+        known = find_indexed(store, member_key);
+    }
+    bool may_be_archive = !source->path[procfs_undeleted_length(source->path)];
+    uint64_t generated_key = may_be_archive ? member_key : key;
+    if (known ? still_holds(known, source) : is_generated_code(store, generated_key))
         return known;
     struct object *object = open_anew(store, *source, known);
     object_unuse(known);
     if (!object) {
-        note_generated_code(store, key);
+        note_generated_code(store, generated_key);
         return NULL;
     }
     object->elf->checked_at = clock_now();
-    add_to_index(object, key);
+    bool is_member = is_elsewhere || (object->elf->file && object->elf->file->base);
+    add_to_index(object, is_member ? member_key : key);
     object_ask_for_review(object);
     return object;
 }

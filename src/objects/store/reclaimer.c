@@ -206,6 +206,10 @@ static bool reclaim(struct reclaimer *reclaimer, struct tracked_object *entry)
     enum pin_level level = is_open ? count_pinned(reclaimer, entry, is_used) : PINS_LITTLE;
     if (!is_used)
         return reclaim_unused(reclaimer, entry, level);
+    /* A recording may map more files than can be held, and they stay where they are. */
+    if (reclaimer->store->recorded && is_open && object->elf->file->mapping &&
+        reclaimer->now > object->elf->asked_at + FILE_IDLE_TIME)
+        elf_file_release(object->elf->file);
     bool was_unloaded = entry->mapper == MAPPER_UNMAPPED_IT && object->elf->mapper_count == 1 &&
                         reclaimer->now > entry->unmapped_at + FILE_IDLE_TIME;
     if (is_open && (level != PINS_LITTLE || was_unloaded))
