@@ -70,6 +70,8 @@ int run_live(const struct options *options, struct ui *ui)
     if (status == STATUS_OK)
         status = signals_start(&error) < 0 ? STATUS_FAILURE : (int)live_start(live, &error);
     if (status == STATUS_OK) {
+        if (options->view.query.inline_frames || options->view.style.keys & KEY_SRCLINE)
+            object_store_want_lines(profile_store(engine_profile(live_engine(live))));
         signals_set_handlers(
             &(struct signal_handlers){live, stop, stop_waiting, dump, note_child_end});
         status = follow(options, live, ui);

@@ -77,8 +77,9 @@ static uint64_t streaming_interval(const struct reader *reader, uint64_t now)
 
 static uint64_t overwrite_interval(const struct reader *reader, uint64_t now)
 {
-    (void)reader, (void)now;
-    return OVERWRITE_TICK_NS;
+    const struct readers *all = reader->all;
+    return reader == all->readers ? monitor_poll_interval(all->run.monitor, now, OVERWRITE_TICK_NS)
+                                  : OVERWRITE_TICK_NS;
 }
 
 static uint64_t earliest_done(const struct readers *readers)

@@ -12,6 +12,9 @@
 #define HORIZON_MARGIN_NS (500 * NS_PER_MS)
 /* Ended processes hold their files until they are pruned, even when no record follows. */
 #define PRUNE_INTERVAL_NS (250 * NS_PER_MS)
+/* A program that is deleted as soon as it has run must be opened while it runs. */
+#define SHORT_LIVED_INTERVAL_NS NS_PER_MS
+#define SHORT_LIVED_WATCH_NS (3 * NS_PER_S)
 
 struct monitor {
     struct engine *engine;
@@ -22,6 +25,7 @@ struct monitor {
     struct outputs *outputs;
     int wake_fd;
     _Atomic uint64_t end;
+    uint64_t short_lived_files, polls_fast_until; /* the first reader's own */
 
     pthread_rwlock_t lock; /* guards what follows */
     struct capture *capture;
@@ -171,8 +175,14 @@ struct runtimes *monitor_runtimes(const struct monitor *monitor)
     return monitor->runtimes;
 }
 
-uint64_t monitor_poll_interval(const struct monitor *monitor, uint64_t now, uint64_t usual)
+uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t usual)
 {
+    uint64_t short_lived_files = object_store_short_lived_files(engine_store(monitor->engine));
+    if (short_lived_files != monitor->short_lived_files)
+        monitor->polls_fast_until = now + SHORT_LIVED_WATCH_NS;
+    monitor->short_lived_files = short_lived_files;
+    if (now < monitor->polls_fast_until)
+        usual = MIN(usual, SHORT_LIVED_INTERVAL_NS);
     return monitor->accounting->poll_interval(now, usual);
 }
 

@@ -52,8 +52,9 @@ void monitor_deliver(struct monitor *monitor, struct batch *batch);
 /* These three take no lock. The end is TIME_NEVER while sampling. */
 uint64_t monitor_end_time(const struct monitor *monitor);
 struct runtimes *monitor_runtimes(const struct monitor *monitor);
-/* The time until monitor_update() is due, where `usual` would do for the samples. */
-uint64_t monitor_poll_interval(const struct monitor *monitor, uint64_t now, uint64_t usual);
+/* The time until monitor_update() is due, where `usual` would do for the samples. For one
+ * thread only. */
+uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t usual);
 
 /* --- For the supervisor --- */
 
