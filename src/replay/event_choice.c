@@ -51,7 +51,8 @@ enum name_match {
 static bool starts_with_event(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);
-    return strncasecmp(name, wanted, length) == 0 && strchr(":/,", name[length]);
+    return strncasecmp(name, wanted, length) == 0 &&
+           (strchr(":/,", name[length]) || (length && wanted[length - 1] == '/'));
 }
 
 static bool matches(const struct event_info *event, const char *wanted, enum name_match how)

@@ -1,8 +1,13 @@
 """Folded stacks, as tools write them and as people save them."""
 
+import json
+import os
+import subprocess
+
 import pytest
 
 from harness.perf_data import report
+from harness.programs import SANITIZED, SYMTOP, run
 
 CLEAN = """\
 server;main;parse 12
@@ -15,7 +20,7 @@ worker 1;main;poll;[runnable] 5000000000
 
 def load(tmp_path, text, *arguments):
     path = tmp_path / "stacks"
-    path.write_bytes(text.encode())
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return report(path, *arguments)
 
 
@@ -61,9 +66,10 @@ def test_what_cannot_be_a_thread_is_a_function(tmp_path):
     [
         ("Profile\r\na;b 1\r\na;b 1,200\r\na;c -3\r\n", 1, "out: 3, the first being line 1"),
         ("a;b 1\r\n\r\na;b\r\n", 1, "out: 1, the first being line 3"),
-        ("a;b 1.5\na;c 2.25\n", 4, "rounded: 2"),
+        ("a;b 0\n" * 50_000 + "a;c 0.4\n" * 10, 4, "rounded: 10"),
         ("a;b 1 2\na;c 3 4\n", 6, "differential"),
     ],
+    ids=["title", "no count", "late fractions", "two counts"],
 )
 def test_doubtful_lines_are_reported(tmp_path, text, samples, warning):
     replayed = load(tmp_path, text)
@@ -76,3 +82,64 @@ def test_a_stack_past_the_limit_keeps_its_leaf(tmp_path):
     ]
     replayed = load(tmp_path, f"thread;{';'.join(frames)} 2\n")
     assert replayed.stacks == [(["thread", "[truncated]", *frames[-4096:]], 2)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16(tmp_path, encoding):
+    """Long enough for characters to straddle the blocks in which it is read."""
+    text = "\ufeff" + "計算;parse\U0001f600 3\r\n" * 40_001 + "w;half \ud800pair 1\r\n"
+    replayed = load(tmp_path, text.encode(encoding, "surrogatepass"))
+    assert lines_of(replayed) == ["w;half ?pair 1", "計算;parse\U0001f600 120003"]
+
+
+def convert(path, *options):
+    result = run([SYMTOP, "report", "-i", path, "-o", "-", *options])
+    assert result.stderr == ""
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "parse, draw, written",
+    [
+        ("1.4", "0.6", ("1.4", "0.6")),
+        ("7e-06", ".000003", ("0.000007", "0.000003")),
+        ("10.5", "4.50", ("10.5", "4.5")),
+    ],
+)
+def test_fractions_keep_their_shares(tmp_path, parse, draw, written):
+    (tmp_path / "in").write_text(f"w;parse {parse}\nw;draw {draw}\n")
+    run([SYMTOP, "report", "-i", tmp_path / "in", "-o", tmp_path / "saved.data"])
+    for path in tmp_path / "in", tmp_path / "saved.data":
+        summary = json.loads(convert(path, "--format", "json"))
+        assert {f["name"]: f["self_pct"] for f in summary["functions"]} == {"parse": 70, "draw": 30}
+        assert summary["samples"] == round(float(parse) + float(draw))
+        assert convert(path, "--format", "folded") == "w;draw {1}\nw;parse {0}\n".format(*written)
+
+
+def test_wide_characters_align(tmp_path):
+    (tmp_path / "in").write_text("計算係;parse 3\ncafe\u0301;sum 2\nw;draw 1\n")
+    assert [
+        line[18:] for line in convert(tmp_path / "in", "-s", "comm,symbol").splitlines()[2:]
+    ] == [
+        "THREAD  FUNCTION",
+        "計算係  parse",
+        "cafe\u0301    sum",
+        "w       draw",
+    ]
+
+
+def test_names_obey_the_bound_on_memory(tmp_path):
+    """60 MB of distinct names, and a hot leaf that first appears when there is no room left."""
+    path, summary = tmp_path / "in", tmp_path / "out.json"
+    with path.open("w") as out:
+        for n in range(100_000):
+            out.write(f"t{n};{n:0300};{'hot_leaf' if n >= 50_000 else f'f{n:0600}'} 1\n")
+    command = [SYMTOP, "report", "-i", path, "--max-memory", "2M", "-o", summary]
+    peak = tmp_path / "peak"
+    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", peak, *command], check=True)
+    os.unlink(path)
+    assert SANITIZED or int(peak.read_text()) < 25_000
+    result = json.loads(summary.read_text())
+    assert result["samples"] == 100_000
+    assert {f["name"]: f["self_pct"] for f in result["functions"]}["hot_leaf"] > 49.5
+    assert "folded-names-dropped" in [notice["code"] for notice in result["notices"]]

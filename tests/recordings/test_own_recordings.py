@@ -155,6 +155,16 @@ def test_waiting_and_cut_stacks(data):
     assert live.percent("[truncated]") > 90
 
 
+def test_folded_counts_have_the_shares_of_the_weights():
+    """In frequency mode the period adapts, so the bursts get many light samples."""
+    live = record("-e", "page-faults", "--", workload("bursty"), 1.5)
+    table = {f["name"]: f["total_pct"] for f in live.summary["functions"]}
+    true = float(re.search(r"flat_out (\S+)", live.stderr)[1])
+    assert live.count() == live.summary["samples"]
+    assert live.percent("flat_out") == pytest.approx(table["flat_out"], abs=3)
+    assert live.percent("flat_out") == pytest.approx(true, abs=6)
+
+
 def test_an_existing_file_is_kept(data):
     data.write_text("first")
     run([SYMTOP, "record", "-o", data, "-e", "no-such-event", "--", "true"], status=None)

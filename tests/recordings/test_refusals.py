@@ -40,7 +40,7 @@ REFUSED = {
     "binary": (bytes(range(256)), "is not a recording"),
     "program": (b"\x7fELF" + bytes(60), "is a program"),
     "gzip": (gzip.compress(b"a;b 1\n"), "zcat"),
-    "utf-16": ("a;b 1\n".encode("utf-16"), "iconv"),
+    "utf-32": ("a;b 1\n".encode("utf-32"), "is not a recording"),
     "big-endian": (b"2ELIFREP" + bytes(96), "other byte order"),
     "magic alone": (b"PERFILE2", "cut or damaged header"),
     "no events": (pipe_head(events=0), "no event"),

@@ -20,6 +20,7 @@
 struct debug_search {
     const struct build_id *id;
     uint32_t link_checksum;
+    bool is_split; /* such a file has no id, but each of its units has */
     int root;
     struct elf_file *found;
 };
@@ -46,11 +47,14 @@ static bool is_match(const struct debug_search *search, struct elf_file *file)
         return false;
     struct elf_image image;
     GElf_Shdr header;
-    bool adds = elf_image_open(&image, file) && (elf_image_find(&image, ".symtab", &header) ||
-                                                 elf_image_find(&image, ".debug_info", &header) ||
-                                                 elf_image_find(&image, ".debug_str", &header));
+    bool adds = elf_image_open(&image, file) &&
+                (search->is_split ? elf_image_find(&image, ".debug_info.dwo", &header) != NULL
+                                  : elf_image_find(&image, ".symtab", &header) ||
+                                        elf_image_find(&image, ".debug_info", &header) ||
+                                        elf_image_find(&image, ".debug_str", &header));
     elf_image_close(&image);
-    return adds && (search->id->size || has_link_checksum(file, search->link_checksum));
+    return adds &&
+           (search->id->size || search->is_split || has_link_checksum(file, search->link_checksum));
 }
 
 __attribute__((format(printf, 2, 3))) static void try_path(struct debug_search *search,
@@ -177,6 +181,26 @@ struct elf_file *shared_debug_file_open(struct object *object, const struct elf_
         try_path(&search, "%.*s%s", *path == '/' ? 0 : folder_length(beside), beside, path);
         if (which == ROOT_SYMFS)
             try_path(&search, "%s", text_file_name(path));
+        close_if_open(search.root);
+    }
+    return search.found;
+}
+
+struct elf_file *split_debug_file_open(struct object *object, const char *path)
+{
+    struct debug_search search = {.id = &(struct build_id){.size = 0}, .is_split = true};
+    const char *name = text_file_name(path);
+    char folder[PATH_MAX];
+    for (int which = 0; which < ROOT_COUNT && !search.found; which++) {
+        search.root = open_root(object, which);
+        if (*path == '/')
+            try_path(&search, "%s", path);
+        try_path(&search, "%.*s%s", folder_length(object->path), object->path, name);
+        try_path(&search, DEBUG_FOLDER "%.*s%s", folder_length(object->path), object->path, name);
+        if (which == ROOT_SYMFS)
+            try_path(&search, "%s", name);
+        if (which == ROOT_OWN && *path != '/' && getcwd(folder, sizeof folder))
+            try_path(&search, "%s/%s", folder, path);
         close_if_open(search.root);
     }
     return search.found;

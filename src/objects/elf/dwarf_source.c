@@ -1,11 +1,12 @@
 #include "dwarf_source.h"
 
+#include "split_dwarf.h"
+
 #include <symtop/cursor.h>
 #include <symtop/search.h>
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <sys/mman.h>
 
 #define MAX_DIE_DEPTH 256
 /* How many ranges that end too early are looked past, for one that encloses them. */
@@ -14,6 +15,7 @@
 struct die_range {
     uint64_t start, end;
     Dwarf_Die die;
+    uint64_t split_base; /* see split_dwarf_find() */
 };
 
 typedef VEC(struct die_range) die_ranges;
@@ -24,7 +26,9 @@ struct dwarf_file {
 };
 
 struct dwarf_source {
+    struct object *object;
     const struct elf_file *code;
+    struct split_dwarf *split; /* made on first use */
     struct dwarf_file main, shared;
     struct elf_file *shared_file;
     /* .debug_aranges is optional, and clang omits it, so the units' own ranges are used. */
@@ -77,14 +81,26 @@ static void open_shared_dwarf(struct dwarf_source *source, struct object *object
         dwarf_setalt(source->main.dwarf, source->shared.dwarf);
 }
 
-static void add_ranges(const struct dwarf_source *source, die_ranges *ranges, Dwarf_Die *die)
+static ptrdiff_t next_range(struct die_range *range, ptrdiff_t at, Dwarf_Addr *base)
 {
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+    at = dwarf_ranges(&range->die, at, base, &range->start, &range->end);
+    if (range->split_base && !*base && !dwarf_hasattr(&range->die, DW_AT_high_pc)) {
+        range->start += range->split_base;
+        range->end += range->split_base;
+    }
+    return at;
+}
+
+static void add_ranges(const struct dwarf_source *source, die_ranges *ranges, const Dwarf_Die *die,
+                       uint64_t split_base)
+{
+    Dwarf_Addr base = 0;
+    struct die_range range = {.die = *die, .split_base = split_base};
+    for (ptrdiff_t at = 0; (at = next_range(&range, at, &base)) > 0;) {
         /* Code that the linker discarded is said to lie at or near 0. */
-        const GElf_Phdr *segment = elf_file_segment_at(source->code, start);
-        if (start > 1 && start < end && segment && segment->p_flags & PF_X)
-            vec_push(ranges, (struct die_range){start, end, *die});
+        const GElf_Phdr *segment = elf_file_segment_at(source->code, range.start);
+        if (range.start > 1 && range.start < range.end && segment && segment->p_flags & PF_X)
+            vec_push(ranges, range);
     }
 }
 
@@ -110,6 +126,7 @@ static struct die_range *find_range(const die_ranges *ranges, uint64_t address)
 struct dwarf_source *dwarf_source_open(struct object *object, struct elf_file *file)
 {
     struct dwarf_source *source = mem_zalloc(1, sizeof *source);
+    source->object = object;
     source->code = object->elf->file;
     if (open_dwarf(&source->main, file)) {
         open_shared_dwarf(source, object, file);
@@ -117,7 +134,7 @@ struct dwarf_source *dwarf_source_open(struct object *object, struct elf_file *f
         Dwarf_Die die;
         while (dwarf_get_units(source->main.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
             if (die.addr)
-                add_ranges(source, &source->units, &die);
+                add_ranges(source, &source->units, &die, 0);
         vec_sort(&source->units, compare_ranges);
     }
     if (source->units.count)
@@ -146,6 +163,7 @@ void dwarf_source_free(struct dwarf_source *source)
     map_free(&source->functions_by_unit);
     vec_free(&source->units);
     free_paths(source);
+    split_dwarf_free(source->split);
     dwarf_end(source->main.dwarf);
     dwarf_end(source->shared.dwarf);
     elf_image_close(&source->main.image);
@@ -177,41 +195,25 @@ static char *path_in_unit(Dwarf_Die *unit, const char *path)
     return is_whole ? mem_strdup(path) : mem_printf("%s/%s", folder, path);
 }
 
-/* libdw maps a .dwo file, so a rebuild that truncates it would raise SIGBUS. A copy takes the
- * mapping's place. */
-static bool detach_from_file(Dwarf_Die *full)
-{
-    size_t size;
-    char *mapped = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(full->cu)), &size);
-    void *copy = mapped && size <= MAX_SECTION_SIZE
-                     ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                     : MAP_FAILED;
-    if (copy == MAP_FAILED)
-        return false;
-    memcpy(copy, mapped, size);
-    if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, mapped) != MAP_FAILED)
-        return true;
-    munmap(copy, size);
-    return false;
-}
-
-/* With split DWARF, the unit is a skeleton. libdw opens the .dwo file itself, so look first. */
-static bool find_full_unit(Dwarf_Die *unit, Dwarf_Die *full)
+static bool find_full_unit(struct dwarf_source *source, Dwarf_Die *unit, Dwarf_Die *full,
+                           uint64_t *split_base)
 {
     const char *name = string_attribute(unit, DW_AT_dwo_name);
     char *path = path_in_unit(unit, name ? name : string_attribute(unit, DW_AT_GNU_dwo_name));
     *full = *unit;
     if (!path)
         return true;
-    struct stat status;
-    bool is_regular = lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+    if (!source->split)
+        source->split = split_dwarf_new(source->object, &source->main.image);
+    bool is_found = split_dwarf_find(source->split, unit, path, full);
     free(path);
-    return is_regular && dwarf_cu_info(unit->cu, NULL, NULL, NULL, full, NULL, NULL, NULL) == 0 &&
-           full->addr && detach_from_file(full);
+    dwarf_lowpc(unit, split_base);
+    return is_found;
 }
 
 /* Functions may lie in namespaces, classes and other functions, so all DIEs are visited. */
-static void add_functions(const struct dwarf_source *source, die_ranges *functions, Dwarf_Die *unit)
+static void add_functions(const struct dwarf_source *source, die_ranges *functions, Dwarf_Die *unit,
+                          uint64_t split_base)
 {
     Dwarf_Die path[MAX_DIE_DEPTH];
     size_t depth = dwarf_child(unit, &path[0]) == 0;
@@ -221,7 +223,7 @@ static void add_functions(const struct dwarf_source *source, die_ranges *functio
         Dwarf_Die *die = &path[depth - 1];
         last = die->addr;
         if (dwarf_tag(die) == DW_TAG_subprogram)
-            add_ranges(source, functions, die);
+            add_ranges(source, functions, die, split_base);
         if (depth < MAX_DIE_DEPTH && dwarf_child(die, &path[depth]) == 0) {
             depth++;
             continue;
@@ -239,8 +241,9 @@ static const die_ranges *functions_of(struct dwarf_source *source, Dwarf_Die *un
     functions = mem_zalloc(1, sizeof *functions);
     map_put_pointer(&source->functions_by_unit, dwarf_dieoffset(unit), functions);
     Dwarf_Die full;
-    if (find_full_unit(unit, &full))
-        add_functions(source, functions, &full);
+    uint64_t split_base = 0;
+    if (find_full_unit(source, unit, &full, &split_base))
+        add_functions(source, functions, &full, split_base);
     vec_sort(functions, compare_ranges);
     return functions;
 }
@@ -251,21 +254,32 @@ bool dwarf_source_is_ready(const struct dwarf_source *source, uint64_t address)
     return !unit || map_get(&source->functions_by_unit, dwarf_dieoffset(&unit->die));
 }
 
-static bool enter_scope_at(Dwarf_Die *scope, uint64_t address)
+static bool covers(struct die_range scope, uint64_t address)
 {
-    for (int end = dwarf_child(scope, scope); !end; end = dwarf_siblingof(scope, scope))
-        if (dwarf_tag(scope) != DW_TAG_subprogram && dwarf_haspc(scope, address) > 0)
+    Dwarf_Addr base = 0;
+    for (ptrdiff_t at = 0; (at = next_range(&scope, at, &base)) > 0;)
+        if (address >= scope.start && address < scope.end)
+            return true;
+    return false;
+}
+
+static bool enter_scope_at(struct die_range *scope, uint64_t address)
+{
+    Dwarf_Die *die = &scope->die;
+    for (int end = dwarf_child(die, die); !end; end = dwarf_siblingof(die, die))
+        if (dwarf_tag(die) != DW_TAG_subprogram && covers(*scope, address))
             return true;
     return false;
 }
 
 /* Outermost first. Of a deeper nest, the innermost calls are left out. */
-static int find_inlined_calls(Dwarf_Die scope, uint64_t address, Dwarf_Die calls[MAX_INLINE_DEPTH])
+static int find_inlined_calls(struct die_range scope, uint64_t address,
+                              Dwarf_Die calls[MAX_INLINE_DEPTH])
 {
     int count = 0;
     while (count < MAX_INLINE_DEPTH - 1 && enter_scope_at(&scope, address))
-        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
-            calls[count++] = scope;
+        if (dwarf_tag(&scope.die) == DW_TAG_inlined_subroutine)
+            calls[count++] = scope.die;
     return count;
 }
 
@@ -288,7 +302,7 @@ int dwarf_source_places(struct dwarf_source *source, uint64_t address,
         return 0;
     Dwarf_Die *unit = &range->die, calls[MAX_INLINE_DEPTH];
     const struct die_range *function = find_range(functions_of(source, unit), address);
-    int inlined = function ? find_inlined_calls(function->die, address, calls) : 0, number = 0;
+    int inlined = function ? find_inlined_calls(*function, address, calls) : 0, number = 0;
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);
     Dwarf_Files *files = NULL;
     if (!line && !inlined)

@@ -72,7 +72,8 @@ struct elf_image {
     struct elf_file *file;
     uint8_t *bytes;
     Elf *elf;
-    size_t names_index;
+    size_t names_index, size;
+    VEC(void *) decompressed;
 };
 
 bool elf_image_open(struct elf_image *image, struct elf_file *file);
@@ -84,8 +85,10 @@ void elf_image_close(struct elf_image *image);
 const uint8_t *elf_image_load(struct elf_image *image, uint64_t offset, uint64_t size);
 /* Returns the section as it is stored, or NULL. Accepts NULL. */
 Elf_Data *elf_image_load_section(struct elf_image *image, Elf_Scn *section);
-/* Loads a section for libdw, unless it would be too large once libdw has decompressed it. */
+/* Loads and decompresses a section for libdw, unless it would be too large. */
 bool elf_image_load_dwarf(struct elf_image *image, Elf_Scn *section);
+/* Makes libelf, and so libdw, take these bytes for the section's. They are not copied. */
+bool elf_section_set_contents(Elf_Scn *section, const void *bytes, size_t size);
 /* Walks the sections that have contents; start with NULL. */
 Elf_Scn *elf_image_next(const struct elf_image *image, Elf_Scn *section, GElf_Shdr *header,
                         const char **name);

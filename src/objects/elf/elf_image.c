@@ -2,6 +2,9 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <zstd.h>
+
+#define COMPRESSED_WITH_ZSTD 2
 
 const uint8_t *elf_image_load(struct elf_image *image, uint64_t offset, uint64_t size)
 {
@@ -25,9 +28,9 @@ static void load_headers(struct elf_image *image)
 
 bool elf_image_open(struct elf_image *image, struct elf_file *file)
 {
-    *image = (struct elf_image){.file = file};
+    *image = (struct elf_image){.file = file, .size = file->size + 1};
     /* The extra byte ends any string that a damaged file leaves open. */
-    void *bytes = mmap(NULL, file->size + 1, PROT_READ | PROT_WRITE,
+    void *bytes = mmap(NULL, image->size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
@@ -61,7 +64,10 @@ void elf_image_close(struct elf_image *image)
 {
     elf_end(image->elf);
     if (image->bytes)
-        munmap(image->bytes, image->file->size + 1);
+        munmap(image->bytes, image->size);
+    vec_each (bytes, &image->decompressed)
+        free(*bytes);
+    vec_free(&image->decompressed);
     *image = (struct elf_image){0};
 }
 
@@ -75,6 +81,34 @@ Elf_Data *elf_image_load_section(struct elf_image *image, Elf_Scn *section)
     return data && data->d_buf ? data : NULL;
 }
 
+bool elf_section_set_contents(Elf_Scn *section, const void *bytes, size_t size)
+{
+    /* Which of the two libdw asks for depends on its version. */
+    Elf_Data *converted = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+    if (!converted || !raw)
+        return false;
+    converted->d_buf = raw->d_buf = (void *)bytes;
+    converted->d_size = raw->d_size = size;
+    converted->d_type = raw->d_type = ELF_T_BYTE;
+    return true;
+}
+
+/* libelf knows zstd only from 0.189 on, and then only if it was built with it. */
+static bool decompress_zstd(struct elf_image *image, Elf_Scn *section, GElf_Shdr header,
+                            uint64_t size)
+{
+    size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    /* The size is the file's claim, so a failure to allocate must not end the program. */
+    void *bytes = malloc(size + 1);
+    if (!bytes)
+        return false;
+    vec_push(&image->decompressed, bytes);
+    const uint8_t *packed = image->bytes + header.sh_offset + skipped;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    return ZSTD_decompress(bytes, size, packed, header.sh_size - skipped) == size &&
+           elf_section_set_contents(section, bytes, size) && gelf_update_shdr(section, &header);
+}
+
 bool elf_image_load_dwarf(struct elf_image *image, Elf_Scn *section)
 {
     GElf_Shdr header;
@@ -83,7 +117,11 @@ bool elf_image_load_dwarf(struct elf_image *image, Elf_Scn *section)
         return false;
     if (!(header.sh_flags & SHF_COMPRESSED))
         return true;
-    return gelf_getchdr(section, &compression) && compression.ch_size <= MAX_SECTION_SIZE;
+    if (!gelf_getchdr(section, &compression) || compression.ch_size > MAX_SECTION_SIZE)
+        return false;
+    return compression.ch_type == COMPRESSED_WITH_ZSTD
+               ? decompress_zstd(image, section, header, compression.ch_size)
+               : elf_compress(section, 0, 0) >= 0;
 }
 
 Elf_Scn *elf_image_next(const struct elf_image *image, Elf_Scn *section, GElf_Shdr *header,

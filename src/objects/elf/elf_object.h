@@ -57,6 +57,8 @@ size_t elf_object_table_size(struct object *object);
 struct elf_file *elf_object_debug_file(struct object *object);
 struct elf_file *shared_debug_file_open(struct object *object, const struct elf_file *user,
                                         const char *path, const struct build_id *id);
+/* A .dwo or .dwp file, at the path or beside the object. */
+struct elf_file *split_debug_file_open(struct object *object, const char *path);
 
 /* debuginfod.c */
 bool debuginfod_is_wanted(void);
