@@ -10,8 +10,9 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
 LIBRARY_PACKAGES := libc6-dev libncurses-dev libdw-dev libelf-dev libunwind-dev libiberty-dev \
-	libcapstone-dev zlib1g-dev libzstd-dev liblzma-dev libinih-dev libjansson-dev libprotobuf-c-dev
-BUILD_PACKAGES := gcc pkg-config protobuf-c-compiler $(LIBRARY_PACKAGES)
+	libcapstone-dev zlib1g-dev libzstd-dev liblzma-dev libinih-dev libjansson-dev libprotobuf-c-dev \
+	libbpf-dev
+BUILD_PACKAGES := gcc clang pkg-config protobuf-c-compiler $(LIBRARY_PACKAGES)
 TEST_PACKAGES := $(shell sed 's/\#.*//' \
 	$(wildcard tests/packages/*.txt tests/packages/$(shell uname -m)/*.txt))
 
@@ -32,7 +33,7 @@ LINK = $(CC) $(MODE_FLAGS) $(CFLAGS) $(LDFLAGS)
 # Prints the target in place of a long command: V=1 prints the command, and -s neither.
 BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo '  $@'; )
 
-SOURCES := $(sort $(shell find src ui -name '*.c'))
+SOURCES := $(sort $(shell find src ui -name '*.c' ! -name '*.bpf.c'))
 PROTOS := $(wildcard src/formats/*.proto)
 GENERATED := $(PROTOS:src/formats/%.proto=$(BUILD)/generated/%.pb-c.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
@@ -135,6 +136,7 @@ deb: $(BUILD)/symtop
 		"Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
 		"Installed-Size: $$(du -sk $(DEB_ROOT) | cut -f1)" \
 		"Depends: $$(sed 's/^shlibs:Depends=//' $(BUILD)/deb/debian/substvars)" \
+		'Recommends: libbpf1' \
 		'Suggests: libc6-dbg, libdebuginfod1' 'Description: live profiler for the terminal' \
 		' Shows the hot functions of a running program, with whole call stacks, across' \
 		' all its threads and child processes.' >$(DEB_ROOT)/DEBIAN/control
@@ -215,7 +217,7 @@ option-docs: $(BUILD)/tests/tools/list_options
 
 C_FILES := $(shell find include src ui tests -name '*.[ch]')
 
-lint: lint-format lint-scripts $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+lint: lint-format lint-scripts $(addprefix tidy/,$(filter-out %.bpf.c,$(filter %.c,$(C_FILES))))
 
 lint-format:
 	clang-format --dry-run -Werror $(C_FILES)

@@ -54,6 +54,7 @@ void runtimes_facts(struct runtimes *runtimes, struct run_facts *facts);
 /* The last note of one ring. A zeroed one is empty. */
 struct runtime_note {
     int32_t tid;
+    bool is_paired; /* the record after it has come */
     VEC(uint8_t) bytes;
 };
 

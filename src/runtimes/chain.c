@@ -42,6 +42,11 @@ bool walk_add(struct walk *walk)
     return true;
 }
 
+uint64_t *walk_hint(struct walk *walk, uint64_t key)
+{
+    return &outside(walk)->chain->hints[key % COUNT_OF(outside(walk)->chain->hints)];
+}
+
 bool walk_is_new(struct walk *walk, uint64_t identity)
 {
     (void)walk, (void)identity;
@@ -58,7 +63,8 @@ void chain_read(struct chain *chain, const struct runtime *runtime,
 {
     struct outside_walk state = {.walk = {.thread_pointer = thread->thread_pointer,
                                           .process = (uint32_t)thread->pid,
-                                          .is_main_thread = thread->pid == thread->tid},
+                                          .is_main_thread = thread->pid == thread->tid,
+                                          .is_late = true},
                                  .memory = thread->memory,
                                  .chain = chain};
     memcpy(state.walk.layout, interpreter->layout, sizeof state.walk.layout);

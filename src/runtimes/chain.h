@@ -8,7 +8,8 @@
 struct chain {
     VEC(struct script_frame) frames;
     enum walk_end end;
-    uint64_t process; /* as in struct walk */
+    uint64_t process;  /* as in struct walk */
+    uint64_t hints[4]; /* for the next read */
 };
 
 /* Replaces the chain's frames. */

@@ -32,7 +32,9 @@ struct interpreter {
 struct runtime_thread {
     struct remote *memory;
     int32_t pid, tid;
-    uint64_t thread_pointer; /* 0 where unknown */
+    /* FS base or TPIDR_EL0; 0 where unknown. From outside on arm64 it is a little lower, within the
+     * C library's struct for the thread. */
+    uint64_t thread_pointer;
 };
 
 struct line_start {
@@ -56,7 +58,8 @@ struct splice {
     struct script_frame *frames; /* leaf first; place() may correct them */
     size_t count;
     enum walk_end end;
-    bool is_exact; /* the frames are of the sample's own instant */
+    struct remote *memory; /* the process, for frames read from outside; otherwise NULL */
+    bool is_exact;         /* the frames are of the sample's own instant */
     /* For each frame, the index of the native frame that it goes directly inside, as its callee.
      * They never decrease. `native->depth` is beyond the last; PLACE_NOWHERE leaves a gap. */
     uint32_t *places;
@@ -93,6 +96,11 @@ struct runtime {
      */
     size_t (*witnesses)(const struct splice *splice, unsigned round, uint64_t *addresses,
                         size_t capacity);
+    /* Also for frames read from outside, after place(): whether the sample bears them out. It
+     * chooses among the callers that a witnessed function was seen with, by default those that
+     * leave no gap. Where there is no witness at all it decides whether the frames are used, by
+     * default only if the sample was taken in a loop itself or in generated code. */
+    bool (*agrees)(const struct splice *splice, bool has_witness);
     /* Its context is the struct interpreter. */
     jit_rule_finder *jit_rule;
 };

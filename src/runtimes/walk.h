@@ -15,11 +15,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MAX_SCRIPT_FRAMES 768
+#define MAX_SCRIPT_FRAMES 760
 #define MAX_WALK_STEPS 1024
 #define MAX_HASHED_BYTES 256
 #define MAX_CAPTURED_BYTES 4096
 #define LAYOUT_WORDS 48
+#define HINT_SLOTS 1024
 
 #define NO_OFFSET UINT32_MAX
 
@@ -27,6 +28,7 @@ enum script_frame_flag {
     FRAME_ENDS_RUN = 1,      /* the outermost of the frames that one call of the interpreter runs */
     FRAME_HIDDEN = 2,        /* it is not shown, and only carries flags or an anchor */
     FRAME_UNKNOWN = 4,       /* it could not be read, and is shown as a gap */
+    FRAME_RETURNED = 8,      /* read late: it has returned, so it and its callees are dropped */
     FRAME_OWN_FLAGS = 0x100, /* this bit and those above are the runtime's */
 };
 
@@ -54,12 +56,13 @@ struct walk {
     uint64_t layout[LAYOUT_WORDS]; /* the runtime's own struct, as its open() filled it in */
     uint64_t cursor[32];           /* the walker's own struct; zeroed before the start */
     uint8_t buffer[512];           /* for reads that are too large for the BPF stack */
-    uint64_t thread_pointer;       /* FS base or TPIDR_EL0; 0 where unknown */
+    uint64_t thread_pointer;       /* as in struct runtime_thread */
     uint64_t process;              /* differs between the processes of one image */
     uint64_t registers[2];     /* x86-64's R14 and R15 where BPF interrupted user code, else 0 */
     struct script_frame frame; /* what walk_add() adds */
     uint32_t end;              /* enum walk_end; the walker sets WALK_BROKEN */
     bool is_main_thread;
+    bool is_late; /* it runs from outside, and the thread goes on meanwhile */
 };
 
 #define WALKER_INLINE static inline __attribute__((always_inline, unused))
@@ -78,6 +81,9 @@ WALK_SERVICE bool walk_read(struct walk *walk, void *into, uint64_t address, uin
 WALK_SERVICE uint64_t walk_hash(struct walk *walk, uint64_t seed, uint64_t address, uint32_t size);
 /* Adds `walk->frame` to the chain, and zeroes it. Returns false when the chain is full. */
 WALK_SERVICE bool walk_add(struct walk *walk);
+
+/* A word that an earlier walk may have left under this key, or under another one. */
+WALK_SERVICE uint64_t *walk_hint(struct walk *walk, uint64_t key);
 
 /* A function can be freed, and its process gone, before the sample is read. So when BPF first meets
  * an identity, the walker captures whatever describe() will read, which then reads those copies.

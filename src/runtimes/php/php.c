@@ -1,13 +1,12 @@
 /* Finds the engine's globals, its loop and its JIT's code in a process. */
 #include "php.h"
 
+#include "../cold_part.h"
 #include "frames.h"
 #include "late_read.h"
 #include "names.h"
 #include "place.h"
 #include "version.h"
-
-#include <symtop/cfi.h>
 
 #include <errno.h>
 #include <inttypes.h>
@@ -72,34 +71,6 @@ static bool find_jit_rule(void *context, uint64_t address, struct jit_rule *rule
             return true;
         }
     return false;
-}
-
-/* GCC moves a function's unlikely code away, and a stripped file has no symbol for that part. Its
- * FDE is the next after the function's, and unlike a function it begins with registers saved. */
-static struct code_range find_cold_part(const struct interpreter *interpreter, uint64_t function)
-{
-    const struct code_range none = {0};
-    struct eh_frame_entry hot, cold;
-    struct cfi_row row;
-    uint32_t length;
-    int32_t distance;
-    if (!object_eh_frame_entry(interpreter->object, function, &hot) ||
-        hot.offset + sizeof length > hot.section_size)
-        return none;
-    memcpy(&length, hot.section + hot.offset, sizeof length);
-    uint64_t next = hot.offset + sizeof length + length, start_field = next + 2 * sizeof length;
-    if (start_field + sizeof distance > hot.section_size)
-        return none;
-    memcpy(&distance, hot.section + start_field, sizeof distance);
-    uint64_t start = hot.section_address + start_field + (uint64_t)(int64_t)distance;
-    if (!object_eh_frame_entry(interpreter->object, start, &cold) || cold.offset != next ||
-        !object_cfi_row(interpreter->object, start, &row))
-        return none;
-    for (size_t i = 0; i < CFI_REGISTER_COUNT; i++)
-        if (i != row.return_register && row.registers[i].kind == CFI_SAVED)
-            return (struct code_range){cold.start + interpreter->bias,
-                                       cold.end + interpreter->bias};
-    return none;
 }
 
 static int open_engine(struct interpreter *interpreter, const struct runtime_thread *thread)

@@ -1,0 +1,413 @@
+#include "late_frames.h"
+
+#include "known_code.h"
+#include "splice.h"
+
+#include <symtop/procfs.h>
+
+#include <errno.h>
+#include <string.h>
+
+#define THREAD_SLOTS 256
+#define MAX_WITNESSES 128
+#define MAX_ROUNDS 8
+#define MAX_FUNCTIONS_AT_ADDRESS 8
+/* A frame that so many reads in a row have shown is taken to have been there between them. */
+#define STEADY_READS 8
+
+struct late_thread {
+    uint32_t serial, image;
+    uint64_t pointer, read_at;
+    struct chain chain;
+    VEC(uint8_t) streaks; /* for each frame from the root inwards, the reads that have shown it */
+};
+
+struct late_frames {
+    struct functions *functions;
+    struct process_memory *memory;
+    struct known_code *known;
+    struct late_thread threads[THREAD_SLOTS];
+    struct chain spare, candidate;
+    uint32_t places[MAX_SCRIPT_FRAMES + 2];
+
+    /* Of the sample in hand. */
+    const struct late_sample *sample;
+    struct late_thread *thread;
+    struct function_source source;
+    struct splice splice;
+};
+
+/* A function that the sample shows to have been running. */
+struct witness {
+    const struct code_entry *entry;
+    uint64_t address;
+};
+
+enum evidence {
+    NO_WITNESSES,
+    WITNESS_UNCLEAR,
+    WITNESS_FOUND,
+};
+
+struct late_frames *late_frames_new(struct functions *functions, struct process_memory *memory)
+{
+    struct late_frames *late = mem_zalloc(1, sizeof *late);
+    late->functions = functions;
+    late->memory = memory;
+    late->known = known_code_new();
+    return late;
+}
+
+void late_frames_free(struct late_frames *late)
+{
+    for (size_t i = 0; i < THREAD_SLOTS; i++) {
+        vec_free(&late->threads[i].chain.frames);
+        vec_free(&late->threads[i].streaks);
+    }
+    vec_free(&late->spare.frames);
+    vec_free(&late->candidate.frames);
+    known_code_free(late->known);
+    free(late);
+}
+
+static bool is_same_function(const struct script_frame *a, const struct script_frame *b)
+{
+    return a->identity == b->identity && a->code == b->code;
+}
+
+static void count_streaks(struct late_thread *thread, const struct chain *before)
+{
+    const struct chain *now = &thread->chain;
+    size_t count = now->frames.count, shared = 0;
+    while (shared < MIN(count, before->frames.count) &&
+           is_same_function(&now->frames.items[count - 1 - shared],
+                            &before->frames.items[before->frames.count - 1 - shared]))
+        shared++;
+    uint8_t *streaks = vec_reserve(&thread->streaks, count);
+    for (size_t i = 0; i < count; i++)
+        streaks[i] = (uint8_t)(i < shared ? MIN(streaks[i] + 1, STEADY_READS) : 1);
+}
+
+static size_t first_live_frame(const struct chain *chain)
+{
+    size_t first = chain->frames.count;
+    while (first && !(chain->frames.items[first - 1].flags & FRAME_RETURNED))
+        first--;
+    return first;
+}
+
+static void read_thread(struct late_frames *late)
+{
+    const struct late_sample *sample = late->sample;
+    struct late_thread *thread = late->thread;
+    if (!thread->pointer)
+        thread->pointer = process_thread_pointer(late->source.memory, sample->tid);
+    struct runtime_thread target = {late->source.memory, sample->pid, sample->tid, thread->pointer};
+    struct chain before = thread->chain, *chain = &thread->chain;
+    chain->frames = late->spare.frames;
+    late->spare = before;
+    thread->read_at = clock_now();
+    chain_read(chain, sample->image->runtime, &sample->image->interpreter, &target);
+    functions_learn(late->functions, &late->source);
+
+    size_t first = first_live_frame(chain);
+    known_code_add(late->known, sample->image->id, chain, first, thread->read_at);
+    chain->frames.count -= first;
+    if (first)
+        memmove(chain->frames.items, chain->frames.items + first,
+                chain->frames.count * sizeof *chain->frames.items);
+    count_streaks(thread, &before);
+}
+
+/* Makes the candidate the thread's chain from one frame outwards, after any frames it has. */
+static void append_read_frames(struct late_frames *late, size_t first)
+{
+    const struct chain *chain = &late->thread->chain;
+    for (size_t i = first; i < chain->frames.count; i++)
+        vec_push(&late->candidate.frames, chain->frames.items[i]);
+    late->candidate.end = chain->end;
+}
+
+static void offer_candidate(struct late_frames *late)
+{
+    late->splice.frames = late->candidate.frames.items;
+    late->splice.count = late->candidate.frames.count;
+    late->splice.end = late->candidate.end;
+}
+
+static void place_candidate(struct late_frames *late)
+{
+    offer_candidate(late);
+    image_place(late->sample->image, &late->splice);
+}
+
+static void place_read_frames(struct late_frames *late)
+{
+    late->candidate.frames.count = 0;
+    append_read_frames(late, 0);
+    place_candidate(late);
+}
+
+static size_t find_in_chain(const struct chain *chain, const struct script_frame *frame)
+{
+    size_t index = 0;
+    while (index < chain->frames.count && !is_same_function(&chain->frames.items[index], frame))
+        index++;
+    return index;
+}
+
+/* Whether the function was at its address at the sample's time: both before it and after. */
+static bool was_there(struct late_frames *late, const struct code_entry *entry)
+{
+    const struct late_sample *sample = late->sample;
+    const struct chain *chain = &late->thread->chain;
+    bool is_doubted = entry->replaced_identity != 0;
+    if (entry->alternates ||
+        (entry->first_seen > sample->time && (is_doubted || !sample->is_retry)))
+        return false;
+    if (!sample->is_retry && find_in_chain(chain, &entry->frame) < chain->frames.count)
+        return true;
+    return functions_confirm(late->functions, &late->source, &entry->frame) ||
+           (process_memory_failure(late->memory) == -ESRCH && !is_doubted &&
+            entry->first_seen <= sample->time);
+}
+
+static size_t ask_for_witnesses(struct late_frames *late, unsigned round, uint64_t *addresses)
+{
+    const struct splice *splice = &late->splice;
+    const struct runtime *runtime = late->sample->image->runtime;
+    if (runtime->witnesses)
+        return runtime->witnesses(splice, round, addresses, MAX_WITNESSES);
+    size_t loop = splice_next_loop(splice, splice->native->kernel_depth);
+    if (round || loop == splice->native->depth)
+        return 0;
+    splice_saved_registers(splice, loop, addresses);
+    return SAVED_REGISTER_COUNT;
+}
+
+/* Addresses that point into two functions prove neither. Of several in one function the highest is
+ * taken, since an interpreter also keeps the address of the first instruction. */
+static bool judge_round(struct late_frames *late, const uint64_t *addresses, size_t count,
+                        struct witness *witness)
+{
+    bool has_hits = false;
+    for (size_t i = 0; i < count; i++) {
+        struct code_entry *entries[MAX_FUNCTIONS_AT_ADDRESS];
+        size_t found = known_code_find(late->known, late->sample->image->id, addresses[i], entries,
+                                       COUNT_OF(entries));
+        has_hits |= found > 0;
+        for (size_t j = 0; j < found; j++) {
+            if (entries[j] != witness->entry && !was_there(late, entries[j]))
+                continue;
+            if (witness->entry && entries[j] != witness->entry) {
+                witness->entry = NULL;
+                return true;
+            }
+            *witness = (struct witness){entries[j], MAX(witness->address, addresses[i])};
+        }
+    }
+    return has_hits;
+}
+
+static enum evidence find_witness(struct late_frames *late, struct witness *witness)
+{
+    uint64_t addresses[MAX_WITNESSES];
+    late->candidate.frames.count = 0;
+    append_read_frames(late, 0);
+    offer_candidate(late);
+    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+        size_t count = ask_for_witnesses(late, round, addresses);
+        if (!count)
+            return round ? WITNESS_UNCLEAR : NO_WITNESSES;
+        if (judge_round(late, addresses, count, witness))
+            break;
+    }
+    return witness->entry ? WITNESS_FOUND : WITNESS_UNCLEAR;
+}
+
+static bool agrees(const struct late_frames *late, bool has_witness)
+{
+    const struct splice *splice = &late->splice;
+    const struct unwound_stack *native = splice->native;
+    if (late->sample->image->runtime->agrees)
+        return late->sample->image->runtime->agrees(splice, has_witness);
+    for (size_t i = 0; i < splice->count; i++)
+        if (splice->places[i] == PLACE_NOWHERE)
+            return false;
+    size_t leaf = native->kernel_depth;
+    return splice->end != WALK_BROKEN &&
+           (has_witness || splice_is_loop(splice, leaf) ||
+            (leaf < native->depth && object_kind(native->frames[leaf].object) == OBJECT_JIT));
+}
+
+/* A built-in function that the read found just inside the witnessed one may belong to the sample
+ * too; place() looks for its C function. */
+static bool may_be_callee(const struct chain *chain, size_t index, uint64_t address)
+{
+    const struct script_frame *frame = &chain->frames.items[index];
+    if (frame->flags & (FRAME_HIDDEN | FRAME_UNKNOWN | FRAME_ENDS_RUN))
+        return false;
+    return !frame->code_size ||
+           (frame_is_call_site(chain, index) && address - frame->code < frame->code_size);
+}
+
+/* Choice 0 is the chain just read, and the others are remembered. Returns false if there is none.
+ */
+static bool place_choice(struct late_frames *late, const struct witness *witness, size_t choice)
+{
+    const struct chain *chain = &late->thread->chain;
+    size_t running = 0;
+    late->candidate.frames.count = 0;
+    if (choice) {
+        known_code_chain(late->known, witness->entry->calls[choice - 1], &late->candidate);
+    } else if (!late->sample->is_retry) {
+        size_t index = find_in_chain(chain, &witness->entry->frame);
+        running = index && index < chain->frames.count &&
+                  may_be_callee(chain, index - 1, witness->address);
+        append_read_frames(late, index - running);
+    }
+    if (!late->candidate.frames.count)
+        return false;
+    struct script_frame *frame = &late->candidate.frames.items[running];
+    frame->offset = (uint32_t)(witness->address - frame->code);
+    frame->line = 0;
+    place_candidate(late);
+    return true;
+}
+
+static size_t count_placed(const struct splice *splice)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < splice->count; i++)
+        count += splice->places[i] != PLACE_NOWHERE;
+    return count;
+}
+
+/* The function goes into the innermost loop, whatever became of its callers. */
+static void place_alone(struct late_frames *late, const struct witness *witness)
+{
+    struct script_frame frame = witness->entry->frame;
+    frame.offset = (uint32_t)(witness->address - frame.code);
+    frame.line = 0;
+    late->candidate.frames.count = 0;
+    vec_push(&late->candidate.frames, frame);
+    late->candidate.end = WALK_BROKEN;
+    offer_candidate(late);
+    late->places[0] = (uint32_t)splice_next_loop(&late->splice, late->splice.native->kernel_depth);
+}
+
+/* Returns whether some chain agrees with the sample. Otherwise it keeps what it can. */
+static bool place_witnessed(struct late_frames *late, const struct witness *witness)
+{
+    size_t best = 0, most = 0;
+    for (size_t choice = 0; choice <= MAX_KNOWN_CALLERS; choice++) {
+        if (!place_choice(late, witness, choice))
+            continue;
+        if (agrees(late, true))
+            return true;
+        size_t placed = late->places[0] == PLACE_NOWHERE ? 0 : count_placed(&late->splice);
+        best = placed > most ? choice : best;
+        most = MAX(most, placed);
+    }
+    if (most)
+        place_choice(late, witness, best);
+    else
+        place_alone(late, witness);
+    return false;
+}
+
+static void place_steady_frames(struct late_frames *late)
+{
+    const struct late_thread *thread = late->thread;
+    size_t count = thread->chain.frames.count, steady = 0;
+    while (steady < count && thread->streaks.items[steady] >= STEADY_READS)
+        steady++;
+    late->candidate.frames.count = 0;
+    append_read_frames(late, 0);
+    for (size_t i = 0; i < count - steady; i++)
+        late->candidate.frames.items[i].flags |= FRAME_UNKNOWN;
+    bool is_inside = splice_next_loop(&late->splice, 0) < late->splice.native->depth;
+    if (!steady) {
+        late->candidate.frames.count = 0;
+        late->candidate.end = is_inside ? WALK_BROKEN : WALK_WHOLE;
+    } else if (steady == count) {
+        /* The sample may have met a callee that is too rare for the reads. */
+        struct script_frame callee = {.flags = FRAME_UNKNOWN, .offset = NO_OFFSET};
+        place_candidate(late);
+        vec_push(&late->candidate.frames, callee);
+        struct script_frame *frames = late->candidate.frames.items;
+        memmove(frames + 1, frames, count * sizeof *frames);
+        memmove(late->places + 1, late->places, count * sizeof *late->places);
+        frames[0] = callee;
+        offer_candidate(late);
+        return;
+    }
+    place_candidate(late);
+}
+
+static bool is_still_blocked(const struct late_sample *sample)
+{
+    const struct unwound_stack *native = sample->native;
+    uint64_t pc, sp;
+    return procfs_blocked_at(sample->pid, sample->tid, &pc, &sp) == 0 &&
+           sp == native->stack_pointers[native->kernel_depth];
+}
+
+/* Returns whether nothing better can come. */
+static bool place_frames(struct late_frames *late, bool *is_placed)
+{
+    const struct late_sample *sample = late->sample;
+    struct witness witness = {0};
+    enum evidence evidence = sample->record ? find_witness(late, &witness) : NO_WITNESSES;
+    *is_placed = evidence == WITNESS_FOUND || !sample->is_retry;
+    if (evidence == WITNESS_FOUND)
+        return place_witnessed(late, &witness);
+    if (sample->is_retry)
+        return false;
+    if (evidence == NO_WITNESSES) {
+        late->splice.is_exact = !sample->record && is_still_blocked(sample);
+        place_read_frames(late);
+        if (late->splice.is_exact || (sample->record && late->splice.count && agrees(late, false)))
+            return true;
+    }
+    place_steady_frames(late);
+    return evidence == NO_WITNESSES;
+}
+
+int late_frames_splice(struct late_frames *late, const struct late_sample *sample,
+                       struct batch *held, struct spliced_stack *stack)
+{
+    struct late_thread *thread = &late->threads[sample->thread % THREAD_SLOTS];
+    if (thread->serial != sample->thread || thread->image != sample->image->id) {
+        thread->serial = sample->thread;
+        thread->image = sample->image->id;
+        thread->pointer = thread->read_at = thread->chain.frames.count = 0;
+        thread->chain.process = (uint32_t)sample->pid;
+    }
+    late->sample = sample;
+    late->thread = thread;
+    late->source = (struct function_source){
+        .image = sample->image,
+        .pid = sample->pid,
+        .chain = &thread->chain,
+        .memory = process_memory_open(late->memory, sample->pid, sample->tid)};
+    late->splice = (struct splice){.interpreter = &sample->image->interpreter,
+                                   .sample = sample->record,
+                                   .native = sample->native,
+                                   .memory = late->source.memory,
+                                   .places = late->places};
+    if (!sample->is_retry && (thread->read_at <= sample->time || !sample->record))
+        read_thread(late);
+    if (process_memory_failure(late->memory) == -EPERM)
+        return -EPERM;
+
+    bool is_placed, is_final = place_frames(late, &is_placed);
+    if (is_placed) {
+        /* A remembered caller's name may have been forgotten. */
+        late->candidate.process = thread->chain.process;
+        late->source.chain = &late->candidate;
+        functions_learn(late->functions, &late->source);
+        functions_splice(late->functions, sample->image, &late->splice, held, stack);
+    }
+    return is_final ? 0 : -EAGAIN;
+}

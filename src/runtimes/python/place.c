@@ -1,0 +1,179 @@
+#include "place.h"
+
+#include "../splice.h"
+#include "objects.h"
+
+#include <string.h>
+
+/* At the top of a loop's native frame lie its return address and its caller's registers. */
+#ifdef __aarch64__
+#define SAVED_BYTES 0
+#define GENERAL_REGISTERS 31
+#else
+#define SAVED_BYTES 56
+#define GENERAL_REGISTERS 16
+#endif
+#define MAX_LOCALS 96
+
+/* The values that a call of the loop holds in registers and in its native frame. */
+struct loop_values {
+    uint64_t values[SAVED_REGISTER_COUNT + MAX_LOCALS];
+    size_t count;
+};
+
+static size_t innermost_loop(const struct splice *splice)
+{
+    return splice_next_loop(splice, splice->native->kernel_depth);
+}
+
+static void add_registers(const struct splice *splice, size_t index, struct loop_values *held)
+{
+    splice_saved_registers(splice, index, held->values + held->count);
+    held->count += SAVED_REGISTER_COUNT;
+}
+
+/* Returns false where the native frame is not in the copy. */
+static bool add_locals(const struct splice *splice, size_t loop, struct loop_values *held)
+{
+    const uint64_t *pointers = splice->native->stack_pointers;
+    if (!splice->sample || loop >= splice->native->depth ||
+        pointers[loop + 1] < pointers[loop] + SAVED_BYTES)
+        return false;
+    size_t count = MIN((pointers[loop + 1] - SAVED_BYTES - pointers[loop]) / 8, MAX_LOCALS);
+    const void *bytes = sample_stack_at(splice->sample, pointers[loop], count * 8);
+    if (bytes) {
+        memcpy(held->values + held->count, bytes, count * 8);
+        held->count += count;
+    }
+    return bytes;
+}
+
+static bool read_values(const struct splice *splice, size_t loop, struct loop_values *held)
+{
+    held->count = 0;
+    if (!add_locals(splice, loop, held))
+        return false;
+    add_registers(splice, loop, held);
+    return true;
+}
+
+static bool holds(const struct loop_values *held, uint64_t start, uint64_t size)
+{
+    for (size_t i = 0; i < held->count; i++)
+        if (held->values[i] - start <= size)
+            return true;
+    return false;
+}
+
+static bool holds_frame(const struct loop_values *held, const struct script_frame *frame)
+{
+    return holds(held, frame->extra[PYTHON_EXTRA_FRAME], 0);
+}
+
+size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *addresses,
+                        size_t capacity)
+{
+    size_t leaf = splice->native->kernel_depth, loop = innermost_loop(splice);
+    if (loop == splice->native->depth || round > 2)
+        return 0;
+    struct loop_values held = {.count = 1};
+    if (round == 0) {
+        add_registers(splice, loop, &held);
+    } else if (round == 1 && loop == leaf) {
+        for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
+            held.count += sample_register(splice->sample, number, &held.values[held.count]);
+    } else if (round == 2) {
+        add_locals(splice, loop, &held);
+    }
+    /* The interpreter points past the instruction that it runs. */
+    size_t count = MIN(held.count, capacity);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = held.values[i] - PYTHON_INSTRUCTION_SIZE;
+    return count;
+}
+
+/* Before 3.11 nothing points into the native stack, and frames pair with calls in order. But a call
+ * links its frame only after it has begun, and unlinks it before it ends. */
+static bool innermost_call_is_idle(const struct splice *splice)
+{
+    const struct unwound_stack *native = splice->native;
+    size_t first = innermost_loop(splice), calls = 0;
+    for (size_t i = first; i < native->depth; i = splice_next_loop(splice, i + 1))
+        calls++;
+    if (calls == splice->count && native->cut == STACK_WHOLE)
+        return false;
+    struct loop_values held;
+    return read_values(splice, splice_next_loop(splice, first + 1), &held) &&
+           holds_frame(&held, &splice->frames[0]) &&
+           (splice->count == 1 || !holds_frame(&held, &splice->frames[1]));
+}
+
+static void pair_in_order(struct splice *splice)
+{
+    size_t loop = innermost_loop(splice);
+    if (splice->is_exact && innermost_call_is_idle(splice))
+        loop = splice_next_loop(splice, loop + 1);
+    for (size_t i = 0; i < splice->count; i++, loop = splice_next_loop(splice, loop + 1)) {
+        bool is_missing = loop == splice->native->depth && splice->native->cut == STACK_WHOLE;
+        splice->places[i] = is_missing ? PLACE_NOWHERE : (uint32_t)loop;
+    }
+}
+
+static size_t end_of_run(const struct splice *splice, size_t index)
+{
+    while (index < splice->count && !(splice->frames[index++].flags & FRAME_ENDS_RUN))
+        continue;
+    return index;
+}
+
+/* A run that was read late is the sample's if its call holds an address in the code of its
+ * innermost function. That frame's own address depends on the sizes of all its callers, so it tests
+ * those. */
+static void check_late_run(struct splice *splice, size_t start, size_t end, size_t loop)
+{
+    const struct script_frame *top = &splice->frames[start];
+    struct loop_values held;
+    bool has_values = read_values(splice, loop, &held);
+    size_t kept = end - start;
+    if (start &&
+        (splice->places[start] != loop || (has_values && !holds(&held, top->code, top->code_size))))
+        kept = 0;
+    else if (splice->places[start] != loop ||
+             (has_values && (top->flags & PYTHON_FRAME_STACKED) && !holds_frame(&held, top) &&
+              loop != splice->native->kernel_depth))
+        kept = 1;
+    for (size_t i = start; i < end; i++)
+        splice->places[i] = i - start < kept ? (uint32_t)loop : PLACE_NOWHERE;
+}
+
+static void check_late_runs(struct splice *splice)
+{
+    size_t loop = innermost_loop(splice);
+    for (size_t start = 0, end; start < splice->count; start = end) {
+        end = end_of_run(splice, start);
+        uint32_t place = splice->places[start];
+        if (start && place != PLACE_NOWHERE && place > loop) {
+            /* A call in between has lost its run. */
+            if (splice->places[start - 1] != PLACE_NOWHERE)
+                splice->places[start] = PLACE_NOWHERE;
+            else
+                loop = place;
+        }
+        /* A run that is not proven to be the innermost must not pass for it. */
+        if (start || !(splice->frames[0].flags & FRAME_UNKNOWN))
+            check_late_run(splice, start, end, loop);
+        loop = splice_next_loop(splice, loop + 1);
+    }
+}
+
+void python_place(struct splice *splice)
+{
+    if (!splice->count)
+        return;
+    if (python_image_of(splice->interpreter->layout)->layout.minor < PYTHON_PLAIN_FRAMES)
+        pair_in_order(splice);
+    else
+        splice_place_runs(splice);
+    if (!splice->is_exact)
+        check_late_runs(splice);
+}

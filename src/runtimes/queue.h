@@ -1,0 +1,39 @@
+/* Samples that need a read of their process, and the thread that does those reads. The thread
+ * starts with the first sample. */
+#ifndef RUNTIMES_QUEUE_H
+#define RUNTIMES_QUEUE_H
+
+#include "functions.h"
+#include "images.h"
+
+struct queue;
+struct queued_sample;
+
+struct queue *queue_new(struct images *images, struct functions *functions);
+/* Returns false, and frees nothing, if its thread is stuck in a read. */
+bool queue_free(struct queue *queue);
+
+struct read_request {
+    const struct runtime_sample *sample;
+    const struct unwound_stack *native;
+    struct process_name process;
+    struct image *image;              /* NULL if the process is yet to be opened */
+    struct runtime_sighting sighting; /* for that case */
+    const uint8_t *note;              /* NULL to read the frames from outside */
+    size_t note_size;
+};
+
+/* Copies what it needs. Returns NULL if the queue is full. */
+struct queued_sample *queue_add(struct queue *queue, const struct read_request *request);
+
+uint64_t queued_sample_time(const struct queued_sample *queued);
+
+/* Waits a short, bounded time for the thread to run out of work. */
+void queue_flush(struct queue *queue);
+
+/* If the sample is ready, has waited too long, or is wanted `at_once`, adds it to the batch, ends
+ * the caller's hold on it, and returns true. `batch` may be NULL. */
+bool queue_take(struct queue *queue, struct queued_sample *queued, bool at_once, uint64_t now,
+                struct batch *batch);
+
+#endif

@@ -1,0 +1,278 @@
+/* The readers' side: recognises runtimes in samples, splices the frames of notes, and queues the
+ * samples that need more. */
+#include "note.h"
+#include "queue.h"
+#include "registry.h"
+
+#include <symtop/clock.h>
+
+#define MAX_CHECKED_OBJECTS 4096
+#define NO_RUNTIME 1
+
+/* Rounds are frequent while frames are being read from outside, and fairly so for a while after,
+ * so that a server's occasional request is still running when it is read. */
+#define BUSY_ROUND_NS (2 * NS_PER_MS)
+#define BUSY_FOR_NS (200 * NS_PER_MS)
+#define ALERT_ROUND_NS (10 * NS_PER_MS)
+#define ALERT_FOR_NS (60 * NS_PER_S)
+/* Until a runtime is seen its samples cannot be exact, so a run's first rounds come early. */
+#define FIRST_ROUNDS_FOR_NS (100 * NS_PER_MS)
+
+struct runtimes {
+    struct exact *exact;
+    struct images *images;
+    struct functions *functions;
+    struct queue *queue;
+    atomic_bool has_seen_any;
+    /* The last sample that the helper had no hope of noting, and the last of any without a note. */
+    _Atomic uint64_t last_approximate, last_late;
+};
+
+struct runtime_reader {
+    struct runtimes *runtimes;
+    uint64_t created_at;
+    struct map checked;   /* by object id: its runtime, or NO_RUNTIME */
+    struct image *ruling; /* whose rules the unwinder has */
+    VEC(struct queued_sample *) queued;
+
+    struct chain chain;
+    uint32_t places[MAX_SCRIPT_FRAMES];
+    struct spliced_stack spliced;
+    struct batch held;
+};
+
+struct runtimes *runtimes_new(const struct runtimes_options *options)
+{
+    struct runtimes *runtimes = mem_zalloc(1, sizeof *runtimes);
+    runtimes->exact = exact_new(options);
+    runtimes->images = images_new(options, runtimes->exact);
+    runtimes->functions = functions_new(options->store);
+    runtimes->queue = queue_new(runtimes->images, runtimes->functions);
+    return runtimes;
+}
+
+void runtimes_free(struct runtimes *runtimes)
+{
+    if (!runtimes)
+        return;
+    /* A thread that is stuck may yet use the rest. */
+    if (!queue_free(runtimes->queue))
+        return;
+    exact_free(runtimes->exact);
+    images_free(runtimes->images);
+    functions_free(runtimes->functions);
+    free(runtimes);
+}
+
+void runtimes_add_rings(struct runtimes *runtimes, size_t ring_set,
+                        const struct perf_event_attr *attr, const struct ring *rings, size_t count)
+{
+    exact_add_rings(runtimes->exact, ring_set, attr, rings, count);
+}
+
+void runtimes_forget_thread(struct runtimes *runtimes, const struct thread *thread)
+{
+    if (runtimes->has_seen_any && thread->pid == thread->tid)
+        images_forget_process(runtimes->images, thread->process_serial);
+}
+
+void runtimes_facts(struct runtimes *runtimes, struct run_facts *facts)
+{
+    images_facts(runtimes->images, facts);
+}
+
+struct runtime_reader *runtime_reader_new(struct runtimes *runtimes)
+{
+    struct runtime_reader *reader = mem_zalloc(1, sizeof *reader);
+    reader->runtimes = runtimes;
+    reader->created_at = clock_now();
+    return reader;
+}
+
+void runtime_reader_free(struct runtime_reader *reader)
+{
+    if (!reader)
+        return;
+    vec_each (queued, &reader->queued)
+        queue_take(reader->runtimes->queue, *queued, true, 0, NULL);
+    vec_free(&reader->queued);
+    image_unref(reader->ruling);
+    map_free(&reader->checked);
+    vec_free(&reader->chain.frames);
+    vec_free(&reader->spliced.frames);
+    batch_free(&reader->held);
+    free(reader);
+}
+
+static struct process_name process_of(const struct thread *thread, uint64_t time)
+{
+    return (struct process_name){thread->process_serial, thread->pid,
+                                 thread_space_at(thread, time)};
+}
+
+void runtime_reader_prepare(struct runtime_reader *reader, struct unwinder *unwinder,
+                            const struct thread *thread, uint64_t time)
+{
+    if (!reader->runtimes->has_seen_any)
+        return;
+    struct process_name process = process_of(thread, time);
+    struct image *image = images_with_jit_rules(reader->runtimes->images, &process, time);
+    unwinder_set_jit_rules(unwinder, image ? image->runtime->jit_rule : NULL,
+                           image ? &image->interpreter : NULL);
+    image_unref(reader->ruling);
+    reader->ruling = image;
+}
+
+static const struct runtime *runtime_in(struct runtime_reader *reader, struct object *object)
+{
+    uint64_t known = map_get(&reader->checked, object_id(object));
+    if (!known) {
+        const struct runtime *runtime =
+            object_kind(object) == OBJECT_ELF ? runtime_of_object(object) : NULL;
+        if (reader->checked.count >= MAX_CHECKED_OBJECTS)
+            map_clear(&reader->checked);
+        known = runtime ? (uintptr_t)runtime : NO_RUNTIME;
+        map_put(&reader->checked, object_id(object), known);
+    }
+    return known == NO_RUNTIME ? NULL : (const struct runtime *)(uintptr_t)known;
+}
+
+static bool find_runtime(struct runtime_reader *reader, const struct unwound_stack *stack,
+                         struct runtime_sighting *sighting)
+{
+    const struct object *previous = NULL;
+    for (size_t i = stack->kernel_depth; i < stack->depth; i++) {
+        struct frame frame = stack->frames[i];
+        const struct runtime *runtime =
+            frame.object == previous ? NULL : runtime_in(reader, frame.object);
+        if (runtime) {
+            *sighting = (struct runtime_sighting){runtime, frame, stack->addresses[i]};
+            return true;
+        }
+        previous = frame.object;
+    }
+    return false;
+}
+
+static bool enqueue(struct runtime_reader *reader, const struct read_request *request)
+{
+    struct queued_sample *queued = queue_add(reader->runtimes->queue, request);
+    if (queued)
+        vec_push(&reader->queued, queued);
+    return queued;
+}
+
+/* These two return whether the sample was queued. */
+
+static bool splice_note(struct runtime_reader *reader, const struct read_request *request,
+                        struct captures *captures, struct unwound_stack *stack)
+{
+    const struct image *image = request->image;
+    struct functions *functions = reader->runtimes->functions;
+    struct function_source source = {image, request->process.pid, &reader->chain, &captures->remote,
+                                     &captures->has_missed};
+    image->counts->noted++;
+    if (!functions_learn(functions, &source) && enqueue(reader, request))
+        return true;
+    struct splice splice = {.interpreter = &image->interpreter,
+                            .sample = &request->sample->record->sample,
+                            .native = stack,
+                            .frames = reader->chain.frames.items,
+                            .count = reader->chain.frames.count,
+                            .end = reader->chain.end,
+                            .is_exact = true,
+                            .places = reader->places};
+    image_place(image, &splice);
+    functions_splice(functions, image, &splice, &reader->held, &reader->spliced);
+    image_count_sample(image, stack, reader->spliced.has_names);
+    stack->frames = reader->spliced.frames.items;
+    stack->depth = reader->spliced.frames.count;
+    stack->stack_pointers = stack->addresses = NULL;
+    return false;
+}
+
+static bool read_from_outside(struct runtime_reader *reader, struct read_request *request)
+{
+    struct runtimes *runtimes = reader->runtimes;
+    const struct runtime_sample *sample = request->sample;
+    uint64_t time = sample->fields.time;
+    runtimes->has_seen_any = true;
+    struct image *image = request->image = images_of_process(runtimes->images, &request->process);
+    if (image && image->interpreter.object != request->sighting.frame.object)
+        return false; /* a second runtime in one process */
+    if (sample->record && (!image || image->is_readable)) {
+        runtimes->last_late = time;
+        if (image && time > image->exact_since)
+            image->counts->unnoted++;
+        else if (image && image->exact_since == TIME_NEVER)
+            runtimes->last_approximate = time;
+    }
+    if ((!image || image->is_readable) && enqueue(reader, request))
+        return true;
+    if (image)
+        image_count_sample(image, request->native, false);
+    return false;
+}
+
+bool runtime_reader_splice(struct runtime_reader *reader, const struct runtime_sample *sample,
+                           struct unwound_stack *stack)
+{
+    struct runtime_note *note = sample->note;
+    uint64_t time = sample->fields.time;
+    struct read_request request = {.sample = sample, .native = stack};
+    struct captures captures;
+    bool is_queued = false;
+    if (note && note->bytes.count && sample->record && note->tid == sample->record->tid) {
+        uint32_t id = note_decode(note->bytes.items, note->bytes.count, &reader->chain, &captures);
+        request.process = process_of(sample->thread, time);
+        request.image = images_of_note(reader->runtimes->images, id, &request.process, time);
+    }
+    if (request.image) {
+        request.note = note->bytes.items;
+        request.note_size = note->bytes.count;
+        is_queued = splice_note(reader, &request, &captures, stack);
+    } else if (find_runtime(reader, stack, &request.sighting)) {
+        request.process = process_of(sample->thread, time);
+        is_queued = read_from_outside(reader, &request);
+    }
+    image_unref(request.image);
+    if (note)
+        note->bytes.count = 0;
+    return !is_queued;
+}
+
+void runtime_reader_collect(struct runtime_reader *reader, bool all, struct batch *batch)
+{
+    batch_clear(&reader->held);
+    if (!reader->queued.count)
+        return;
+    struct queue *queue = reader->runtimes->queue;
+    if (all)
+        queue_flush(queue);
+    uint64_t now = clock_now();
+    size_t kept = 0;
+    vec_each (queued, &reader->queued)
+        if (!queue_take(queue, *queued, all, now, batch))
+            reader->queued.items[kept++] = *queued;
+    reader->queued.count = kept;
+}
+
+uint64_t runtime_reader_oldest(const struct runtime_reader *reader)
+{
+    uint64_t oldest = TIME_NEVER;
+    vec_each (queued, &reader->queued)
+        oldest = MIN(oldest, queued_sample_time(*queued));
+    return oldest;
+}
+
+uint64_t runtime_reader_deadline(const struct runtime_reader *reader, uint64_t now)
+{
+    const struct runtimes *runtimes = reader->runtimes;
+    uint64_t late = runtimes->last_late, approximate = runtimes->last_approximate;
+    if (late && now < late + BUSY_FOR_NS)
+        return now + BUSY_ROUND_NS;
+    if (reader->queued.count || (approximate && now < approximate + ALERT_FOR_NS) ||
+        now < reader->created_at + FIRST_ROUNDS_FOR_NS)
+        return now + ALERT_ROUND_NS;
+    return TIME_NEVER;
+}
