@@ -36,6 +36,8 @@ bool address_space_is_empty(const struct address_space *space);
 /* The result is valid until the space next changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
                                          uint64_t time);
+/* The mappings that hold now, in order, and likewise valid. */
+const struct mapping *address_space_mappings(const struct address_space *space, size_t *count);
 /* The object of its anonymous code, made when first asked for. Readers may ask at the same time. */
 struct object *address_space_jit(const struct address_space *space);
 /* The frame of a runtime address; in the unknown object where nothing is mapped. */

@@ -29,6 +29,7 @@ struct cfi_row {
     uint8_t return_register;
     bool is_signal_frame; /* the caller was interrupted, so its address is exact */
     bool switches_stacks; /* the caller cannot be found from here */
+    bool has_left_caller; /* nor by the frame pointer */
     bool is_from_eh_frame;
     size_t operation_count;
     Dwarf_Op operations[CFI_MAX_OPERATIONS];
@@ -50,6 +51,15 @@ struct eh_frame_entry {
 };
 
 bool object_eh_frame_entry(struct object *object, uint64_t address, struct eh_frame_entry *entry);
+
+/* The extent of the function that holds the address: its FDE's or, on x86, what the instructions
+ * show, which may take a few milliseconds. */
+bool object_function_at(struct object *object, uint64_t address, uint64_t *start, uint64_t *end);
+
+struct x86_source;
+
+/* Returns whether the object's code is x86's. */
+bool object_x86_source(struct object *object, struct x86_source *source);
 
 /* The ELF address at which a process starts in this object, or 0. */
 uint64_t object_entry_point(struct object *object);

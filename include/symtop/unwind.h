@@ -27,6 +27,8 @@ struct unwound_stack {
      * unknown, as for kernel frames, those of a call chain, and the CFA of the last frame. */
     const uint64_t *stack_pointers;
     const uint64_t *addresses; /* of each frame in the process, likewise within the call */
+    /* With CUT_COPY_SHORT, the part of the stack that the walk lacked; else a size of 0. */
+    uint64_t absent_address, absent_size;
 };
 
 /* How to leave a frame of code that a runtime generated. The caller is accepted only if it lies in

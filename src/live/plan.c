@@ -141,7 +141,7 @@ const char *plan_slower_rate_remedy(const struct plan *plan)
 
 uint32_t plan_stack_bytes(const struct plan *plan)
 {
-    return plan->sets[0].attr.sample_stack_user;
+    return plan->call_graph == CALL_GRAPH_DWARF ? plan->sets[0].attr.sample_stack_user : 0;
 }
 
 static int check_rate(const struct sampling_options *options, const struct event *event,
@@ -163,6 +163,11 @@ static int check_rate(const struct sampling_options *options, const struct event
     return 0;
 }
 
+static uint32_t copy_size(const struct sampling_options *options)
+{
+    return options->call_graph == CALL_GRAPH_DWARF ? options->stack_bytes : FRAME_POINTER_COPY_SIZE;
+}
+
 static void ask_for_stacks(struct perf_event_attr *attr, const struct sampling_options *options)
 {
     if (options->call_graph == CALL_GRAPH_NONE)
@@ -170,17 +175,14 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct sampling_o
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     /* Newer kernels refuse an ordinary user who leaves this open. */
     attr->exclude_callchain_kernel = attr->exclude_kernel;
-    if (options->call_graph == CALL_GRAPH_FP)
-        return;
-    attr->exclude_callchain_user = 1;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = unwind_register_mask();
-    attr->sample_stack_user = options->stack_bytes;
+    attr->sample_stack_user = copy_size(options);
 }
 
 static size_t sample_size(const struct sampling_options *options)
 {
-    return 512 + (options->call_graph == CALL_GRAPH_DWARF ? options->stack_bytes : 0);
+    return 512 + (options->call_graph == CALL_GRAPH_NONE ? 0 : copy_size(options));
 }
 
 static size_t power_of_two_from(size_t least)
@@ -349,6 +351,7 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
 {
     const struct sampling_options *sampling = &options->sampling;
     plan->permissions = *permissions;
+    plan->call_graph = sampling->call_graph;
     int result = choose_cpus(plan, &options->target.cpus, error);
     if (result < 0)
         return result;

@@ -9,6 +9,7 @@
 struct plan {
     enum scope scope; /* never SCOPE_AUTO */
     struct permissions permissions;
+    enum call_graph call_graph;
     bool samples_bystanders; /* the rings get other processes' samples too */
     struct cpus online, sampled;
     size_t event_count;

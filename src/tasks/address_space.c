@@ -350,6 +350,12 @@ bool address_space_prune(struct address_space *space, uint64_t time)
     return kept;
 }
 
+const struct mapping *address_space_mappings(const struct address_space *space, size_t *count)
+{
+    *count = space->layout ? space->layout->mappings.count : 0;
+    return space->layout ? space->layout->mappings.items : NULL;
+}
+
 bool address_space_is_empty(const struct address_space *space)
 {
     return !space->layout;

@@ -45,13 +45,25 @@ static bool pushes_slot(const uint8_t *at)
     return BEGINS(at, "\xff\x35") || BEGINS(at, "\xff\xb3");
 }
 
+/* mov slot(%rip), %r11, and a call or a jump to a retpoline */
+static bool is_retpoline_stub(const uint8_t *at)
+{
+    return BEGINS(at, "\x4c\x8b\x1d") && (at[7] & 0xfe) == 0xe8;
+}
+
+/* mov %reg, (%rsp); ret: the end of a retpoline, which so jumps */
+static bool returns_to_register(const uint8_t *at)
+{
+    return at[0] == 0x89 && (at[1] & 0xc7) == 0x04 && BEGINS(at + 2, "\x24\xc3");
+}
+
 static enum function_opening opening(const struct code *code)
 {
     const uint8_t *at = after_landing_pad(code->at);
     if (*at == 0x55 && sets_frame_pointer(at + 1)) /* push %rbp */
         return OPENS_WITH_FRAME;
     at += BEGINS(at, "\x41\xbb") ? 6 : *at == 0xf2; /* mold's mov $index, %r11d; bnd */
-    return jumps_through_slot(at) ? OPENS_WITH_JUMP : OPENS_PLAINLY;
+    return jumps_through_slot(at) || is_retpoline_stub(at) ? OPENS_WITH_JUMP : OPENS_PLAINLY;
 }
 
 /* The words above the return address in a PLT's way to the dynamic linker, for which lld and mold
@@ -72,6 +84,12 @@ static int words_pushed(const struct code *code)
     int words = words_in_lazy_stub(code);
     if (words >= 0)
         return words;
+    if (is_retpoline_stub(back(code, 7)))
+        return 0;
+    if (returns_to_register(back(code, 3)))
+        return 1;
+    if (returns_to_register(code->at + ((*code->at & 0xfb) == 0x48)))
+        return 0;
     if (*back(code, 1) == 0x55 && sets_frame_pointer(code->at))
         return 1;
     bool returns = code->at[0] == 0xc3 || code->at[0] == 0xc2 || BEGINS(code->at, "\xf3\xc3");
@@ -79,9 +97,18 @@ static int words_pushed(const struct code *code)
     return returns || is_pc_thunk || opening(code) != OPENS_PLAINLY ? 0 : -1;
 }
 
-static bool describe_edge(const struct arch *arch, const struct code *code, struct cfi_row *row)
+/* The address that a retpoline is called with, and then replaces: after a stub's call, or at pause
+ * and lfence. */
+static bool follows_retpoline_call(const struct code *code)
 {
-    int words = words_pushed(code);
+    return (is_retpoline_stub(back(code, 12)) && *code->at == 0xe9) ||
+           BEGINS(code->at, "\xf3\x90\x0f\xae\xe8");
+}
+
+static bool describe_edge(const struct arch *arch, const struct code *code, bool is_exact,
+                          struct cfi_row *row)
+{
+    int words = is_exact ? words_pushed(code) : follows_retpoline_call(code) ? 0 : -1;
     cfi_row_begin(row, arch->sp, (words + 1) * arch->word_size, arch->pc);
     cfi_row_save(row, arch->pc, -arch->word_size);
     return words >= 0;
@@ -95,7 +122,7 @@ static bool describe_64(const struct code *code, bool is_exact, struct cfi_row *
     if (!BEGINS(code->at, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") && /* rt_sigreturn */
         !BEGINS(code->at, "\xb8\x0f\0\0\0\x0f\x05") &&
         !(is_exact && BEGINS(back(code, 6), "\x0f\0\0\0\x0f\x05")))
-        return is_exact && describe_edge(&arch_x86_64, code, row);
+        return describe_edge(&arch_x86_64, code, is_exact, row);
     cfi_row_begin(row, RSP, 0, RIP);
     row->is_signal_frame = true;
     for (int32_t i = 0; i < (int32_t)sizeof saved; i++)
@@ -105,7 +132,7 @@ static bool describe_64(const struct code *code, bool is_exact, struct cfi_row *
 
 static bool describe_32(const struct code *code, bool is_exact, struct cfi_row *row)
 {
-    return is_exact && describe_edge(&arch_i386, code, row);
+    return describe_edge(&arch_i386, code, is_exact, row);
 }
 
 /* The length of `call *operand`, from its ModRM and SIB bytes. */
@@ -141,6 +168,7 @@ static bool is_start_up_call(const struct code *code)
     int64_t distance;
     return call_before(code, &distance) == INDIRECT_CALL &&
            (BEGINS(code->at, "\x89\xc7\xe8") || BEGINS(code->at, "\x64\x48\x89\x04\x25") ||
+            BEGINS(code->at, "\x83\xc4\x10\x83\xec\x0c\x50\xe8") ||
             (BEGINS(back(code, 6), "\xff\x90") && BEGINS(back(code, 2), "\0\0")));
 }
 
@@ -169,4 +197,5 @@ const struct arch arch_i386 = {
     .describe = describe_32,
     .call_before = call_before,
     .opening = opening,
+    .is_start_up_call = is_start_up_call,
 };

@@ -1,6 +1,6 @@
 /* The general path where libunwind cannot go: .debug_frame, Go, 32-bit programs, and code that was
  * recognised by its instructions. */
-#include "step.h"
+#include "interpreter.h"
 
 #include <dwarf.h>
 

@@ -1,5 +1,8 @@
 #include "jit_rule.h"
 
+#include "call_sites.h"
+#include "interpreter.h"
+
 #include <symtop/memory.h>
 
 #define MAX_PROLOGUE_SIZE 96
@@ -9,7 +12,7 @@ static bool returns_to_file(struct unwinder *unwinder, const struct stack_walk *
 {
     uint64_t pc;
     return walk_read(walk, slot, &pc) &&
-           follows_call_in_file(walk, walk_strip(walk, pc), &unwinder->call_sites);
+           call_site_at(walk, walk_strip(walk, pc), &unwinder->call_sites).kind >= CALL_INDIRECT;
 }
 
 /* The first address at which the function's frame is at its largest, and the rule there. */
@@ -76,12 +79,9 @@ static bool leave_own_frame(struct unwinder *unwinder, struct stack_walk *walk,
     return false;
 }
 
-bool step_by_jit_rule(struct unwinder *unwinder, struct stack_walk *walk)
+bool step_by_jit_rule(struct unwinder *unwinder, struct stack_walk *walk, struct jit_rule rule)
 {
-    struct jit_rule rule = {0};
-    uint64_t address = walk->registers.values[walk->arch->pc] - !walk->is_exact;
-    if (!registers_have(&walk->registers, walk->arch->sp) ||
-        !unwinder->find_jit_rule(unwinder->jit_context, address, &rule))
+    if (!registers_have(&walk->registers, walk->arch->sp))
         return false;
     rule.max_pushed = MIN(rule.max_pushed, MAX_PUSHED);
     return rule.host_function ? enter_host(unwinder, walk, &rule)

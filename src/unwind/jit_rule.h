@@ -5,6 +5,6 @@
 #include "unwinder.h"
 
 /* Fails without ending the walk, which it then leaves as it was. */
-bool step_by_jit_rule(struct unwinder *unwinder, struct stack_walk *walk);
+bool step_by_jit_rule(struct unwinder *unwinder, struct stack_walk *walk, struct jit_rule rule);
 
 #endif

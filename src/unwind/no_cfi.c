@@ -1,9 +1,9 @@
-/* Steps out of code that has no CFI. JIT output and V8's built-ins keep a frame pointer.
- * Hand-written assembly often does not, and following the pointer of some outer function would
- * skip callers in silence. So where the code can be read, a return address is checked against the
- * call that precedes it. */
-#include "rules.h"
-#include "step.h"
+/* Steps out of code for which no rule is known: JIT output, a file that is gone, and arm64's
+ * without CFI. Following the frame pointer of some outer function would skip callers in silence, so
+ * where the code can be read, a return address is checked against the call that precedes it. */
+#include "no_cfi.h"
+
+#include "call_sites.h"
 
 #include <symtop/memory.h>
 
@@ -11,64 +11,7 @@
 #define MAX_FRAMELESS_SIZE 65536
 /* Less, where the frame pointer is a good answer too. */
 #define MAX_SMALL_FRAMELESS_SIZE 1024
-#define MAX_CACHED_CALL_SITES 65536
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
-
-enum call_kind {
-    CALL_NONE = 1,
-    CALL_UNKNOWN, /* indirect, through the PLT, or in code that cannot be read */
-    CALL_TO_DESCRIBED,
-    CALL_TO_FRAMED,
-    CALL_TO_FRAMELESS,
-};
-
-struct call_site {
-    enum call_kind kind;
-    struct frame target;
-};
-
-static enum call_kind decode_call(const struct arch *arch, struct frame site, uint64_t *target)
-{
-    struct code code;
-    struct cfi_row row;
-    int64_t distance = 0;
-    if (!code_read(&code, site.object, site.address))
-        return CALL_UNKNOWN;
-    enum call_form form = arch->call_before(&code, &distance);
-    *target = site.address + (uint64_t)distance;
-    if (form != DIRECT_CALL)
-        return form == NO_CALL ? CALL_NONE : CALL_UNKNOWN;
-    if (!code_read(&code, site.object, *target) || arch->opening(&code) == OPENS_WITH_JUMP)
-        return CALL_UNKNOWN;
-    if (object_cfi_row(site.object, *target, &row))
-        return CALL_TO_DESCRIBED;
-    return arch->opening(&code) == OPENS_WITH_FRAME ? CALL_TO_FRAMED : CALL_TO_FRAMELESS;
-}
-
-static struct call_site call_site_at(const struct stack_walk *walk, uint64_t address,
-                                     struct map *cache)
-{
-    const struct mapping *mapping = address_space_find(walk->space, address, walk->time);
-    if (!mapping || !mapping->object)
-        return (struct call_site){.kind = mapping ? CALL_UNKNOWN : CALL_NONE};
-    struct frame site = {mapping->object, address - mapping->bias};
-    uint64_t key = frame_key(site, false), packed = map_get(cache, key);
-    if (!packed) {
-        uint64_t target = 0;
-        enum call_kind kind = decode_call(walk->arch, site, &target);
-        packed = target << 3 | kind;
-        if (cache->count == MAX_CACHED_CALL_SITES)
-            map_clear(cache);
-        map_put(cache, key, packed);
-    }
-    return (struct call_site){(enum call_kind)(packed & 7), {site.object, packed >> 3}};
-}
-
-bool follows_call_in_file(const struct stack_walk *walk, uint64_t address, struct map *call_sites)
-{
-    struct call_site call = call_site_at(walk, address, call_sites);
-    return call.kind != CALL_NONE && call.target.object && object_machine(call.target.object);
-}
 
 /* How far the frame lies behind the call's target; no function starts inside another, so of two
  * calls the nearer one is to this function. */
@@ -80,13 +23,14 @@ static uint64_t distance_from(struct call_site call, struct frame frame)
     return frame.address - call.target.address;
 }
 
-struct caller {
+struct found_caller {
     uint64_t pc, sp;
 };
 
 /* The return address as it would be if the function had pushed `words`. With a link register, it
  * is taken to be there still. */
-static bool frameless_caller(const struct stack_walk *walk, uint64_t words, struct caller *caller)
+static bool frameless_caller(const struct stack_walk *walk, uint64_t words,
+                             struct found_caller *caller)
 {
     const struct arch *arch = walk->arch;
     const struct registers *registers = &walk->registers;
@@ -100,10 +44,10 @@ static bool frameless_caller(const struct stack_walk *walk, uint64_t words, stru
 }
 
 static bool find_direct_caller(const struct stack_walk *walk, struct frame frame, uint64_t nearest,
-                               uint64_t below, struct map *cache, struct caller *best)
+                               uint64_t below, struct map *cache, struct found_caller *best)
 {
     bool found = false;
-    struct caller caller;
+    struct found_caller caller;
     for (uint64_t words = 0;
          words < MAX_WORDS_SEARCHED && frameless_caller(walk, words, &caller) && caller.sp <= below;
          words++) {
@@ -120,7 +64,8 @@ static bool find_direct_caller(const struct stack_walk *walk, struct frame frame
 /* A link register that leads into another object is not left over from a call that this function
  * made. Unless the frame record holds it too, the record is the caller's, as in arm64's vDSO. */
 static bool is_called_from_outside(const struct stack_walk *walk, struct frame frame,
-                                   uint64_t recorded_pc, struct map *cache, struct caller *caller)
+                                   uint64_t recorded_pc, struct map *cache,
+                                   struct found_caller *caller)
 {
     if (!arch_has_link_register(walk->arch) || !frameless_caller(walk, 0, caller))
         return false;
@@ -129,7 +74,7 @@ static bool is_called_from_outside(const struct stack_walk *walk, struct frame f
            caller->pc != recorded_pc;
 }
 
-static bool enter(struct stack_walk *walk, struct caller caller)
+static bool enter(struct stack_walk *walk, struct found_caller caller)
 {
     const struct arch *arch = walk->arch;
     walk->registers.known &= register_bit(arch->fp);
@@ -137,6 +82,12 @@ static bool enter(struct stack_walk *walk, struct caller caller)
     registers_set(&walk->registers, arch->pc, caller.pc);
     walk->is_exact = false;
     return true;
+}
+
+static bool enter_doubtful(struct stack_walk *walk, struct found_caller caller)
+{
+    walk->basis = BASIS_DOUBTFUL;
+    return enter(walk, caller);
 }
 
 static bool end_without_caller(struct stack_walk *walk, uint64_t fp, bool is_plausible)
@@ -155,7 +106,7 @@ bool step_without_cfi(struct stack_walk *walk, struct frame frame, struct map *c
     const struct arch *arch = walk->arch;
     struct registers *registers = &walk->registers;
     uint64_t fp = registers->values[arch->fp], word = arch->word_size, outer_fp = 0;
-    struct caller by_fp = {.sp = fp + 2 * word}, other;
+    struct found_caller by_fp = {.sp = fp + 2 * word}, other;
     bool is_plausible = registers_have(registers, arch->fp) && fp % word == 0 &&
                         fp - registers->values[arch->sp] < MAX_FRAME_SIZE;
     struct call_site call = {.kind = CALL_NONE};
@@ -167,17 +118,18 @@ bool step_without_cfi(struct stack_walk *walk, struct frame frame, struct map *c
     bool is_file = object_kind(frame.object) == OBJECT_ELF;
     if (is_file && is_called_from_outside(walk, frame, by_fp.pc, call_sites, &other))
         return enter(walk, other);
-    if (is_file && (walk->is_exact || !is_credible)) {
+    if (is_file && arch_has_link_register(arch) && (walk->is_exact || !is_credible)) {
         uint64_t nearest = is_credible ? MIN(distance_from(call, frame), MAX_SMALL_FRAMELESS_SIZE)
                                        : MAX_FRAMELESS_SIZE;
         if (find_direct_caller(walk, frame, nearest, is_credible ? fp : UINT64_MAX, call_sites,
                                &other))
-            return enter(walk, other);
+            return enter_doubtful(walk, other);
     }
     if (!is_credible && walk->is_exact && frameless_caller(walk, 0, &other)) {
         enum call_kind kind = call_site_at(walk, other.pc, call_sites).kind;
-        if (kind == CALL_UNKNOWN || (is_file && kind == CALL_TO_DESCRIBED))
-            return enter(walk, other);
+        if (kind == CALL_UNREADABLE || kind == CALL_INDIRECT ||
+            (is_file && kind == CALL_TO_DESCRIBED))
+            return enter_doubtful(walk, other);
     }
     /* No call precedes the address that a signal handler, or some of V8's code, returns to. */
     if (call.kind == CALL_TO_DESCRIBED || !address_space_find(walk->space, by_fp.pc, walk->time))

@@ -38,11 +38,14 @@ static bool find_row(const struct arch *arch, struct frame frame, bool is_exact,
             arch->describe(&code, is_exact, row));
 }
 
+/* x86's are told by their instructions. */
 static bool is_undescribed_root(struct frame frame, bool is_exact)
 {
     struct cfi_row row;
     struct eh_frame_entry next;
     uint64_t entry = object_entry_point(frame.object);
+    if (object_machine(frame.object) != EM_AARCH64)
+        return false;
     if (entry && frame.address - entry < MAX_ENTRY_CODE_SIZE &&
         !object_cfi_row(frame.object, entry, &row))
         return true;
@@ -91,7 +94,7 @@ static struct rule compile(const struct arch *arch, struct frame frame, bool is_
                                  is_undescribed_root(frame, is_exact) ? RULE_ROOT : RULE_NO_CFI};
     return (struct rule){
         .kind = (uint8_t)kind_of(arch, &row),
-        .cfa_offset = row.cfa.offset,
+        .cfa_offset = row.has_left_caller ? 0 : row.cfa.offset,
         .return_offset = row.registers[row.return_register].offset,
         .fp_offset = row.registers[arch->fp].offset,
         .is_signal_frame = row.is_signal_frame,

@@ -13,7 +13,7 @@ enum rule_kind {
     RULE_GENERAL, /* only the row can tell */
     RULE_NO_CFI,
     RULE_ROOT,
-    RULE_OTHER_STACK,
+    RULE_OTHER_STACK, /* without a CFA offset, not even the frame pointer leads to the caller */
 };
 
 struct rule {

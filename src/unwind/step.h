@@ -1,4 +1,4 @@
-/* The state of one walk up a sampled stack, and the ways to step from a frame to its caller. */
+/* The state of one walk up a sampled stack. */
 #ifndef UNWIND_STEP_H
 #define UNWIND_STEP_H
 
@@ -9,9 +9,19 @@
 
 #include <string.h>
 
+/* Below the stack pointer, and so never in the copy. */
+#define RED_ZONE_SIZE 128
+
 struct registers {
     uint64_t values[CFI_REGISTER_COUNT];
     uint64_t known; /* a bit for each */
+};
+
+/* How far a step can be trusted before the walk has gone on from it. */
+enum step_basis {
+    BASIS_SURE,
+    BASIS_LIKELY,
+    BASIS_DOUBTFUL,
 };
 
 struct stack_walk {
@@ -20,11 +30,15 @@ struct stack_walk {
     uint64_t time;
     const uint8_t *stack;
     uint64_t stack_start, stack_size;
-    bool stack_is_full; /* the copy took all the room that there was */
+    bool stack_is_full;         /* the copy took all the room that there was */
+    size_t chain_length;        /* of the sample's call chain, the kernel's part included */
+    bool ends_at_frame_pointer; /* the call chain takes over at the first frame that has one */
 
     struct registers registers;
     bool is_exact;      /* the program counter is where the thread stopped, not a return address */
     enum stack_cut cut; /* set by the step that ends the walk */
+    uint64_t unread;    /* the address, if that step could not read one */
+    enum step_basis basis; /* set by a step that rests on no table */
 };
 
 static inline uint64_t register_bit(unsigned number)
@@ -84,25 +98,13 @@ static inline bool walk_end(struct stack_walk *walk, enum stack_cut cut)
 
 static inline bool walk_end_unreadable(struct stack_walk *walk, uint64_t address)
 {
-    /* Further than a frame plausibly reaches, or below the copy. */
+    walk->unread = address;
+    if (walk->stack_start - address - 1 < RED_ZONE_SIZE)
+        return walk_end(walk, CUT_NO_RULE);
+    /* Beyond any plausible frame, or below the copy. */
     if (address - walk->stack_start > walk->stack_size + (UINT64_C(8) << 20))
         return walk_end(walk, CUT_OTHER_STACK);
     return walk_end(walk, walk->stack_is_full ? CUT_COPY_FULL : CUT_COPY_SHORT);
 }
-
-/* interpreter.c: applies any row of any architecture. */
-bool step_by_row(struct stack_walk *walk, const struct cfi_row *row);
-
-/* libunwind.c: applies the host's .eh_frame. */
-struct libunwind;
-struct libunwind *libunwind_new(void);
-void libunwind_free(struct libunwind *libunwind);
-/* Unlike the others, this fails without ending the walk, which it then leaves as it was. */
-bool step_by_libunwind(struct libunwind *libunwind, struct stack_walk *walk, struct frame frame,
-                       bool is_signal_frame);
-
-/* no_cfi.c: follows the frame pointer, or finds the call. `call_sites` is its cache. */
-bool step_without_cfi(struct stack_walk *walk, struct frame frame, struct map *call_sites);
-bool follows_call_in_file(const struct stack_walk *walk, uint64_t address, struct map *call_sites);
 
 #endif

@@ -1,8 +1,8 @@
 #ifndef UNWIND_UNWINDER_H
 #define UNWIND_UNWINDER_H
 
+#include "derived.h"
 #include "rules.h"
-#include "step.h"
 
 #include <symtop/unwind.h>
 
@@ -11,13 +11,22 @@ struct unwinder {
     enum unwind_method method;
     struct rule_cache rules;
     struct libunwind *libunwind; /* made on first use */
-    struct map call_sites;
-    struct map chain_ends; /* whether a frame-pointer chain that ends at an address is whole */
+    struct derived_cache derived;
+    struct map call_sites, chain_facts, luajit_interpreters;
     size_t depth, kernel_depth;
     jit_rule_finder *find_jit_rule;
     void *jit_context;
     struct frame frames[MAX_STACK_DEPTH];
     uint64_t stack_pointers[MAX_STACK_DEPTH + 1], addresses[MAX_STACK_DEPTH];
 };
+
+/* For a frame whose stack pointer is not known. */
+static inline void unwinder_add_frame(struct unwinder *unwinder, struct frame frame,
+                                      uint64_t address)
+{
+    unwinder->addresses[unwinder->depth] = address;
+    unwinder->stack_pointers[unwinder->depth] = 0;
+    unwinder->frames[unwinder->depth++] = frame;
+}
 
 #endif

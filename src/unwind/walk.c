@@ -1,11 +1,18 @@
 #include "walk.h"
 
+#include "call_sites.h"
+#include "chain.h"
+#include "interpreter.h"
 #include "jit_rule.h"
+#include "libunwind_step.h"
+#include "luajit.h"
+#include "no_cfi.h"
 
 #include <symtop/memory.h>
 
 #define PREFETCH_DISTANCE 768
-#define CLONE_GAP_SIZE 8
+/* So many further steps, each of them checked, bear out a doubtful one. */
+#define FRAMES_THAT_CONFIRM 4
 
 /* A rule follows only the stack pointer, the frame pointer and the return address. */
 static bool step_by_rule(struct stack_walk *walk, const struct rule *rule)
@@ -95,61 +102,134 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct stack_wal
 static bool step_generally(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,
                            struct rule rule)
 {
-    uint64_t sp = walk->registers.values[walk->arch->sp];
-    bool was_exact = walk->is_exact;
+    struct stack_walk caller = *walk;
     if (!unwinder->libunwind)
         unwinder->libunwind = libunwind_new();
     if (!rule.is_from_eh_frame ||
-        !step_by_libunwind(unwinder->libunwind, walk, frame, rule.is_signal_frame)) {
+        !step_by_libunwind(unwinder->libunwind, &caller, frame, rule.is_signal_frame)) {
         /* Where libunwind failed for a reason, this finds which. */
-        const struct cfi_row *row = rule_cache_row(&unwinder->rules, walk->arch, frame, was_exact);
+        const struct cfi_row *row =
+            rule_cache_row(&unwinder->rules, walk->arch, frame, walk->is_exact);
         if (!row)
             return walk_end(walk, CUT_NO_RULE);
-        if (!step_by_row(walk, row))
-            return false;
+        if (!step_by_row(&caller, row)) {
+            walk->unread = caller.unread;
+            return walk_end(walk, caller.cut);
+        }
     }
-    if (walk->registers.values[walk->arch->sp] < sp + !was_exact && !rule.is_signal_frame)
+    unsigned sp = walk->arch->sp;
+    if (caller.registers.values[sp] < walk->registers.values[sp] + !walk->is_exact &&
+        !rule.is_signal_frame)
         return walk_end(walk, CUT_OTHER_STACK);
+    *walk = caller;
     return true;
 }
 
-/* A new thread starts in the few instructions of clone() that the C library leaves without CFI,
- * just before its root. */
-static bool is_about_to_root(struct unwinder *unwinder, const struct stack_walk *walk,
-                             struct frame frame)
-{
-    frame.address += CLONE_GAP_SIZE;
-    return walk->is_exact && object_kind(frame.object) == OBJECT_ELF &&
-           rule_cache_get(&unwinder->rules, walk->arch, frame, true)->kind == RULE_ROOT;
-}
-
-struct pass {
-    bool is_general;    /* every frame takes the general path */
-    bool wants_general; /* a frame needs a register that the rules before it did not follow */
+/* One attempt at a stack. Nearly always the first, with neither of the two options, is the last. */
+struct walk_pass {
+    bool is_general;        /* every frame takes the general path, which follows all registers */
+    bool checks_tables;     /* a table's caller must follow a call, as a derived rule's must */
+    bool has_left_mappings; /* the last return address, perhaps 0, is in none */
+    /* The number of frames before the first step of each basis; 0 for none. */
+    size_t depth_before[BASIS_DOUBTFUL + 1];
 };
 
-static bool step_rarely(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,
-                        const struct rule *rule, struct pass *pass)
+static bool step_in_generated_code(struct unwinder *unwinder, struct stack_walk *walk,
+                                   struct frame frame)
 {
-    switch (rule->kind) {
-    case RULE_ROOT:
-        return walk_end(walk, STACK_WHOLE);
-    case RULE_OTHER_STACK:
-        return walk_end(walk, CUT_OTHER_STACK);
-    case RULE_NO_CFI:
-        if (unwinder->find_jit_rule && !object_machine(frame.object) &&
-            step_by_jit_rule(unwinder, walk))
-            return true;
-        if (step_without_cfi(walk, frame, &unwinder->call_sites))
-            return true;
-        return walk_end(walk, is_about_to_root(unwinder, walk, frame) ? STACK_WHOLE : walk->cut);
-    default:
-        if (rule->kind != RULE_GENERAL && !registers_have(&walk->registers, walk->arch->sp))
-            return step_by_rule(walk, rule);
-        bool goes_on = step_generally(unwinder, walk, frame, *rule);
-        pass->wants_general = !goes_on && walk->cut == CUT_NO_REGISTER && !pass->is_general;
-        return goes_on;
+    struct jit_rule rule = {0};
+    uint64_t address = walk->registers.values[walk->arch->pc] - !walk->is_exact;
+    if (unwinder->find_jit_rule && unwinder->find_jit_rule(unwinder->jit_context, address, &rule) &&
+        step_by_jit_rule(unwinder, walk, rule))
+        return true;
+    /* The frame pointer is the cheaper test, but its other guesses are the weaker. */
+    struct stack_walk guessed = *walk;
+    bool goes_on = step_without_cfi(&guessed, frame, &unwinder->call_sites);
+    if ((!goes_on || guessed.basis) && object_kind(frame.object) == OBJECT_JIT &&
+        luajit_find_rule(unwinder, walk, &rule) && step_by_jit_rule(unwinder, walk, rule)) {
+        walk->basis = BASIS_DOUBTFUL;
+        return true;
     }
+    *walk = guessed;
+    return goes_on;
+}
+
+/* Whether the walk has come to an address that a coroutine library put on a new stack. */
+static bool is_at_planted_root(struct unwinder *unwinder, const struct stack_walk *walk)
+{
+    uint64_t pc = walk->registers.values[walk->arch->pc];
+    return !walk->is_exact && call_site_at(walk, pc, &unwinder->call_sites).kind == CALL_NONE &&
+           derived_is_planted(&unwinder->derived, walk, pc);
+}
+
+static bool step_without_table(struct unwinder *unwinder, struct stack_walk *walk,
+                               struct frame frame)
+{
+    if (!object_machine(frame.object))
+        return step_in_generated_code(unwinder, walk, frame);
+    if (!derived_rules_apply(walk, frame))
+        return step_without_cfi(walk, frame, &unwinder->call_sites);
+    if (is_at_planted_root(unwinder, walk))
+        return walk_end(walk, STACK_WHOLE);
+    return step_by_instructions(&unwinder->derived, &unwinder->call_sites, walk, frame);
+}
+
+static bool step_by_table(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,
+                          struct rule rule, bool is_general)
+{
+    if (rule.kind != RULE_GENERAL &&
+        (!is_general || !registers_have(&walk->registers, walk->arch->sp)))
+        return step_by_rule(walk, &rule);
+    return step_generally(unwinder, walk, frame, rule);
+}
+
+static bool is_at_return_address(struct unwinder *unwinder, const struct stack_walk *walk)
+{
+    uint64_t pc = walk->registers.values[walk->arch->pc];
+    if (walk->is_exact || call_site_at(walk, pc, &unwinder->call_sites).kind != CALL_NONE)
+        return true;
+    struct frame frame = address_space_frame(walk->space, pc - 1, walk->time);
+    struct rule rule = *rule_cache_get(&unwinder->rules, walk->arch, frame, false);
+    return rule.is_signal_frame || rule.kind == RULE_ROOT || is_at_planted_root(unwinder, walk);
+}
+
+/* Hand-written CFI often leaves out a push, or covers a subroutine with its caller's frame. */
+static bool step_by_checked_table(struct unwinder *unwinder, struct stack_walk *walk,
+                                  struct frame frame, struct rule rule, bool is_general)
+{
+    if (!rule.is_signal_frame && is_at_planted_root(unwinder, walk))
+        return walk_end(walk, STACK_WHOLE);
+    struct stack_walk by_table = *walk;
+    bool goes_on = step_by_table(unwinder, &by_table, frame, rule, is_general);
+    bool is_doubtful = goes_on ? !is_at_return_address(unwinder, &by_table)
+                               : by_table.cut == CUT_NO_RULE || by_table.cut == CUT_OTHER_STACK;
+    if (is_doubtful && !rule.is_signal_frame && derived_rules_apply(walk, frame)) {
+        if (step_by_instructions(&unwinder->derived, &unwinder->call_sites, walk, frame))
+            return true;
+        if (walk->cut == STACK_WHOLE)
+            return false;
+        uint64_t pc = by_table.registers.values[walk->arch->pc];
+        if (goes_on && address_space_find(walk->space, pc, walk->time))
+            return walk_end(walk, CUT_NO_RULE);
+    }
+    *walk = by_table;
+    return goes_on;
+}
+
+static bool step_rarely(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,
+                        struct rule rule, const struct walk_pass *pass)
+{
+    if (rule.kind == RULE_ROOT)
+        return walk_end(walk, STACK_WHOLE);
+    if (rule.kind == RULE_OTHER_STACK)
+        return walk_end(walk, CUT_OTHER_STACK);
+    if (walk->ends_at_frame_pointer && frame_pointer_use(unwinder, frame, walk->is_exact) == FP_OWN)
+        return walk_end(walk, CUT_COPY_FULL);
+    if (rule.kind == RULE_NO_CFI)
+        return step_without_table(unwinder, walk, frame);
+    return pass->checks_tables
+               ? step_by_checked_table(unwinder, walk, frame, rule, pass->is_general)
+               : step_by_table(unwinder, walk, frame, rule, pass->is_general);
 }
 
 static struct frame *put_frame(struct unwinder *unwinder, const struct stack_walk *walk,
@@ -164,11 +244,12 @@ static struct frame *put_frame(struct unwinder *unwinder, const struct stack_wal
     return next + 1;
 }
 
-static void walk_once(struct unwinder *unwinder, struct stack_walk *walk, struct pass *pass)
+static void walk_once(struct unwinder *unwinder, struct stack_walk *walk, struct walk_pass *pass)
 {
     static const struct rule anonymous = {.kind = RULE_NO_CFI};
     const struct arch *arch = walk->arch;
     bool is_wide = arch->word_size == sizeof(uint64_t) && walk->stack_size >= sizeof(uint64_t);
+    bool is_plain = !pass->is_general && !pass->checks_tables && !walk->ends_at_frame_pointer;
     struct mapping mapping = {0};
     struct frame *next = unwinder->frames + unwinder->depth, *first = next;
     for (bool goes_on = true; goes_on;) {
@@ -178,6 +259,7 @@ static void walk_once(struct unwinder *unwinder, struct stack_walk *walk, struct
             if (!found) {
                 /* Coroutine libraries end a stack with a return address of 0. */
                 walk->cut = pc || next == first ? CUT_NO_MAPPING : STACK_WHOLE;
+                pass->has_left_mappings = next != first;
                 if (next == first)
                     next = put_frame(unwinder, walk, next, (struct frame){unwinder->unknown, pc});
                 break;
@@ -194,30 +276,100 @@ static void walk_once(struct unwinder *unwinder, struct stack_walk *walk, struct
         const struct rule *rule =
             mapping.object ? rule_cache_get(&unwinder->rules, arch, frame, walk->is_exact)
                            : &anonymous;
-        if (rule->kind <= RULE_FROM_FP && !pass->is_general) {
+        if (rule->kind <= RULE_FROM_FP && is_plain) {
             goes_on = step_by_rule(walk, rule);
             if (goes_on && is_wide && registers_have(&walk->registers, arch->fp))
                 next = step_in_mapping(unwinder, walk, mapping, next);
         } else {
             /* No call precedes a signal trampoline: one byte back lies another function. */
             next[-1].address += rule->is_signal_frame && !walk->is_exact;
-            goes_on = step_rarely(unwinder, walk, frame, rule, pass);
+            walk->basis = BASIS_SURE;
+            goes_on = step_rarely(unwinder, walk, frame, *rule, pass);
+            if (goes_on && !pass->depth_before[walk->basis])
+                pass->depth_before[walk->basis] = (size_t)(next - unwinder->frames);
         }
     }
     unwinder->depth = (size_t)(next - unwinder->frames);
 }
 
-enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk)
+/* Whether the walk ended as one does that a wrong table has led astray. */
+static bool doubts_tables(struct unwinder *unwinder, const struct stack_walk *walk,
+                          const struct walk_pass *pass)
+{
+    struct frame last = unwinder->frames[unwinder->depth - 1];
+    if (pass->has_left_mappings)
+        return derived_rules_apply(walk, last);
+    return (walk->cut == CUT_NO_RULE || walk->cut == CUT_OTHER_STACK) &&
+           derived_rules_apply(walk, last) &&
+           rule_cache_get(&unwinder->rules, walk->arch, last, walk->is_exact)->kind !=
+               RULE_OTHER_STACK;
+}
+
+static void walk_copy(struct unwinder *unwinder, struct stack_walk *walk, struct walk_pass *pass)
+{
+    const struct stack_walk sampled = *walk;
+    const size_t depth = unwinder->depth;
+    for (;;) {
+        walk_once(unwinder, walk, pass);
+        struct walk_pass next = {.is_general = pass->is_general || walk->cut == CUT_NO_REGISTER,
+                                 .checks_tables =
+                                     pass->checks_tables || doubts_tables(unwinder, walk, pass)};
+        if (next.is_general == pass->is_general && next.checks_tables == pass->checks_tables)
+            return;
+        *pass = next;
+        *walk = sampled;
+        unwinder->depth = depth;
+    }
+}
+
+/* A step that rests on no table stands only if the walk went on from it to a root, or to an end
+ * that has a cause of its own. */
+static enum stack_cut drop_unproved(struct unwinder *unwinder, const struct walk_pass *pass,
+                                    enum stack_cut cut)
+{
+    size_t likely = pass->depth_before[BASIS_LIKELY], kept = pass->depth_before[BASIS_DOUBTFUL];
+    bool is_in_file = object_machine(unwinder->frames[unwinder->depth - 1].object);
+    if (pass->has_left_mappings || (cut == CUT_NO_RULE && is_in_file))
+        kept = likely && (!kept || likely < kept) ? likely : kept;
+    else if (unwinder->depth - kept >= FRAMES_THAT_CONFIRM)
+        kept = 0;
+    if (!kept || cut == STACK_WHOLE)
+        return cut;
+    unwinder->depth = kept;
+    return cut == CUT_COPY_FULL || cut == CUT_COPY_SHORT ? cut : CUT_NO_RULE;
+}
+
+/* The cause in terms of the last frame, where that has no code to be read. */
+static enum stack_cut specific_cause(const struct unwinder *unwinder, enum stack_cut cut)
+{
+    struct object *object = unwinder->frames[unwinder->depth - 1].object;
+    if (cut != CUT_NO_RULE)
+        return cut;
+    if (object_kind(object) == OBJECT_JIT)
+        return CUT_JIT_FRAME;
+    return object_lacks_file(object) ? CUT_NO_FILE : cut;
+}
+
+enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, struct cursor chain)
 {
     for (uint64_t offset = 0; offset < MIN(walk->stack_size, PREFETCH_DISTANCE); offset += 64)
         __builtin_prefetch(walk->stack + offset);
-    struct stack_walk again = *walk;
-    size_t depth = unwinder->depth;
-    struct pass pass = {.is_general = unwinder->method == UNWIND_LIBUNWIND};
-    walk_once(unwinder, walk, &pass);
-    if (!pass.wants_general)
-        return walk->cut;
-    unwinder->depth = depth;
-    walk_once(unwinder, &again, &(struct pass){.is_general = true});
-    return again.cut;
+    uint64_t sampled_fp = walk->registers.values[walk->arch->fp];
+    bool has_all_registers = registers_have(&walk->registers, walk->arch->fp);
+    struct walk_pass pass = {.is_general = unwinder->method == UNWIND_LIBUNWIND};
+    walk_copy(unwinder, walk, &pass);
+    /* A register that the sample had is lost only in code without CFI. */
+    enum stack_cut cut =
+        walk->cut == CUT_NO_REGISTER && has_all_registers ? CUT_NO_RULE : walk->cut;
+    if (cut == STACK_WHOLE)
+        return cut;
+    if (chain.left && !pass.has_left_mappings && cut != CUT_TOO_DEEP) {
+        size_t depth = unwinder->depth;
+        enum stack_cut by_chain = chain_continue(unwinder, walk, chain, sampled_fp);
+        if (walk->ends_at_frame_pointer ||
+            (cut != CUT_NO_RULE && by_chain != CUT_FRAME_POINTER && by_chain != CUT_SKIPPED_CALLER))
+            return by_chain;
+        unwinder->depth = depth;
+    }
+    return specific_cause(unwinder, drop_unproved(unwinder, &pass, cut));
 }

@@ -3,7 +3,10 @@
 
 #include "unwinder.h"
 
-/* Appends the user frames, of which there is at least one. There must be room for that one. */
-enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk);
+#include <symtop/cursor.h>
+
+/* Appends the user frames, of which there is at least one. There must be room for that one.
+ * `chain` is the user part of the call chain, and may be empty. */
+enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, struct cursor chain);
 
 #endif

@@ -1,5 +1,7 @@
 #include "round.h"
 
+#include "stack_pages.h"
+
 #include <symtop/resolve.h>
 
 #include <symtop/clock.h>
@@ -34,6 +36,7 @@ struct round {
     uint64_t origin;
     VEC(struct sample_ring) rings;
     struct unwinder *unwinder;
+    struct stack_pages *stack_pages;
     struct runtime_reader *scripts;
     struct batch batch;
     struct round_counts counts;
@@ -51,6 +54,7 @@ struct round *round_new(struct monitor *monitor, const struct plan *plan, const 
     struct round *round = mem_zalloc(1, sizeof *round);
     round->monitor = monitor;
     round->unwinder = unwinder;
+    round->stack_pages = stack_pages_new();
     round->scripts = runtime_reader_new(monitor_runtimes(monitor));
     for (size_t event = 0; event < plan->event_count; event++) {
         const struct ring_set *set = &plan->sets[event];
@@ -76,6 +80,7 @@ void round_free(struct round *round)
     batch_free(&round->batch);
     runtime_reader_free(round->scripts);
     unwinder_free(round->unwinder);
+    stack_pages_free(round->stack_pages);
     free(round);
 }
 
@@ -128,6 +133,9 @@ static void take_sample(struct round *round, struct sample_ring *source,
     runtime_reader_prepare(round->scripts, round->unwinder, thread, record->time);
     struct unwound_stack stack =
         unwind_sample(round->unwinder, record, thread_space_at(thread, record->time));
+    if (stack.absent_size)
+        stack_pages_note(round->stack_pages, record->tid, stack.absent_address, stack.absent_size,
+                         record->time);
     struct runtime_sample sample = {.thread = thread,
                                     .record = record,
                                     .note = &source->note,

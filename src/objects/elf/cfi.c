@@ -2,6 +2,7 @@
 #include "cfi_row.h"
 #include "elf_object.h"
 #include "fde_index.h"
+#include "function_starts.h"
 #include "go_table.h"
 #include "machine.h"
 
@@ -15,13 +16,15 @@ struct cfi_tables {
     struct frame_section eh, debug;
     Dwarf *debug_owner;
     bool debug_was_sought;
-    struct go_table go; /* in the image of .eh_frame; no bytes where there is none */
+    struct function_starts *starts; /* has its own lock */
+    struct go_table go;             /* in the image of .eh_frame; no bytes where there is none */
 };
 
 static struct cfi_tables *load_tables(struct elf_file *file)
 {
     struct cfi_tables *tables = mem_zalloc(1, sizeof *tables);
     struct frame_section *eh = &tables->eh;
+    tables->starts = function_starts_new();
     if (!elf_image_open(&eh->image, file))
         return tables;
     fde_index_load_eh_frame(&eh->index, &eh->image);
@@ -116,6 +119,23 @@ bool cfi_function_at(struct object *object, uint64_t address, uint64_t *start, u
     return found;
 }
 
+bool object_function_at(struct object *object, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct cfi_tables *tables = lock_tables(object);
+    if (!tables)
+        return false;
+    unlock_tables(object);
+    if (cfi_function_at(object, address, start, end))
+        return true;
+    if (!function_starts_find(tables->starts, object, address, start, end))
+        return false;
+    /* The sweep may have missed where a described function ends. */
+    for (uint64_t described; *start < address;)
+        if (!cfi_function_at(object, *start, &described, start))
+            break;
+    return *start <= address;
+}
+
 bool object_eh_frame_entry(struct object *object, uint64_t address, struct eh_frame_entry *entry)
 {
     const struct cfi_tables *tables = lock_tables(object);
@@ -137,6 +157,7 @@ static bool describe_go_frame(struct object *object, uint64_t address, struct cf
     if (frame.is_root)
         row->registers[row->return_register].kind = CFI_UNDEFINED;
     row->switches_stacks = frame.switches_stacks;
+    row->has_left_caller = frame.has_left_caller;
     row->is_signal_frame = frame.was_injected;
     return true;
 }
@@ -175,6 +196,7 @@ void cfi_tables_free(struct cfi_tables *tables)
 {
     if (!tables)
         return;
+    function_starts_free(tables->starts);
     dwarf_cfi_end(tables->eh.cfi);
     dwarf_end(tables->debug_owner);
     fde_index_free(&tables->eh.index);

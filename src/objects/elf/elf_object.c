@@ -1,6 +1,7 @@
 #include "elf_object.h"
 
 #include <symtop/bounded_call.h>
+#include <symtop/cfi.h>
 #include <symtop/clock.h>
 #include <symtop/procfs.h>
 
@@ -88,6 +89,9 @@ static void find_in_tables(struct object *object, uint64_t address, struct symbo
             found->is_label && end > start ? MIN(found->size, end - found->start) : found->size;
         symbol->name = symbol_table_name(&elf->symbols, found);
     } else {
+        if (start == end && object_function_at(object, address, &start, &end) &&
+            (found = symbol_table_find(&elf->symbols, start)))
+            start = MIN(found->start + found->size, address);
         symbol->start = start;
         symbol->size = end - start;
         symbol->loading = elf->fetch_state == LOAD_UNDER_WAY;

@@ -140,6 +140,8 @@ bool go_table_frame_at(const struct go_table *table, uint64_t address, struct go
         /* mcall leaves its goroutine for good: the scheduler that it calls has no other root. */
         .is_root = function.flags & FLAG_TOP_FRAME || strcmp(function.name, "runtime.mcall") == 0,
         .switches_stacks = function.flags & FLAG_WRITES_SP,
+        /* It is called from a prologue, before the frame pointer is set. */
+        .has_left_caller = strcmp(function.name, "runtime.morestack") == 0,
         .was_injected = strcmp(function.name, "runtime.asyncPreempt") == 0,
     };
     return size >= 0 && size < MAX_FRAME_SIZE;

@@ -18,7 +18,7 @@ struct go_table {
 
 struct go_frame {
     int32_t size;
-    bool is_root, switches_stacks, was_injected;
+    bool is_root, switches_stacks, has_left_caller, was_injected;
 };
 
 bool go_table_parse(struct go_table *table, const void *bytes, size_t size);

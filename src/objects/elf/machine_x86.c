@@ -20,6 +20,11 @@ static uint64_t take_displacement(struct cursor *code)
     return (uint64_t)(int64_t)(int32_t)cursor_u32(code);
 }
 
+static bool skip_retpoline_load(struct cursor *code)
+{
+    return code->left > 7 && (code->at[7] & 0xfe) == 0xe8 && skip(code, "\x4c\x8b\x1d", 0);
+}
+
 static uint64_t stub_slot_64(struct cursor *code, uint64_t address, uint64_t got)
 {
     (void)got;
@@ -27,7 +32,8 @@ static uint64_t stub_slot_64(struct cursor *code, uint64_t address, uint64_t got
     skip(code, "\xf3\x0f\x1e\xfa", 0); /* endbr64 */
     skip(code, "\x41\xbb", 4);         /* mov $index, %r11d */
     skip(code, "\xf2", 0);             /* bnd */
-    if (!skip(code, "\xff\x25", 0))    /* jmp *slot(%rip) */
+    /* jmp *slot(%rip), or mov slot(%rip), %r11 before a retpoline */
+    if (!skip(code, "\xff\x25", 0) && !skip_retpoline_load(code))
         return 0;
     uint64_t displacement = take_displacement(code);
     return address + (uint64_t)(code->at - start) + displacement;

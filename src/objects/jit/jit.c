@@ -320,12 +320,15 @@ static struct advice name_advice(struct object *object)
 
 struct advice jit_frame_advice(const struct object *object)
 {
-    return (struct advice){
-        "code compiled at run time keeps no frame pointer",
-        object->jit->process.runtime == RUNTIME_NODE
-            ? "nothing can be done: a few of V8's stubs use the register for other things"
-            : "have the runtime keep it; for java, -XX:+PreserveFramePointer",
+    static const char *const remedies[] = {
+        [RUNTIME_OTHER] = "have the runtime keep it, or turn its compiler off",
+        [RUNTIME_NODE] =
+            "nothing can be done: a few of V8's stubs use the register for other things",
+        [RUNTIME_JVM] =
+            "start java with -XX:+PreserveFramePointer; a few of its stubs have none even then",
     };
+    return (struct advice){"code compiled at run time keeps no frame pointer",
+                           remedies[object->jit->process.runtime]};
 }
 
 static size_t size_of(const struct object *object)

@@ -13,8 +13,8 @@ static const struct advice by_cut[STACK_CUT_COUNT] = {
                        "copy more, with --call-graph dwarf,65528, or build with "
                        "-fno-omit-frame-pointer"},
     [CUT_COPY_SHORT] = {"the kernel's copy of the stack ended at a page that was not in memory",
-                        "nothing can be done: it is usual at a page fault, in exec or exit, and "
-                        "below a large untouched array"},
+                        "a few are usual at page faults, exec and exit; for a large untouched "
+                        "local array, build with -fstack-clash-protection"},
     [CUT_NO_RULE] =
         {"the code has no usable unwinding tables, and its instructions prove no caller",
          "build with -fasynchronous-unwind-tables; give assembly .cfi directives"},
@@ -29,9 +29,10 @@ static const struct advice by_cut[STACK_CUT_COUNT] = {
     [CUT_NOT_CAPTURED] = {"time was measured for which no stack was captured",
                           "run as root, or raise -F"},
     [CUT_IMPORTED] = {"the input marks the stack as cut", "record again with symtop"},
-    [CUT_OTHER_STACK] = {"the callers are on another stack, as under sigaltstack, cgo or "
-                         "-fsplit-stack, and only frame pointers lead there",
-                         "build all the code on both stacks with -fno-omit-frame-pointer"},
+    [CUT_OTHER_STACK] =
+        {"the callers are on another stack, as under sigaltstack, cgo or "
+         "-fsplit-stack, and only frame pointers lead there",
+         "build all the code on both stacks with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)"},
     [CUT_NO_FILE] = {"the code's file was gone, or could not be read in time",
                      "keep programs in place for a moment after they start, and readable by this "
                      "user; for a recording, put a copy where --symfs DIR finds it"},
@@ -52,9 +53,12 @@ static const char *further_remedy(enum stack_cut cut, const struct run_facts *fa
         return facts->stack_bytes >= MAX_COPY_SIZE ? "build with -fno-omit-frame-pointer" : NULL;
     case CUT_FRAME_POINTER:
     case CUT_SKIPPED_CALLER:
-        return copies ? "copy more of the stack, or build with -fno-omit-frame-pointer" : NULL;
+        return copies ? "build with -fno-omit-frame-pointer" : NULL;
     case CUT_TOO_DEEP:
-        return copies ? NULL
+        if (facts->stack_bytes >= MAX_COPY_SIZE)
+            return NULL;
+        return copies ? "below symtop's 4,096, copy more, with --call-graph dwarf,65528, or raise "
+                        "the sysctl kernel.perf_event_max_stack"
                       : "use --call-graph dwarf, or raise the sysctl kernel.perf_event_max_stack";
     default:
         return NULL;

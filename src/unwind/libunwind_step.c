@@ -1,6 +1,6 @@
 /* libunwind, one frame at a time. It is shown a made-up process in which every object has a place
  * of its own, so that one cache serves all processes. */
-#include "step.h"
+#include "libunwind_step.h"
 
 #include <symtop/memory.h>
 

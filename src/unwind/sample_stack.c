@@ -1,12 +1,11 @@
 /* Takes a sample apart: the kernel's call chain, then the user stack from whatever it has. */
+#include "chain.h"
+#include "libunwind_step.h"
+#include "precise_ip.h"
 #include "walk.h"
 
 #include <symtop/cursor.h>
 #include <symtop/memory.h>
-
-/* The default of kernel.perf_event_max_stack. */
-#define KERNEL_CHAIN_LIMIT 127
-#define MAX_CHAIN_ENDS 65536
 
 struct unwinder *unwinder_new(struct object_store *store, enum unwind_method method)
 {
@@ -24,7 +23,9 @@ void unwinder_free(struct unwinder *unwinder)
     libunwind_free(unwinder->libunwind);
     rule_cache_free(&unwinder->rules);
     map_free(&unwinder->call_sites);
-    map_free(&unwinder->chain_ends);
+    map_free(&unwinder->chain_facts);
+    map_free(&unwinder->luajit_interpreters);
+    derived_cache_free(&unwinder->derived);
     free(unwinder);
 }
 
@@ -34,19 +35,15 @@ void unwinder_set_jit_rules(struct unwinder *unwinder, jit_rule_finder *find, vo
     unwinder->jit_context = context;
 }
 
-static void add_frame(struct unwinder *unwinder, struct frame frame, uint64_t address)
-{
-    unwinder->addresses[unwinder->depth] = address;
-    unwinder->stack_pointers[unwinder->depth] = 0;
-    unwinder->frames[unwinder->depth++] = frame;
-}
-
 static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut)
 {
     unwinder->stack_pointers[unwinder->depth] = 0;
-    return (struct unwound_stack){
-        unwinder->frames,       unwinder->depth,          cut,
-        unwinder->kernel_depth, unwinder->stack_pointers, unwinder->addresses};
+    return (struct unwound_stack){.frames = unwinder->frames,
+                                  .depth = unwinder->depth,
+                                  .cut = cut,
+                                  .kernel_depth = unwinder->kernel_depth,
+                                  .stack_pointers = unwinder->stack_pointers,
+                                  .addresses = unwinder->addresses};
 }
 
 static bool is_user_mode(const struct record *sample)
@@ -76,65 +73,13 @@ static void add_kernel_frames(struct unwinder *unwinder, const struct record *sa
             *chain = before;
             break;
         } else if (address && unwinder->depth < MAX_STACK_DEPTH - 1) {
-            add_frame(unwinder, (struct frame){object, address - !is_exact}, address - !is_exact);
+            unwinder_add_frame(unwinder, (struct frame){object, address - !is_exact},
+                               address - !is_exact);
             is_exact = false;
         }
     }
     if (!unwinder->depth && !is_user_mode(sample))
-        add_frame(unwinder, (struct frame){object, sample->sample.ip}, sample->sample.ip);
-}
-
-static bool is_root(struct unwinder *unwinder, struct frame frame, bool is_exact)
-{
-    const struct arch *arch = arch_of_machine(object_machine(frame.object));
-    struct code code;
-    if (!arch)
-        return false;
-    return rule_cache_get(&unwinder->rules, arch, frame, is_exact)->kind == RULE_ROOT ||
-           (!is_exact && arch->is_start_up_call &&
-            code_read(&code, frame.object, frame.address + 1) && arch->is_start_up_call(&code));
-}
-
-static bool is_chain_end(struct unwinder *unwinder, struct frame frame, bool is_exact)
-{
-    enum {
-        BROKEN = 1,
-        WHOLE
-    };
-    if (object_kind(frame.object) != OBJECT_ELF)
-        return false;
-    uint64_t key = frame_key(frame, is_exact);
-    uint64_t verdict = map_get(&unwinder->chain_ends, key);
-    if (!verdict) {
-        verdict = is_root(unwinder, frame, is_exact) ? WHOLE : BROKEN;
-        if (unwinder->chain_ends.count == MAX_CHAIN_ENDS)
-            map_clear(&unwinder->chain_ends);
-        map_put(&unwinder->chain_ends, key, verdict);
-    }
-    return verdict == WHOLE;
-}
-
-/* The kernel follows frame pointers for as long as it can read, so a chain may end in rubbish. */
-static enum stack_cut add_user_chain(struct unwinder *unwinder, const struct record *sample,
-                                     struct cursor chain, const struct address_space *space)
-{
-    size_t first = unwinder->depth;
-    while (chain.left) {
-        bool is_exact = unwinder->depth == first;
-        uint64_t address = cursor_u64(&chain);
-        if (unwinder->depth == MAX_STACK_DEPTH)
-            return CUT_TOO_DEEP;
-        struct frame frame = address_space_frame(space, address - !is_exact, sample->time);
-        if (frame.object == unwinder->unknown && !is_exact)
-            break;
-        add_frame(unwinder, frame, address - !is_exact);
-    }
-    struct frame last = unwinder->frames[unwinder->depth - 1];
-    if (is_chain_end(unwinder, last, unwinder->depth == first + 1))
-        return STACK_WHOLE;
-    if (last.object == unwinder->unknown)
-        return CUT_NO_MAPPING;
-    return unwinder->depth >= KERNEL_CHAIN_LIMIT && !chain.left ? CUT_TOO_DEEP : CUT_FRAME_POINTER;
+        unwinder_add_frame(unwinder, (struct frame){object, sample->sample.ip}, sample->sample.ip);
 }
 
 static bool load_registers(struct stack_walk *walk, const struct sample_record *sample)
@@ -165,6 +110,26 @@ static struct stack_walk walk_over(const struct arch *arch, const void *stack, u
                                .is_exact = true};
 }
 
+static enum stack_cut add_user_frames(struct unwinder *unwinder, const struct record *sample,
+                                      struct cursor chain, struct stack_walk *walk)
+{
+    const struct sample_record *fields = &sample->sample;
+    const struct address_space *space = walk->space;
+    bool has_copy = fields->registers && fields->stack_capacity;
+    walk->chain_length = unwinder->depth + chain.left / sizeof(uint64_t);
+    walk->ends_at_frame_pointer = chain.left && fields->stack_capacity <= FRAME_POINTER_COPY_SIZE;
+    if (has_copy && walk->arch && load_registers(walk, fields))
+        return walk_stack(unwinder, walk, chain);
+    walk->arch = HOST_ARCH;
+    if (chain.left)
+        return chain_add(unwinder, walk, chain);
+    if (!unwinder->depth)
+        unwinder_add_frame(unwinder, address_space_frame(space, fields->ip, sample->time),
+                           fields->ip);
+    /* Without registers, a task is the kernel's own or is exiting, or no stack was asked for. */
+    return has_copy ? CUT_NO_RULE : STACK_WHOLE;
+}
+
 struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct record *sample,
                                    const struct address_space *space)
 {
@@ -174,23 +139,22 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
     unwinder->depth = 0;
     add_kernel_frames(unwinder, sample, &chain);
     unwinder->kernel_depth = unwinder->depth;
-    if (fields->registers && fields->stack_capacity) {
-        struct stack_walk walk =
-            walk_over(arch_of_sample(fields->register_abi, fields->register_mask), fields->stack,
-                      fields->stack_size, fields->stack_capacity, space, sample->time);
-        if (walk.arch && load_registers(&walk, fields)) {
-            /* A sample has every register, so one is lost only in code without CFI. */
-            enum stack_cut cut = walk_stack(unwinder, &walk);
-            return finish(unwinder, cut == CUT_NO_REGISTER ? CUT_NO_RULE : cut);
-        }
+    struct stack_walk walk =
+        walk_over(arch_of_sample(fields->register_abi, fields->register_mask), fields->stack,
+                  fields->stack_size, fields->stack_capacity, space, sample->time);
+    enum stack_cut cut = add_user_frames(unwinder, sample, chain, &walk);
+    uint64_t ip = fields->ip;
+    if (ip && ip != unwinder->addresses[0] && is_user_mode(sample))
+        cut = use_precise_ip(unwinder, address_space_frame(space, ip, sample->time), ip, cut);
+    else if (ip && ip != unwinder->addresses[0] && unwinder->frames[0].object == unwinder->kernel)
+        cut = use_precise_ip(unwinder, (struct frame){unwinder->kernel, ip}, ip, cut);
+    struct unwound_stack stack = finish(unwinder, cut);
+    if (cut == CUT_COPY_SHORT && walk.unread) {
+        uint64_t wanted = MIN(walk.unread - walk.stack_start + 1, fields->stack_capacity);
+        stack.absent_address = walk.stack_start + walk.stack_size;
+        stack.absent_size = wanted - MIN(wanted, walk.stack_size);
     }
-    if (chain.left)
-        return finish(unwinder, add_user_chain(unwinder, sample, chain, space));
-    if (!unwinder->depth)
-        add_frame(unwinder, address_space_frame(space, fields->ip, sample->time), fields->ip);
-    /* Without registers, a task is the kernel's own or is exiting, or no stack was asked for. */
-    return finish(unwinder,
-                  fields->registers && fields->stack_capacity ? CUT_NO_RULE : STACK_WHOLE);
+    return stack;
 }
 
 struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uint64_t sp,
@@ -205,5 +169,5 @@ struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uin
     registers_set(&walk.registers, walk.arch->sp, sp);
     walk.stack_start = sp;
     unwinder->depth = unwinder->kernel_depth = 0;
-    return finish(unwinder, walk_stack(unwinder, &walk));
+    return finish(unwinder, walk_stack(unwinder, &walk, cursor_over(NULL, 0)));
 }
