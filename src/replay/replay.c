@@ -283,10 +283,9 @@ int replay_finish(struct engine *engine, bool abandon, struct error *error)
 
 void replay_free(struct engine *engine)
 {
-    struct replay *replay = engine_source(engine);
-    if (!replay)
+    if (!engine)
         return;
     struct error ignored;
     replay_finish(engine, true, &ignored);
-    release(replay);
+    release(engine_source(engine));
 }

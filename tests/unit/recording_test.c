@@ -7,6 +7,7 @@
 #include <symtop/recorder.h>
 #include <symtop/recording.h>
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -144,7 +145,8 @@ static void record_everything(struct session *session)
     recorder_set_paused(session->recorder, true, ORIGIN + NS_PER_S);
     recorder_set_paused(session->recorder, false, ORIGIN + 2 * NS_PER_S);
     add(session, (struct batch_sample){.time = ORIGIN, .weight = 1, .count = 1, .event = 1}, 1);
-    vec_push(&session->batch.losses, (struct batch_loss){.time = ORIGIN + BUCKET_NS, .count = 17, .cpu = 1});
+    vec_push(&session->batch.losses,
+             (struct batch_loss){.time = ORIGIN + BUCKET_NS, .count = 17, .cpu = 1});
     finish(session);
 }
 
@@ -183,7 +185,7 @@ static void check_facts(struct engine *engine)
     expected.progress = 1;
     expected.own_cpu_ns = loaded.own_cpu_ns;
     expected.elapsed_ns = loaded.elapsed_ns;
-    assert_memory_equal(&loaded, &expected, offsetof(struct run_facts, notices));
+    assert_memory_equal(&loaded, &expected, offsetof(struct run_facts, notice_count));
     assert_string_equal(loaded.notices[0].cause, facts.notices[0].cause);
     assert_string_equal(loaded.notices[0].code, facts.notices[0].code);
     assert_string_equal(loaded.notices[0].remedy, facts.notices[0].remedy);
@@ -332,6 +334,62 @@ TEST(the_deepest_stack_fits_and_a_stalled_file_counts_its_losses)
     close_session(&session);
 }
 
+static void add_script_call(struct session *session, const char *name, uint64_t line)
+{
+    struct script_function function = {SCRIPT_RUBY, name, "cart.rb", "/gone/cart.rb", 0};
+    struct frame frames[] = {{object_store_script(session->store, &function), line},
+                             session->frames[1]};
+    struct batch_sample sample = {.time = ORIGIN, .weight = line, .count = 1, .thread = 7};
+    batch_add_sample(&session->batch, &sample, frames, COUNT_OF(frames));
+    object_unuse(frames[0].object);
+}
+
+static void check_script_calls(void *context, const struct batch *batch)
+{
+    vec_each (sample, &batch->samples) {
+        *(size_t *)context += sample->count;
+        const struct frame *frames = batch->frames.items + sample->first_frame;
+        struct script_function function;
+        char name[32];
+        snprintf(name, sizeof name, "Cart#total_%" PRIu64, frames[0].address);
+        assert_true(object_script_function(frames[0].object, &function));
+        assert_int_equal(function.runtime, SCRIPT_RUBY);
+        assert_string_equal(function.name, name);
+        assert_string_equal(function.file, "cart.rb");
+        assert_string_equal(function.path, "/gone/cart.rb");
+        assert_int_equal(sample->weight, frames[0].address * sample->count);
+        struct symbol symbol;
+        object_symbol(frames[1].object, frames[1].address, &symbol);
+        assert_string_equal(symbol.name, "JS:*render");
+    }
+}
+
+/* More functions than the writer remembers, the first of which come back at the end. */
+TEST(script_functions_keep_their_names_and_lines)
+{
+    enum {
+        FUNCTIONS = 20000,
+        CALLS = FUNCTIONS + 1000
+    };
+    struct session session;
+    open_session(&session);
+    for (unsigned i = 0; i < CALLS; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "Cart#total_%u", 1 + i % FUNCTIONS);
+        add_script_call(&session, name, 1 + i % FUNCTIONS);
+        if (i % 1000 == 0)
+            flush(&session);
+    }
+    finish(&session);
+    struct engine *engine = load(&session);
+    size_t calls = 0;
+    query_batches(engine_profile(engine), &(struct query){.window = WINDOW_ALL}, check_script_calls,
+                  &calls);
+    assert_int_equal(calls, CALLS);
+    replay_free(engine);
+    close_session(&session);
+}
+
 TEST(progress_follows_the_bytes_read)
 {
     struct session session;
@@ -352,6 +410,7 @@ int main(void)
         cmocka_unit_test(every_truncation_gives_what_it_holds_or_an_error),
         cmocka_unit_test(a_file_that_is_still_open_has_its_samples_and_names),
         cmocka_unit_test(the_deepest_stack_fits_and_a_stalled_file_counts_its_losses),
+        cmocka_unit_test(script_functions_keep_their_names_and_lines),
         cmocka_unit_test(progress_follows_the_bytes_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
