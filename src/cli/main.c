@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "option_warnings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +33,7 @@ static int dispatch(struct options *options, struct error *error)
         result = ui_new(&options->view, &ui, error);
     if (result < 0)
         return fail(result, error);
+    warn_of_options_without_effect(options);
     /* The screen shows these itself. */
     for (size_t i = 0; !ui && config_warning(options->view.config, i); i++)
         message("%s", config_warning(options->view.config, i));

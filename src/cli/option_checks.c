@@ -3,6 +3,7 @@
 #include <symtop/clock.h>
 
 #include <errno.h>
+#include <libgen.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -68,6 +69,29 @@ static int choose_format(const struct options *options, const struct format *nam
     return 0;
 }
 
+/* The file's path without links or dots; it need not exist yet. To be freed. */
+static char *resolve_path(const char *path)
+{
+    char *resolved = strcmp(path, "-") ? realpath(path, NULL) : mem_strdup(path);
+    if (resolved)
+        return resolved;
+    char *copy = mem_strdup(path), *folder = realpath(dirname(copy), NULL);
+    const char *slash = strrchr(path, '/');
+    resolved = folder ? mem_printf("%s/%s", folder, slash ? slash + 1 : path) : mem_strdup(path);
+    free(folder);
+    free(copy);
+    return resolved;
+}
+
+static bool is_same_file(const char *left, const char *right)
+{
+    char *a = resolve_path(left), *b = resolve_path(right);
+    bool is_same = strcmp(a, b) == 0;
+    free(a);
+    free(b);
+    return is_same;
+}
+
 static int complete_files(struct options *options, bool *uses_stdout, struct error *error)
 {
     struct output_options *output = &options->live.output;
@@ -85,8 +109,9 @@ static int complete_files(struct options *options, bool *uses_stdout, struct err
         if (choose_format(options, named, file, error) < 0)
             return -EINVAL;
         for (const struct output *earlier = output->files.items; earlier < file; earlier++)
-            if (strcmp(earlier->path, file->path) == 0)
-                return error_set(error, EINVAL, "-o %s is given twice", file->path);
+            if (is_same_file(earlier->path, file->path))
+                return error_set(error, EINVAL, "-o %s and -o %s name one file twice",
+                                 earlier->path, file->path);
         *uses_stdout |= strcmp(file->path, "-") == 0;
     }
     output->query = &options->view.query;
@@ -108,6 +133,22 @@ static int check_dumps(const struct live_options *live, bool uses_stdout, struct
         return refuse(error, "with --last or --overwrite no file grows, so --switch-output takes "
                              "signal or a time, not a size");
     return 0;
+}
+
+bool options_can_resume(const struct options *options)
+{
+    const struct live_options *live = &options->live;
+    return live->consumer == CONSUMER_SCREEN || live->control.channel || live->control.byte_fd >= 0;
+}
+
+static int check_delay(const struct options *options, struct error *error)
+{
+    const struct control_options *control = &options->live.control;
+    if (!control->duration_ns || control->delay_ns < control->duration_ns ||
+        options_can_resume(options))
+        return 0;
+    return refuse(error, "-D lasts beyond --duration, which counts from the start, so nothing "
+                         "would be sampled; give a longer --duration");
 }
 
 int options_complete(struct options *options, struct error *error)
@@ -132,5 +173,5 @@ int options_complete(struct options *options, struct error *error)
         live->consumer = CONSUMER_NONE;
     else
         live->consumer = options->stdio || !isatty(STDOUT_FILENO) ? CONSUMER_TEXT : CONSUMER_SCREEN;
-    return 0;
+    return check_delay(options, error);
 }

@@ -60,6 +60,7 @@ void options_release(struct options *options)
     vec_each (text, &options->texts)
         free(*text);
     vec_free(&options->report_events);
+    vec_free(&options->typed);
     vec_free(&options->texts);
     vec_free(&options->live.target.processes);
     vec_free(&options->live.target.threads);
@@ -207,6 +208,7 @@ static int take_option(struct options *options, int code, char **argv, struct er
         return error_set(error, EINVAL, "%s is an option of `symtop %s`, not of `symtop %s`", typed,
                          subcommand_name(option->subcommands), subcommand_name(subcommand));
 
+    vec_push(&options->typed, option);
     const char *value = optarg;
     if (!value && option_value_kind(option) == VALUE_OPTIONAL && looks_like_value(argv[optind]))
         value = argv[optind++];

@@ -21,7 +21,8 @@ struct options {
     VEC(const char *) report_events; /* as the recording names them */
     bool stdio, zero, wants_help, wants_version;
     bool has_frequency, has_period, has_call_graph;
-    VEC(char *) texts; /* owned, and pointed into by the fields above */
+    VEC(const struct option_entry *) typed; /* on the command line, not in the configuration */
+    VEC(char *) texts;                      /* owned, and pointed into by the fields above */
 };
 
 enum option_value {
@@ -52,6 +53,8 @@ int options_apply_default(void *context, const char *name, const char *value, st
 int options_parse(struct options *options, int argc, char **argv, struct error *error);
 /* Checks the options against each other, and fills in what follows from them. */
 int options_complete(struct options *options, struct error *error);
+/* Whether a run that starts paused has a way to be resumed. */
+bool options_can_resume(const struct options *options);
 void options_release(struct options *options);
 
 const char *subcommand_name(enum subcommand subcommand);

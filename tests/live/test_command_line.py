@@ -1,5 +1,6 @@
 """Exit statuses, messages, and what happens to a launched command."""
 
+import contextlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from harness.programs import (
     public_symtop,
     record,
     run,
+    running,
     wait_until,
     workload,
 )
@@ -52,6 +54,9 @@ def in_empty_folder(tmp_path, monkeypatch):
         ("-K -U", "hide everything"),
         ("-o x.png", r"\.folded"),
         ("-o x.json -o x.json", "twice"),
+        ("-o x.json -o ./x.json", "twice"),
+        ("record -D 2000 --duration 1 -- true", "beyond --duration"),
+        ("record -D -1 --duration 1 -- true", "beyond --duration"),
         ("--last 1s", "name one with -o"),
         ("--overwrite", "option of `symtop record`"),
         ("--wall -e page-faults", "cpu-clock"),
@@ -112,15 +117,58 @@ def test_an_ordinary_user_is_told_the_way_out(root, arguments, words):
     assert re.search(words, result.stderr), result.stderr
 
 
-def test_rings_shrink_to_the_locked_memory_limit_and_past_it_say_so(root):
-    user = ["prlimit", "--memlock=0", "setpriv", "--reuid=54323", "--regid=54323", "--clear-groups"]
-    with recording("-m", "64M", "--", workload("split"), 60, prefix=user) as first:
-        first.wait_for("-m was cut to")
-        second = run([*user, public_symtop(), "--", "true"], status=1)
-        assert re.search("limit on locked memory.*ulimit -l is 0", second.stderr)
-        let_run(children(first.pid)[0], 0.1)
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ("record -o x.data --comms a", "--comms has no effect on a recording.*symtop report"),
+        ("record -o x.data -o x.txt -K", "--hide_kernel_symbols has no effect on a recording"),
+        ("record --frames script", "--frames has no effect on a recording"),
+        ("record -o x.svg --sort dso", "--sort has no effect"),
+        ("record -o x.folded -E 3", "--entries has no effect"),
+        ("record -o x.json -o x.svg --format text", "--format has no effect"),
+        ("record --call-graph fp --unwinder libunwind", "--unwinder has no effect"),
+        ("record -D -1", "nothing can resume"),
+        ("--stdio --ascii", "--ascii has no effect without the screen"),
+        ("-o - --window 1s", "--window has no effect"),
+        ("record -o x.txt --comms a --sort dso -E 3 --inline", None),
+        ("record -o x.data --last 1s --comms a", None),
+    ],
+)
+def test_no_option_silently_does_nothing(arguments, words):
+    said = run([SYMTOP, *arguments.split(), "--", "true"]).stderr
+    assert re.search(words, said) if words else "no effect" not in said, said
+
+
+def with_locked_memory(limit):
+    """The allowance is for each user, so this is one whom nothing else runs as."""
+    user = ["--reuid=54323", "--regid=54323", "--clear-groups"]
+    return ["prlimit", f"--memlock={limit}", "setpriv", *user]
+
+
+def test_two_runs_share_a_small_limit_on_locked_memory(root):
+    user = with_locked_memory(65536)
+    with recording("--", workload("split"), 60, prefix=user) as first:
+        first.wait_for("each buffer was cut to")
+        second = record("--", workload("split"), 0.2, prefix=user)
         first.finish()
-    assert first.recording().count("sixty") > 0
+    assert "small-rings" in [notice["code"] for notice in second.summary["notices"]]
+    assert "stack copies" not in second.stderr
+    assert second.count("main", "sixty") > 0 and first.recording().count("sixty") > 0
+
+
+def test_rings_shrink_to_the_locked_memory_limit_and_past_it_say_so(root):
+    user = with_locked_memory(0)
+    with contextlib.ExitStack() as stack:
+        sleeper = stack.enter_context(running([*user, "sleep", 60]))
+        wait_until(lambda: os.stat(f"/proc/{sleeper.pid}").st_uid, "the change of user")
+        first = stack.enter_context(recording("-m", "64M", "-p", sleeper.pid, prefix=user))
+        assert "-m was cut to" in first.stderr()
+        second = stack.enter_context(recording("-m", "64M", "-p", sleeper.pid, prefix=user))
+        assert re.search("stack copies were cut to .*ulimit -l", second.stderr())
+        with pytest.raises(AssertionError, match="limit on locked memory .ulimit -l is 0"):
+            for _ in range(10):
+                stack.enter_context(recording("-p", sleeper.pid, prefix=user))
+        first.finish()
 
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 3", 3), ("kill -USR1 $$", 138)])

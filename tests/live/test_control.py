@@ -163,7 +163,7 @@ def test_one_event_can_be_paused(root, channel):
     assert clock["samples"] == 0 < faults["samples"]
 
 
-def test_newborns_never_keep_a_stale_pause(root, channel):
+def test_new_threads_never_keep_a_stale_pause(root, channel):
     """Each of a relay's threads inherits from the last, so one missed resume would last."""
     with running([workload("swarm")], stdin=subprocess.PIPE) as swarm:
         options = [*channel.one_byte, "--scope", "task", "--sort", "tid,symbol", "-p", swarm.pid]

@@ -77,7 +77,7 @@ def sabotage():
     return lambda name, call: {"LD_PRELOAD": str(library), "SABOTAGE": f"{name} {call}"}
 
 
-CALLS = """alloc perf_event_open pthread_create pipe2 eventfd signalfd fork poll epoll_ctl
+CALLS = """alloc perf_event_open pthread_create pipe2 eventfd fork poll epoll_ctl
 epoll_wait pread rename""".split()
 
 

@@ -121,7 +121,7 @@ def test_a_single_thread(root, scope):
 
 
 @pytest.mark.parametrize("scope", SCOPES)
-def test_no_inherit_leaves_newborns_out(root, scope):
+def test_no_inherit_leaves_new_threads_out(root, scope):
     profile = record("--scope", scope, "--no-inherit", "--", workload("churn"), 0.5)
     assert profile.percent("accept_loop") > 90
     assert profile.count("thread_work") == profile.count("process_work") == 0
@@ -228,7 +228,7 @@ def test_past_the_hard_descriptor_limit_the_message_names_it(root):
         assert record("-p", churn.pid, "--duration", 0.2, prefix=limit[-2:]).count() > 0
 
 
-def test_counters_close_once_a_thread_and_its_heirs_are_gone():
+def test_counters_close_once_a_thread_and_its_descendants_are_gone():
     with running([workload("split"), 60]) as stays, running([workload("deep"), 60]) as goes:
         with recording("--scope", "task", "-p", f"{stays.pid},{goes.pid}") as symtop:
             before = len(os.listdir(f"/proc/{symtop.pid}/fd"))

@@ -12,7 +12,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -65,10 +64,6 @@ int pipe2(int fds[2], int flags)
 int eventfd(unsigned value, int flags)
 {
     return fails("eventfd", EMFILE) ? -1 : REAL(eventfd)(value, flags);
-}
-int signalfd(int fd, const sigset_t *mask, int flags)
-{
-    return fails("signalfd", EMFILE) ? -1 : REAL(signalfd)(fd, mask, flags);
 }
 pid_t fork(void)
 {
