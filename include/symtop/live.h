@@ -2,101 +2,7 @@
 #ifndef SYMTOP_LIVE_H
 #define SYMTOP_LIVE_H
 
-#include <symtop/cpus.h>
-#include <symtop/engine.h>
-#include <symtop/events.h>
-#include <symtop/formats.h>
-#include <symtop/unwind.h>
-
-/* At most one of processes, threads, user, cgroup and all. With one, or with CPUs alone, a command
- * only sets the length of the run. */
-struct target_options {
-    VEC(char *) processes; /* pids and names */
-    VEC(int32_t) threads;
-    const char *user, *cgroup;
-    bool all, no_inherit;
-    struct cpus cpus;     /* empty for all */
-    char *const *command; /* or NULL */
-};
-
-enum scope {
-    SCOPE_AUTO,
-    SCOPE_TASK,
-    SCOPE_THREAD,
-    SCOPE_CPU,
-};
-
-enum call_graph {
-    CALL_GRAPH_DWARF,
-    CALL_GRAPH_FP,
-    CALL_GRAPH_NONE,
-};
-
-struct sampling_options {
-    VEC(struct event) events;   /* none for the default */
-    uint64_t frequency, period; /* one of them is 0 */
-    enum scope scope;
-    enum call_graph call_graph;
-    uint32_t stack_bytes;
-    enum unwind_method unwinder;
-    size_t ring_size;    /* 0 to choose one */
-    const char *readers; /* the value of --threads, or NULL */
-    bool wall, overwrite, no_bpf;
-    bool may_lower_frequency; /* it was not given on the command line */
-};
-
-struct control_options {
-    const char *channel;      /* the value of --control, or NULL */
-    int byte_fd, byte_ack_fd; /* or -1 */
-    uint64_t delay_ns;        /* TIME_NEVER to start paused */
-    uint64_t duration_ns;     /* 0 for no limit */
-};
-
-struct output {
-    const char *path;
-    const struct format *format;
-};
-
-struct output_options {
-    VEC(struct output) files;
-    const struct query *query;
-    const struct table_style *style;
-    bool switches;
-    uint64_t switch_ns, switch_bytes, max_files, last_ns; /* each 0 for none */
-};
-
-enum consumer {
-    CONSUMER_NONE,
-    CONSUMER_TEXT,
-    /* The command's output is kept for it, and the run stays open after the target ends. */
-    CONSUMER_SCREEN,
-};
-
-struct live_options {
-    struct target_options target;
-    struct sampling_options sampling;
-    struct control_options control;
-    struct output_options output;
-    enum consumer consumer;
-    /* Called on another thread, every few seconds, while the run is over and the consumer has not
-     * called live_finish(). `status` is the one that symtop would exit with. */
-    void (*consumer_stuck)(const struct live_options *options, int status);
-    const char *symfs;
-    uint64_t max_memory;
-};
-
-static inline bool live_options_allow_dumps(const struct live_options *options)
-{
-    return options->output.switches || options->output.last_ns || options->sampling.overwrite;
-}
-
-enum exit_status {
-    STATUS_OK = 0,
-    STATUS_FAILURE = 1,
-    STATUS_USAGE = 2,
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
-};
+#include <symtop/live_options.h>
 
 struct live;
 
@@ -108,14 +14,6 @@ enum exit_status live_new(const struct live_options *options, struct live **made
 /* Returns STATUS_OK once sampling runs. The functions below need that. */
 enum exit_status live_start(struct live *live, struct error *error);
 struct engine *live_engine(struct live *live);
-
-enum live_request {
-    LIVE_STOP,
-    LIVE_DUMP,
-    LIVE_CHILD_ENDED,
-    LIVE_PAUSE,
-    LIVE_RESUME,
-};
 
 /* Thread-safe, and never blocks. */
 void live_request(struct live *live, enum live_request request);

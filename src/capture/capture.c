@@ -96,7 +96,7 @@ void capture_close_group(struct capture *capture, struct counter_group *group)
     if (!group)
         return;
     vec_each (counter, &group->counters) {
-        if (counter->set->attr.sample_period)
+        if (counter->set->attr.sample_period || group->mode == COUNTERS_INHERITED)
             add_reading(counter, &counter->set->of_closed);
         counter->set->closed++;
     }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-struct listing {
+struct event_listing {
     const char *filter;
     struct permissions permissions;
     size_t shown, absent, forbidden;
@@ -19,7 +19,7 @@ static const char *kind_of(uint32_t type)
 
 static void list_event(void *context, const char *name, const char *alias, uint32_t type)
 {
-    struct listing *listing = context;
+    struct event_listing *listing = context;
     const char *filter = listing->filter;
     if (filter && !strcasestr(name, filter) && !strcasestr(kind_of(type), filter) &&
         !(alias && strcasestr(alias, filter)))
@@ -42,7 +42,7 @@ static void list_event(void *context, const char *name, const char *alias, uint3
 
 int run_list(const struct options *options)
 {
-    struct listing listing = {.filter = options->list_filter};
+    struct event_listing listing = {.filter = options->list_filter};
     struct error error;
     if (permissions_probe(&listing.permissions, &error) < 0) {
         message("%s", error.text);

@@ -1,4 +1,6 @@
 /* Wires the parts of a live capture together, and takes them down again. */
+#include <symtop/live.h>
+
 #include "accounting/wall.h"
 #include "supervisor.h"
 

@@ -6,6 +6,8 @@
 
 #include <symtop/capture.h>
 
+#define MAX_RING_SETS (MAX_EVENTS + 3)
+
 struct plan {
     enum scope scope; /* never SCOPE_AUTO */
     struct permissions permissions;
@@ -17,7 +19,7 @@ struct plan {
     bool drops_idle[MAX_EVENTS]; /* hardware counters ignore exclude_idle */
     size_t wanted_ring_size;     /* of the first event, before the capture fits it to the limits */
     /* One for each event, then the ones below. */
-    struct ring_set sets[MAX_EVENTS + 3];
+    struct ring_set sets[MAX_RING_SETS];
     size_t set_count;
     struct ring_set *side_band;
     struct ring_set *switches, *wait_stacks; /* with --wall; the second needs privilege */

@@ -16,16 +16,16 @@ struct sampling_gaps {
     const struct plan *plan;
     struct monitor *monitor;
     struct readers *readers;
-    struct counter_totals at_origin[MAX_EVENTS];
+    struct counter_totals at_origin[MAX_RING_SETS];
     uint64_t unreported_losses;
     _Atomic uint64_t counted_ns, unsampled_ns;
     atomic_bool rings_had_room;
 };
 
-static struct counter_totals totals_since_origin(struct sampling_gaps *gaps, size_t event)
+static struct counter_totals totals_since_origin(struct sampling_gaps *gaps, size_t set)
 {
-    const struct counter_totals *base = &gaps->at_origin[event];
-    struct counter_totals now = monitor_totals(gaps->monitor, event);
+    const struct counter_totals *base = &gaps->at_origin[set];
+    struct counter_totals now = monitor_totals(gaps->monitor, set);
     return (struct counter_totals){.count = now.count - base->count,
                                    .enabled_ns = now.enabled_ns - base->enabled_ns,
                                    .running_ns = now.running_ns - base->running_ns,
@@ -63,6 +63,8 @@ struct sampling_gaps *sampling_gaps_new(struct engine *engine, const struct live
         .engine = engine, .options = options, .plan = plan, .monitor = monitor, .readers = readers};
     for (size_t i = 0; i < plan->event_count; i++)
         gaps->at_origin[i] = monitor_totals(monitor, i);
+    size_t side_band = (size_t)(plan->side_band - plan->sets);
+    gaps->at_origin[side_band] = monitor_totals(monitor, side_band);
     report_plan(gaps);
     return gaps;
 }
@@ -115,6 +117,26 @@ static void report_unsampled(struct sampling_gaps *gaps)
                                            : "run symtop as root with --scope cpu");
 }
 
+/* How long the set's counters should have run, at least. 0 where that cannot be told. */
+static uint64_t wanted_time(struct sampling_gaps *gaps, const struct ring_set *set,
+                            const struct counter_totals *totals)
+{
+    const struct plan *plan = gaps->plan;
+    if (set->mode == COUNTERS_PER_CPU)
+        return totals->enabled_ns;
+    /* A thread's counter for one CPU is enabled, and not running, while the thread is on another.
+     * So only the sum over all CPUs tells. */
+    if (set->rings.count < cpus_count(&plan->online))
+        return 0;
+    uint64_t enabled = totals->enabled_ns / set->rings.count;
+    /* That misses some time of children that have exited. The side band's counters follow the same
+     * threads and always run, but through pauses too. */
+    if (set->mode != plan->side_band->mode || monitor_has_paused(gaps->monitor))
+        return enabled;
+    size_t side_band = (size_t)(plan->side_band - plan->sets);
+    return MAX(enabled, totals_since_origin(gaps, side_band).running_ns);
+}
+
 /* The kernel takes turns among more hardware events than it has counters for. */
 static void report_multiplexing(struct sampling_gaps *gaps)
 {
@@ -122,17 +144,12 @@ static void report_multiplexing(struct sampling_gaps *gaps)
     const struct event_info *worst = NULL;
     double least_share = 100 - NOTABLE_UNSAMPLED_PERCENT;
     for (size_t i = 0; i < plan->event_count; i++) {
-        const struct ring_set *set = &plan->sets[i];
-        /* A thread's counter for one CPU is enabled, and not running, while the thread is on
-         * another. So only the sum over all CPUs tells. */
-        bool is_per_cpu = set->mode == COUNTERS_PER_CPU;
-        if (!event_type_is_hardware(set->attr.type) ||
-            (!is_per_cpu && set->rings.count < cpus_count(&plan->online)))
+        if (!event_type_is_hardware(plan->events[i].type))
             continue;
         struct counter_totals totals = totals_since_origin(gaps, i);
-        uint64_t enabled = totals.enabled_ns / (is_per_cpu ? 1 : set->rings.count);
-        double share = percent(totals.running_ns, enabled);
-        if (enabled >= NOTABLE_UNSAMPLED_NS && share < least_share) {
+        uint64_t wanted = wanted_time(gaps, &plan->sets[i], &totals);
+        double share = percent(totals.running_ns, wanted);
+        if (wanted >= totals.running_ns + NOTABLE_UNSAMPLED_NS && share < least_share) {
             least_share = share;
             worst = &plan->events[i];
         }

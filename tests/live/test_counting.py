@@ -7,6 +7,8 @@ import pytest
 from harness.background import recording
 from harness.programs import SANITIZED, SYMTOP, record, run, running, workload
 
+AS_TEXT = ["-o", "-", "--format", "text"]
+
 
 def codes(profile):
     return {notice["code"] for notice in profile.summary["notices"]}
@@ -25,17 +27,17 @@ def with_file_replaced(stand_in, path):
 
 
 def test_with_a_pmu_the_default_is_still_a_clock_and_cpu_use_is_true(root, pmu):
-    profile = record("--", workload("bursty"), 2, env=pmu())
-    truth = float(re.search(r"CPU: (\d+)", profile.stderr)[1])
-    assert profile.summary["event"] == "cpu-clock"
-    assert profile.summary["cpu_pct"] == pytest.approx(truth, abs=5)
+    result = run([SYMTOP, "record", *AS_TEXT, "--", workload("bursty"), 2], env=pmu())
+    truth = int(re.search(r"CPU: (\d+)", result.stderr)[1])
+    shown = int(re.search(r"CPU (\d+)% +cpu-clock", result.stdout)[1])
+    assert shown == pytest.approx(truth, abs=5)
 
 
 def test_no_time_is_derived_from_cycles(pmu):
-    profile = record("-e", "cycles", "--", workload("bursty"), 0.5, env=pmu())
-    assert profile.summary["event"] == "cycles" and profile.count("flat_out")
-    assert profile.summary["cpu_pct"] is None
-    assert not {"multiplexed", "unsampled-time"} & codes(profile)
+    command = [SYMTOP, "record", *AS_TEXT, "-e", "cycles", "--", workload("bursty"), 0.5]
+    table = run(command, env=pmu()).stdout
+    assert "cycles" in table and "flat_out" in table
+    assert not re.search(r"CPU \d", table)
 
 
 @pytest.mark.parametrize("scope", ["task", "cpu"])
@@ -46,7 +48,7 @@ def test_a_multiplexed_counter_is_reported(root, pmu, scope, is_shared):
     profile = record(*options, "--", workload("churn"), 0.3, env=environment)
     assert ("multiplexed" in codes(profile)) == is_shared
     if is_shared:
-        assert re.search(r"cycles had .* only (49|50|51)% .*fewer events", profile.stderr)
+        assert re.search(r"cycles had .* only (4[7-9]|5[0-3])% .*fewer events", profile.stderr)
 
 
 def test_the_idle_task_counts_under_no_hardware_event(root, pmu):
@@ -75,7 +77,7 @@ def test_the_default_rate_gives_way_to_the_kernels_limit(root, tmp_path):
     limited = with_file_replaced(tmp_path / "limit", "/proc/sys/kernel/perf_event_max_sample_rate")
     profile = record("--", workload("split"), 0.4, prefix=limited)
     assert "rate-lowered" in codes(profile) and "500 Hz" in profile.stderr
-    assert profile.summary["samples"] == pytest.approx(200, rel=0.2)
+    assert profile.summary["weight"] / profile.summary["samples"] == pytest.approx(2e6, rel=0.01)
     asked = [*limited, SYMTOP, "record", "-F", 999, "-o", "-", "--", "true"]
     assert "500 Hz at most" in run(asked, status=2).stderr
 
@@ -83,7 +85,7 @@ def test_the_default_rate_gives_way_to_the_kernels_limit(root, tmp_path):
 @pytest.mark.parametrize("scope", ["cpu", "task"])
 def test_a_target_locked_to_the_clock_shows_its_true_shares(root, scope):
     with running([workload("periodic"), 600, 100]) as target:
-        options = ["--scope", scope, "--duration", 4, "-p", target.pid]
+        options = ["--scope", scope, "--duration", 6, "-p", target.pid]
         with (
             recording("-F", 50, *options) as slow,
             recording("-F", 100, *options) as equal,

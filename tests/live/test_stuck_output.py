@@ -38,8 +38,10 @@ def test_an_unread_pipe_or_fifo_stops_neither_duration_nor_signals(tmp_path):
     with contextlib.ExitStack() as stack:
         deep = stack.enter_context(running([workload("deep"), 60]))
         target = ["-p", deep.pid]
-        never_opened = [SYMTOP, "record", "-o", tmp_path / "fifo.data", *target]
-        signalled = [stack.enter_context(running(never_opened, stderr=subprocess.PIPE))]
+        never_read = os.open(tmp_path / "fifo.data", os.O_RDONLY | os.O_NONBLOCK)
+        stack.callback(os.close, never_read)
+        into_fifo = [SYMTOP, "record", "-o", tmp_path / "fifo.data", *target]
+        signalled = [stack.enter_context(running(into_fifo, stderr=subprocess.PIPE))]
         timed, _ = stack.enter_context(recording_into_unread_pipe("--duration", 2, *target))
         for words in (target, target, ["--", workload("deep"), 60]):
             signalled.append(stack.enter_context(recording_into_unread_pipe(*words))[0])

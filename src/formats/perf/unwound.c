@@ -19,7 +19,7 @@ struct ended_thread {
     uint32_t thread, process; /* the process only of a main thread */
 };
 
-struct thread_name {
+struct recorded_name {
     char text[THREAD_NAME_SIZE];
 };
 
@@ -36,7 +36,7 @@ struct unwound_reader {
     /* The file's serials to dense ones, whatever it says. */
     struct serials threads, processes;
     VEC(struct ended_thread) ended_threads; /* oldest first */
-    VEC(struct thread_name) names;
+    VEC(struct recorded_name) names;
     struct map name_of_tid; /* index plus one */
 };
 
@@ -268,7 +268,7 @@ static bool take_kernel_record(struct unwound_reader *reader, const struct perf_
         return take_sample(reader, &record);
     size_t place = map_get(&reader->name_of_tid, (uint32_t)record.tid);
     if (!place) {
-        vec_push(&reader->names, (struct thread_name){""});
+        vec_push(&reader->names, (struct recorded_name){""});
         map_put(&reader->name_of_tid, (uint32_t)record.tid, place = reader->names.count);
     }
     text_copy(reader->names.items[place - 1].text, THREAD_NAME_SIZE, record.comm);

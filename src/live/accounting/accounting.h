@@ -5,7 +5,7 @@
 #ifndef LIVE_ACCOUNTING_ACCOUNTING_H
 #define LIVE_ACCOUNTING_ACCOUNTING_H
 
-#include <symtop/live.h>
+#include <symtop/live_options.h>
 #include <symtop/runtimes.h>
 
 /* All of it outlives the accounting. */

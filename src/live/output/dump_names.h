@@ -2,7 +2,7 @@
 #ifndef LIVE_OUTPUT_DUMP_NAMES_H
 #define LIVE_OUTPUT_DUMP_NAMES_H
 
-#include <symtop/live.h>
+#include <symtop/live_options.h>
 
 struct stamp {
     char text[32];

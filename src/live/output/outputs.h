@@ -7,7 +7,7 @@
 
 #include <symtop/engine_source.h>
 
-#include <symtop/live.h>
+#include <symtop/live_options.h>
 
 struct outputs;
 struct segment;

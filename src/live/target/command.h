@@ -3,7 +3,7 @@
 #ifndef LIVE_TARGET_COMMAND_H
 #define LIVE_TARGET_COMMAND_H
 
-#include <symtop/live.h>
+#include <symtop/live_options.h>
 #include <symtop/procfs.h>
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef LIVE_TARGET_TARGET_H
 #define LIVE_TARGET_TARGET_H
 
-#include <symtop/live.h>
+#include <symtop/live_options.h>
 #include <symtop/map.h>
 #include <symtop/procfs.h>
 #include <symtop/tasks.h>

@@ -31,12 +31,12 @@ struct process_node {
     bool has_parent, is_member;
 };
 
-struct process_tree {
+struct parent_links {
     VEC(struct process_node) nodes;
     struct map index_of;
 };
 
-static void read_process_tree(struct process_tree *tree, const struct id_list *pids, bool with_self)
+static void read_process_tree(struct parent_links *tree, const struct id_list *pids, bool with_self)
 {
     vec_each (pid, pids) {
         struct task_status status;
@@ -76,7 +76,7 @@ void target_find(const struct target *target, const struct id_list *seeds,
     bool seeds_only = !target->follows_children && target->kind != TARGET_USER;
     if (!seeds_only)
         procfs_processes(&pids);
-    struct process_tree tree = {0};
+    struct parent_links tree = {0};
     read_process_tree(&tree, seeds_only ? seeds : &pids, target->kind == TARGET_MACHINE);
 
     VEC(struct process_node *) queue = {0};

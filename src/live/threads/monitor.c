@@ -26,6 +26,7 @@ struct monitor {
     int wake_fd;
     _Atomic uint64_t end;
     uint64_t short_lived_files, polls_fast_until; /* the first reader's own */
+    _Atomic bool has_paused;
 
     pthread_rwlock_t lock; /* guards what follows */
     struct capture *capture;
@@ -152,6 +153,7 @@ void monitor_begin(struct monitor *monitor, uint64_t origin, bool paused)
 {
     begin_change(monitor);
     tracker_begin(monitor->tracker, origin);
+    monitor->has_paused = paused;
     pause_state_begin(monitor->pauses, origin, paused);
     end_change(monitor);
 }
@@ -278,10 +280,16 @@ void monitor_deliver(struct monitor *monitor, struct batch *batch)
 bool monitor_set_paused(struct monitor *monitor, size_t event, bool paused)
 {
     begin_change(monitor);
+    monitor->has_paused = monitor->has_paused || paused;
     bool changed = pause_state_set(monitor->pauses, event, paused);
     end_change(monitor);
     engine_notify(monitor->engine, NOTIFY_STATE);
     return changed;
+}
+
+bool monitor_has_paused(const struct monitor *monitor)
+{
+    return monitor->has_paused;
 }
 
 static void scan_procfs(struct monitor *monitor, bool only_new_processes)
@@ -352,10 +360,10 @@ void monitor_set_ending(struct monitor *monitor, const char *ending)
     pthread_rwlock_unlock(&monitor->lock);
 }
 
-struct counter_totals monitor_totals(struct monitor *monitor, size_t event)
+struct counter_totals monitor_totals(struct monitor *monitor, size_t ring_set)
 {
     pthread_rwlock_rdlock(&monitor->lock);
-    struct counter_totals totals = capture_totals(monitor->capture, &monitor->plan->sets[event]);
+    struct counter_totals totals = capture_totals(monitor->capture, &monitor->plan->sets[ring_set]);
     pthread_rwlock_unlock(&monitor->lock);
     return totals;
 }

@@ -60,12 +60,14 @@ uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t u
 
 /* `event` may be ALL_EVENTS. Returns whether anything changed. */
 bool monitor_set_paused(struct monitor *monitor, size_t event, bool paused);
+/* Whether any event has ever been paused. */
+bool monitor_has_paused(const struct monitor *monitor);
 /* These two may scan procfs, which is too slow for a round. */
 bool monitor_target_lives(struct monitor *monitor);
 void monitor_run_periodic(struct monitor *monitor);
 void monitor_list_processes(struct monitor *monitor, struct id_list *pids);
 void monitor_set_ending(struct monitor *monitor, const char *ending);
-struct counter_totals monitor_totals(struct monitor *monitor, size_t event);
+struct counter_totals monitor_totals(struct monitor *monitor, size_t ring_set);
 /* The time that new threads lived before their counters opened. */
 uint64_t monitor_unopened_time(struct monitor *monitor);
 
