@@ -13,6 +13,8 @@ from harness.background import cpu_seconds, process_status, recording
 from harness.programs import SYMTOP, read_folded, record, run, running, wait_until, workload
 from harness.terminal import terminal
 
+pytestmark = pytest.mark.races
+
 ACK = b"ack\n\0"
 
 

@@ -9,6 +9,8 @@ import pytest
 from harness.background import children, let_run, process_status, recording
 from harness.programs import AS_NOBODY, public_folder, record, run, running, wait_until, workload
 
+pytestmark = pytest.mark.races
+
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 

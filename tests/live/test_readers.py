@@ -9,10 +9,11 @@ from harness.background import printed_shares, recording
 from harness.programs import SYMTOP, record, run, running, workload
 from harness.terminal import terminal
 
+pytestmark = pytest.mark.races
+
 CPUS = os.cpu_count()
 
 
-@pytest.mark.races
 @pytest.mark.parametrize("threads, count", [("--threads=1", 1), ("--threads", CPUS)])
 def test_the_profile_does_not_depend_on_the_readers(threads, count):
     profile = record(threads, "--", workload("churn"), 2)
@@ -42,7 +43,6 @@ def test_a_reader_that_cannot_start_is_an_error_and_launches_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.races
 def test_many_starts_and_stops():
     races = os.environ.get("SYMTOP_SANITIZE") == "thread"
     kinds = [["--scope", "task"], ["--scope", "thread"], [], ["--wall"], ["--overwrite"]]
@@ -53,7 +53,6 @@ def test_many_starts_and_stops():
             assert len(json.loads(output)["readers"]) == CPUS
 
 
-@pytest.mark.races
 @pytest.mark.parametrize("mode", [[], ["--wall"]])
 def test_readers_dumps_pauses_and_the_screen_at_once(tmp_path, mode):
     options = ["--threads", "--switch-output=200ms", "-o", "x.data", "-o", "x.json", "-d", 0.05]

@@ -7,6 +7,8 @@ import pytest
 from harness.background import printed_shares, process_status, threads
 from harness.programs import AS_NOBODY, record, running, wait_until, workload
 
+pytestmark = pytest.mark.races
+
 
 @pytest.mark.parametrize(
     "prefix, options, tolerance",

@@ -6,13 +6,14 @@ import pytest
 from harness.programs import SYMTOP, running, workload
 from harness.terminal import terminal
 
+pytestmark = pytest.mark.races
+
 
 def table(text):
     """The rows, without the pane below them."""
     return re.search(r"FUNCTION.*\n((?:[ >].*\n)*)", text)[1]
 
 
-@pytest.mark.races
 def test_filter_zoom_and_undo_on_churn():
     with running([workload("churn"), 60]) as churn:
         with terminal([SYMTOP, "-d", 0.2, "-p", churn.pid], 120, 30) as pane:
