@@ -77,7 +77,7 @@ static void add_event(const struct ui *ui, struct strip *strip)
         strip_add(strip, name, "%s", event->wall ? "wall clock" : event->name);
     if (event->frequency)
         strip_add(strip, rate, "%" PRIu64 " Hz", event->frequency);
-    else if (event->period > 1)
+    else if (event->period > 1 && !event->has_fractions)
         strip_add(strip, rate, "every %s", figure_count(event->period).text);
 }
 

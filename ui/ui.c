@@ -131,12 +131,23 @@ static void note_first_samples(struct ui_loop *loop)
     loop->refresh_at = next_refresh(loop, loop->first_samples);
 }
 
+static void update_facts(struct ui *ui)
+{
+    size_t former_default = ui->facts.default_event;
+    engine_facts(ui->engine, &ui->facts);
+    if (ui->facts.default_event != former_default &&
+        ui->selection.switches.event == former_default) {
+        ui->selection.switches.event = ui->facts.default_event;
+        ui_selection_changed(ui);
+    }
+}
+
 static void refresh_now(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     bool was_paused = ui->facts.state == RUN_PAUSED;
     engine_catch_up(ui->engine);
-    engine_facts(ui->engine, &ui->facts);
+    update_facts(ui);
     note_own_cost(loop);
     /* A pause must not slide the window off the samples. */
     if (!was_paused || ui->facts.state != RUN_PAUSED)
@@ -161,7 +172,7 @@ static void take_notifications(struct ui_loop *loop)
     if (notifications & NOTIFY_FIRST_SAMPLES)
         note_first_samples(loop);
     if (notifications & NOTIFY_STATE)
-        engine_facts(ui->engine, &ui->facts);
+        update_facts(ui);
     if (notifications & NOTIFY_FIRST_SAMPLES || ui->facts.state != state) {
         ui->facts.state = state;
         refresh_now(loop);

@@ -29,11 +29,12 @@ enum function_kind {
     FUNCTION_MARK, /* [truncated], [evicted], [unknown], [blocked], [runnable] */
 };
 
-/* Interned: the same function is the same pointer in every result, which lets a cursor or a zoom
- * stay with it. It never changes; a function that gains a name becomes another one.
+/* Interned: the same function has the same id in every result, which lets a cursor or a zoom stay
+ * with it. The struct never changes; code that gains a name becomes another function.
  *
  * A native function is one symbol of one file. Compiled and script code is one function by its
- * runtime and name, in every process and version. */
+ * runtime and name, in every process and version. Where names tell a JIT's tier, `name` is that of
+ * the highest tier seen, and `short_name` tells none. */
 struct function {
     uint32_t id; /* small and dense; reused once the function is gone */
     enum function_kind kind;
@@ -330,6 +331,7 @@ void health_free(struct health *health);
 struct stack_entry {
     const struct function *function;
     struct frame frame; /* no object for a mark */
+    const char *name;   /* the function's or, for compiled code, that of this very version */
 };
 
 struct selected_stack {

@@ -28,8 +28,9 @@ static char *make_frame(char *name)
     return name;
 }
 
-static const char *frame_of(struct folder *folder, const struct function *function)
+static const char *frame_of(struct folder *folder, const struct stack_entry *entry)
 {
+    const struct function *function = entry->function;
     static const char *const suffixes[] = {
         [FUNCTION_USER] = "",        [FUNCTION_KERNEL] = "_[k]", [FUNCTION_JIT] = "_[j]",
         [FUNCTION_INLINED] = "_[i]", [FUNCTION_MARK] = "",
@@ -37,8 +38,11 @@ static const char *frame_of(struct folder *folder, const struct function *functi
     while (folder->frames.count <= function->id)
         vec_push(&folder->frames, NULL);
     char **frame = &folder->frames.items[function->id];
-    if (!*frame)
-        *frame = make_frame(mem_printf("%s%s", function->name, suffixes[function->kind]));
+    /* Each version of compiled code has a name of its own. */
+    if (!*frame || (function->kind == FUNCTION_JIT && !function->script)) {
+        free(*frame);
+        *frame = make_frame(mem_printf("%s%s", entry->name, suffixes[function->kind]));
+    }
     return *frame;
 }
 
@@ -58,7 +62,7 @@ static void fold(void *context, const struct selected_stack *stack)
     make_frame(folder->stack.items);
     for (size_t i = 0; i < stack->depth; i++) {
         extend_stack(folder, ";");
-        extend_stack(folder, frame_of(folder, stack->entries[i].function));
+        extend_stack(folder, frame_of(folder, &stack->entries[i]));
     }
     uint32_t id = string_pool_add(&folder->stacks, folder->stack.items);
     if (id == folder->lines.count)

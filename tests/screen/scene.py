@@ -14,6 +14,7 @@ from harness.terminal import Terminal, terminal
 RUNNING, RUNNABLE, BLOCKED = range(3)
 WHOLE, CUT_COPY_FULL = range(2)
 KEY_SYMBOL, KEY_DSO, KEY_COMM, KEY_PID, KEY_TID, KEY_CPU, KEY_SRCLINE = (1 << i for i in range(7))
+METHOD_NONE, METHOD_APPROXIMATE, METHOD_EXACT = range(3)
 SAMPLING, PAUSED, ENDED, LOADING, RECORDED = range(5)
 
 

@@ -214,6 +214,20 @@ def test_a_slow_save_holds_up_no_key_and_outlives_the_screen(tmp_path):
         pane.wait_for("^symtop: Saved ")
 
 
+def test_saves_wait_in_line_and_a_failure_at_quit_sets_the_status(tmp_path):
+    os.mkfifo(tmp_path / "slow.folded")
+    (tmp_path / "gone").mkdir()
+    with playing(scenes.server(), cwd=tmp_path) as pane:
+        pane.wait_for("lookup")
+        pane.type("Pslow.folded\r\rPgone/second.folded\rPthird.folded\rq")
+        pane.wait_for("^symtop: still saving slow.folded")
+        (tmp_path / "gone").rmdir()
+        assert scenes.LOOKUP in (tmp_path / "slow.folded").read_text()
+        assert pane.status() == 1
+        pane.wait_for("^symtop: .*gone/second.folded")
+        assert scenes.LOOKUP in (tmp_path / "third.folded").read_text()
+
+
 @pytest.mark.parametrize(
     "keys, top_row, zoom",
     [

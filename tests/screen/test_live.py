@@ -1,6 +1,9 @@
 """The real program on real workloads, in tmux."""
 
+import contextlib
+import os
 import re
+import signal
 
 import pytest
 from harness.programs import SYMTOP, running, workload
@@ -90,3 +93,25 @@ def test_f_pauses_and_resumes_sampling():
         pane.wait_for(r"LIVE(.*\n)*.*sixty")
         pane.press("f")
         pane.wait_for(r"PAUSED(.*\n)*.*sixty")
+
+
+@pytest.mark.parametrize("source", ["live", "file"])
+def test_a_signal_that_cuts_a_save_short_says_so(tmp_path, source):
+    os.mkfifo(tmp_path / "stuck.folded")
+    (tmp_path / "in.folded").write_text("app;main;sixty 1\n")
+    words = ["--", workload("split"), 60] if source == "live" else ["report", "-i", "in.folded"]
+    with terminal([SYMTOP, *words], cwd=tmp_path) as pane:
+        pane.wait_for("sixty")
+        pane.type("Pstuck.folded\r\r")
+        pane.wait_for("Saving stuck.folded")
+        os.kill(pane.pid(), signal.SIGTERM)
+        pane.wait_for("^symtop: still saving stuck.folded")
+
+        # Signals that come close together count as one.
+        def is_ended_by_another(text):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pane.pid(), signal.SIGTERM)
+            return "gave up writing stuck.folded; the output is incomplete" in text
+
+        pane.wait(is_ended_by_another, "the message")
+        assert pane.status() == 1 and pane.is_restored()

@@ -93,9 +93,21 @@ static struct object *object_named(struct fixed *fixed, const char *name)
     return fixed->objects.items[id];
 }
 
+/* FUNCTION:PATH:LINE */
+static struct frame python_frame(struct fixed *fixed, char *text)
+{
+    struct script_function function = {SCRIPT_PYTHON, .name = strsep(&text, ":"), .pid = getpid()};
+    function.path = strsep(&text, ":");
+    function.file = basename(function.path);
+    return (struct frame){object_store_script(profile_store(engine_profile(fixed->engine)), &function),
+                          (uint64_t)number(text)};
+}
+
 /* OBJECT!FUNCTION, or OBJECT!0xADDRESS. */
 static struct frame frame_named(struct fixed *fixed, char *text)
 {
+    if (strncmp(text, "[python]!", 9) == 0)
+        return python_frame(fixed, text + 9);
     size_t known = fixed->function_names.texts.count;
     uint32_t id = string_pool_add(&fixed->function_names, text);
     struct frame frame = {object_named(fixed, strsep(&text, "!")), (id + 1ULL) * FUNCTION_SIZE};
@@ -195,6 +207,9 @@ static void obey(struct fixed *fixed, const char *verb, char **field, size_t cou
                                                            .count = (uint64_t)number(field[1])});
     else if (strcmp(verb, "notice") == 0)
         engine_notice(fixed->engine, NOTICE("", "%s", "%s"), field[0], field[1]);
+    else if (strcmp(verb, "python") == 0)
+        fixed->facts.runtimes[fixed->facts.runtime_count++] = (struct runtime_facts){
+            "python", "3.11.2", (enum runtime_method)number(field[0]), 2, 1000, 990};
     else if (strcmp(verb, "output") == 0)
         add_output(fixed, field[0]);
     else if (strcmp(verb, "show") == 0)

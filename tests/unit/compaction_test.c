@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PLENTY (UINT64_C(256) << 20)
 #define SMALL (UINT64_C(2) << 20)
@@ -238,6 +239,55 @@ TEST(callers_are_given_up_and_selves_stay_exact)
         (struct query){.window = WINDOW_ALL, .frames = FRAMES_SCRIPT}, "py_hot", "py_rare");
 }
 
+static void add_new_program(uint64_t serial)
+{
+    char name[400];
+    snprintf(name, sizeof name, "%0300u", (unsigned)serial);
+    struct frame frame = {object_store_new_named(history.store, OBJECT_ELF, "job"), 0x1000};
+    object_add_symbol(frame.object, frame.address, 16, name);
+    struct batch batch = {0};
+    struct batch_sample sample = made_up_sample(serial);
+    batch_add_sample(&batch, &sample, &frame, 1);
+    object_unuse(frame.object);
+    profile_add(history.profile, &batch);
+    batch_free(&batch);
+}
+
+TEST(objects_and_names_are_within_the_bound_and_results_outlast_them)
+{
+    size_t before = heap_in_use();
+    made_up_open(&history, SMALL, false);
+    add_new_program(0);
+    struct table first, last = {0};
+    query_table(history.profile, &everything, KEY_SYMBOL, &first);
+    const uint64_t programs = 10000;
+    for (uint64_t serial = 1; serial < programs; serial++) {
+        add_new_program(serial);
+        if (serial % 100 != 99)
+            continue;
+        table_free(&last);
+        query_table(history.profile, &everything, KEY_SYMBOL, &last);
+    }
+    /* The store frees objects on a thread of its own. */
+    for (uint64_t end = clock_now() + 20 * NS_PER_S;
+         heap_in_use() - before > SMALL + SMALL / 2 && clock_now() < end;)
+        usleep(10000);
+    assert_in_range(heap_in_use() - before, 0, SMALL + SMALL / 2);
+    assert_int_equal(last.totals.all.samples, programs);
+    assert_int_equal(last.totals.unnamed.samples, made_up_row(&last, "[evicted]")->self.samples);
+    assert_true(has_notice("functions-evicted"));
+
+    const struct function *gone = first.rows.items[0].function;
+    struct annotation annotation;
+    assert_int_equal(strspn(gone->name, "0"), 300);
+    query_annotation(history.profile, &everything, gone, &annotation);
+    assert_non_null(strstr(annotation.missing.cause, "no longer"));
+    annotation_free(&annotation);
+    table_free(&last);
+    made_up_close(&history);
+    table_free(&first);
+}
+
 static void flood_once(void *has_flooded, const struct batch *batch)
 {
     (void)batch;
@@ -345,6 +395,7 @@ int main(void)
         cmocka_unit_test(long_dead_threads_merge_by_name),
         cmocka_unit_test(memory_levels_off_in_a_storm_and_totals_stay_exact),
         cmocka_unit_test(callers_are_given_up_and_selves_stay_exact),
+        cmocka_unit_test(objects_and_names_are_within_the_bound_and_results_outlast_them),
         cmocka_unit_test(the_bound_holds_while_an_export_is_stuck),
         cmocka_unit_test(samples_that_arrive_during_queries_are_all_counted),
         cmocka_unit_test(adding_does_not_wait_for_a_query),

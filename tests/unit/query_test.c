@@ -346,17 +346,30 @@ TEST(a_cause_is_summed_across_objects)
     health_free(&health);
 }
 
+static void count_optimised(void *count, const struct selected_stack *stack)
+{
+    *(int *)count += strcmp(stack->entries[0].name, "JS:*parse a.js:3:1") == 0;
+}
+
 TEST(compiled_code_is_one_function_in_every_process_and_tier)
 {
     const char *const versions[] = {"JS:~parse a.js:3:1", "JS:^parse a.js:3:1",
-                                    "JS:+parse a.js:3:1", "JS:*parse a.js:3:1",
+                                    "JS:*parse a.js:3:1", "JS:+parse a.js:3:1",
                                     "LazyCompile:*parse a.js:3:1"};
-    for (size_t i = 0; i < COUNT_OF(versions); i++)
+    add_in_new_object(OBJECT_JIT, "[jit]", versions[0], 0x1000, STACK_WHOLE);
+    struct zoom early = {ZOOM_FUNCTION, .function = made_up_function(&history, versions[0])};
+    for (size_t i = 1; i < COUNT_OF(versions); i++)
         add_in_new_object(OBJECT_JIT, "[jit]", versions[i], 0x1000 * (i + 1), STACK_WHOLE);
     add_in_new_object(OBJECT_JIT, "[jit]", "JS:*parse b.js:3:1", 0x1000, STACK_WHOLE);
+    query.zooms = &early;
+    query.zoom_count = 1;
     ask(KEY_SYMBOL | KEY_DSO);
-    assert_int_equal(table.rows.count, 2);
-    assert_row("JS:parse a.js:3:1", COUNT_OF(versions), COUNT_OF(versions));
+    assert_int_equal(table.rows.count, 1);
+    assert_row("JS:*parse a.js:3:1", COUNT_OF(versions), COUNT_OF(versions));
+    assert_string_equal(table.rows.items[0].function->short_name, "JS:parse a.js:3:1");
+    int optimised = 0;
+    query_stacks(history.profile, &query, count_optimised, &optimised, NULL);
+    assert_int_equal(optimised, 1);
 }
 
 TEST(lost_samples_do_not_lower_cpu_use)

@@ -32,8 +32,8 @@ void view_selection_free(struct view_selection *selection)
 
 static bool same_zoom(const struct zoom *a, const struct zoom *b)
 {
-    return a->kind == b->kind && a->function == b->function && a->id == b->id &&
-           a->bottom_up == b->bottom_up && a->path_length == b->path_length &&
+    return a->kind == b->kind && (!a->function || a->function->id == b->function->id) &&
+           a->id == b->id && a->bottom_up == b->bottom_up && a->path_length == b->path_length &&
            (!a->name || strcmp(a->name, b->name) == 0) &&
            (!a->path || memcmp(a->path, b->path, a->path_length * sizeof *a->path) == 0);
 }

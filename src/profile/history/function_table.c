@@ -10,8 +10,10 @@
 /* What a function or a string costs beside its own bytes: its slots, and malloc's share. */
 #define ITEM_OVERHEAD 64
 
-/* With the function's kind, module and name, this identifies it. Zeroed where those suffice. */
-struct code_place {
+/* With the function's kind and module, this identifies it. */
+struct function_key {
+    const char *name; /* without a tier */
+    /* Zeroed where the name suffices. */
     uint64_t object; /* its id plus one */
     uint64_t start, size;
 };
@@ -19,7 +21,11 @@ struct code_place {
 struct function_block {
     struct function function;
     atomic_uint refs;
-    struct code_place place;
+    unsigned tier;
+    /* The same function, with the same id, under the name of a lower tier. Only the table reads it.
+     */
+    const struct function *former;
+    struct function_key key;
     size_t size;
     char texts[];
 };
@@ -59,15 +65,9 @@ uint32_t function_table_add_string(struct function_table *table, const char *tex
     return id;
 }
 
-static const char *identifying_name(const struct function *function)
+static uint64_t key_hash(const struct function_key *key)
 {
-    return function->kind == FUNCTION_JIT ? jit_name_past_tier(function->name) : function->name;
-}
-
-static uint64_t function_hash(const struct function *function, struct code_place place)
-{
-    const char *name = identifying_name(function);
-    return hash_step(hash_step(hash_bytes(name, strlen(name)), place.object), place.start);
+    return hash_step(hash_step(hash_bytes(key->name, strlen(key->name)), key->object), key->start);
 }
 
 static void enter(struct function_table *table, struct function_block *block)
@@ -77,7 +77,7 @@ static void enter(struct function_table *table, struct function_block *block)
         (struct interned_function){function, function_table_add_string(table, function->module)};
     table->bytes += block->size + ITEM_OVERHEAD;
     if (function->kind != FUNCTION_MARK)
-        id_index_add(&table->index, function_hash(function, block->place), function->id);
+        id_index_add(&table->index, key_hash(&block->key), function->id);
 }
 
 static const char *copy_text(char **room, const char *text)
@@ -87,28 +87,36 @@ static const char *copy_text(char **room, const char *text)
     return copy;
 }
 
-static uint32_t add_function(struct function_table *table, struct function function,
-                             struct code_place place)
+static struct function_block *new_block(struct function function, struct function_key key)
 {
-    bool is_shortened = function.short_name && strcmp(function.short_name, function.name) != 0;
+    bool has_short_name = function.short_name && strcmp(function.short_name, function.name) != 0;
+    bool has_key_name = strcmp(key.name, function.name) != 0;
     size_t size = sizeof(struct function_block) + strlen(function.name) + strlen(function.module) +
-                  2 + (is_shortened ? strlen(function.short_name) + 1 : 0);
+                  2 + (has_short_name ? strlen(function.short_name) + 1 : 0) +
+                  (has_key_name ? strlen(key.name) + 1 : 0);
     struct function_block *block = mem_zalloc(1, size);
     char *room = block->texts;
     function.name = copy_text(&room, function.name);
-    function.short_name = is_shortened ? copy_text(&room, function.short_name) : function.name;
+    function.short_name = has_short_name ? copy_text(&room, function.short_name) : function.name;
     function.module = copy_text(&room, function.module);
+    key.name = has_key_name ? copy_text(&room, key.name) : function.name;
+    block->function = function;
+    block->refs = 1;
+    block->key = key;
+    block->size = size;
+    return block;
+}
+
+static uint32_t add_function(struct function_table *table, struct function function,
+                             struct function_key key)
+{
     if (table->free_ids.count) {
         function.id = table->free_ids.items[--table->free_ids.count];
     } else {
         function.id = (uint32_t)table->all.count;
         vec_push(&table->all, (struct interned_function){0});
     }
-    block->function = function;
-    block->refs = 1;
-    block->place = place;
-    block->size = size;
-    enter(table, block);
+    enter(table, new_block(function, key));
     return function.id;
 }
 
@@ -118,14 +126,30 @@ void function_table_init(struct function_table *table)
     for (size_t mark = 0; mark < MARK_COUNT; mark++) {
         struct function function = {
             .kind = FUNCTION_MARK, .name = mark_names[mark], .module = "", .named = true};
-        add_function(table, function, (struct code_place){0});
+        add_function(table, function, (struct function_key){.name = function.name});
+    }
+}
+
+static bool is_referenced_outside(const struct function *function)
+{
+    while (function && block_of(function)->refs == 1)
+        function = block_of(function)->former;
+    return function;
+}
+
+static void release(const struct function *function)
+{
+    while (function) {
+        const struct function *former = block_of(function)->former;
+        function_unref(function);
+        function = former;
     }
 }
 
 void function_table_free(struct function_table *table)
 {
     vec_each (interned, &table->all)
-        function_unref(interned->function);
+        release(interned->function);
     vec_free(&table->all);
     vec_free(&table->free_ids);
     id_index_free(&table->index);
@@ -133,18 +157,19 @@ void function_table_free(struct function_table *table)
 }
 
 static uint32_t intern(struct function_table *table, struct function function,
-                       struct code_place place)
+                       struct function_key key)
 {
-    struct id_search search = id_search(function_hash(&function, place));
+    struct id_search search = id_search(key_hash(&key));
     for (uint32_t id; (id = id_index_next(&table->index, &search));) {
         const struct function *known = table->all.items[id].function;
+        const struct function_key *known_key = &block_of(known)->key;
         if (known->kind == function.kind && known->named == function.named &&
-            memcmp(&block_of(known)->place, &place, sizeof place) == 0 &&
-            strcmp(known->module, function.module) == 0 &&
-            strcmp(identifying_name(known), identifying_name(&function)) == 0)
+            known_key->object == key.object && known_key->start == key.start &&
+            known_key->size == key.size && strcmp(known->module, function.module) == 0 &&
+            strcmp(known_key->name, key.name) == 0)
             return id;
     }
-    return add_function(table, function, place);
+    return add_function(table, function, key);
 }
 
 static enum function_kind kind_of(const struct object *object)
@@ -159,18 +184,41 @@ static enum function_kind kind_of(const struct object *object)
 }
 
 static uint32_t add_unnamed(struct function_table *table, struct function function,
-                            struct code_place place)
+                            struct function_key key)
 {
     /* Without addresses, it stands for all the code whose functions are unknown. */
-    bool has_address = place.start || place.size;
-    char *label = has_address ? mem_printf("%s+0x%" PRIx64, function.module, place.start)
+    bool has_address = key.start || key.size;
+    char *label = has_address ? mem_printf("%s+0x%" PRIx64, function.module, key.start)
                               : mem_strdup(function.module);
-    function.name = function.short_name = label;
+    key.name = function.name = function.short_name = label;
     if (!has_address && function.kind == FUNCTION_JIT)
-        place.object = 0;
-    uint32_t id = intern(table, function, place);
+        key.object = 0;
+    uint32_t id = intern(table, function, key);
     free(label);
     return id;
+}
+
+/* Its full name is one that the compiler gave it: that of the highest tier seen. */
+static uint32_t add_compiled(struct function_table *table, struct function function)
+{
+    unsigned tier;
+    char *plain_name = jit_name_without_tier(function.name, &tier);
+    struct function_key key = {.name = jit_name_past_tag(plain_name)};
+    if (tier)
+        function.short_name = plain_name;
+    function.id = intern(table, function, key);
+    struct interned_function *interned = &table->all.items[function.id];
+    struct function_block *block = block_of(interned->function);
+    if (tier > block->tier && strcmp(interned->function->name, function.name) != 0) {
+        block = new_block(function, key);
+        block->former = interned->function;
+        interned->function = &block->function;
+        table->bytes += block->size;
+        block->size += block_of(block->former)->size;
+    }
+    block->tier = MAX(block->tier, tier);
+    free(plain_name);
+    return function.id;
 }
 
 uint32_t function_table_add(struct function_table *table, struct object *object,
@@ -184,23 +232,16 @@ uint32_t function_table_add(struct function_table *table, struct object *object,
         .named = symbol->name != NULL,
         .script = object_kind(object) == OBJECT_SCRIPT,
     };
-    struct code_place place = {object_id(object) + UINT64_C(1), symbol->start, 0};
-    if (!function.named) {
-        place.size = symbol->size;
-        return add_unnamed(table, function, place);
+    struct function_key key = {symbol->name, object_id(object) + UINT64_C(1), symbol->start, 0};
+    if (!symbol->name) {
+        key.size = symbol->size;
+        return add_unnamed(table, function, key);
     }
     if (function.kind != FUNCTION_JIT)
-        return intern(table, function, place);
+        return intern(table, function, key);
     if (object_kind(object) == OBJECT_ELF)
         function.module = "[jit]";
-    char *name = jit_name_without_tier(function.name);
-    char *short_name = function.short_name ? jit_name_without_tier(function.short_name) : NULL;
-    function.name = name;
-    function.short_name = short_name;
-    uint32_t id = intern(table, function, (struct code_place){0});
-    free(name);
-    free(short_name);
-    return id;
+    return add_compiled(table, function);
 }
 
 uint32_t function_table_add_inlined(struct function_table *table, struct object *object,
@@ -212,7 +253,7 @@ uint32_t function_table_add_inlined(struct function_table *table, struct object 
     function.name = place->function;
     function.short_name = place->short_function;
     function.named = true;
-    return intern(table, function, (struct code_place){.object = owner});
+    return intern(table, function, (struct function_key){function.name, .object = owner});
 }
 
 void function_table_sweep(struct function_table *table)
@@ -223,10 +264,10 @@ void function_table_sweep(struct function_table *table)
     table->bytes = 0;
     for (size_t id = 0; id < table->all.count; id++) {
         struct function *function = table->all.items[id].function;
-        if (function && (id < MARK_COUNT || block_of(function)->refs > 1)) {
+        if (function && (id < MARK_COUNT || is_referenced_outside(function))) {
             enter(table, block_of(function));
         } else {
-            function_unref(function);
+            release(function);
             table->all.items[id].function = NULL;
         }
     }

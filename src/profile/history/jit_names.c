@@ -7,16 +7,15 @@
 static const char *const v8_function_tags[] = {
     "JS:", "LazyCompile:", "Function:", "InterpretedFunction:", NULL};
 static const char *const v8_other_tags[] = {"Script:", "Eval:", NULL};
-static const char *const dotnet_tiers[] = {"[PreJIT]",
-                                           "[ReadyToRun]",
-                                           "[MinOptJitted]",
-                                           "[QuickJitted]",
-                                           "[Optimized]",
-                                           "[OptimizedTier1]",
-                                           "[OptimizedTier1OSR]",
-                                           "[InstrumentedTier]",
-                                           "[InstrumentedTierOptimized]",
-                                           NULL};
+
+/* Each list ends with the most optimised. */
+static const char v8_markers[] = "~^+*";
+static const char *const webassembly_suffixes[] = {"-liftoff", "-turbofan", NULL};
+static const char *const dotnet_suffixes[] = {"[MinOptJitted]",      "[QuickJitted]",
+                                              "[InstrumentedTier]",  "[PreJIT]",
+                                              "[ReadyToRun]",        "[InstrumentedTierOptimized]",
+                                              "[OptimizedTier1OSR]", "[Optimized]",
+                                              "[OptimizedTier1]",    NULL};
 
 static size_t prefix_length(const char *name, const char *const *prefixes)
 {
@@ -26,18 +25,24 @@ static size_t prefix_length(const char *name, const char *const *prefixes)
     return 0;
 }
 
-char *jit_name_without_tier(const char *name)
+char *jit_name_without_tier(const char *name, unsigned *tier)
 {
     int tag = (int)(prefix_length(name, v8_function_tags) + prefix_length(name, v8_other_tags));
-    const char *rest = name + tag, *last = strrchr(name, '[');
-    if (tag && *rest && strchr("~^+*", *rest))
+    const char *rest = name + tag, *marker = tag && *rest ? strchr(v8_markers, *rest) : NULL;
+    if (marker) {
+        *tier = (unsigned)(marker - v8_markers) + 1;
         return mem_printf("%.*s%s", tag, name, rest + 1 + (rest[1] == '\''));
-    if (last && last > name && prefix_length(last, dotnet_tiers) == strlen(last))
-        return mem_strndup(name, (size_t)(last - name));
+    }
+    const char *const *suffixes = tag ? webassembly_suffixes : dotnet_suffixes;
+    size_t length = strlen(name);
+    for (*tier = 1; *suffixes; suffixes++, ++*tier)
+        if (length > strlen(*suffixes) && strcmp(name + length - strlen(*suffixes), *suffixes) == 0)
+            return mem_strndup(name, length - strlen(*suffixes));
+    *tier = 0;
     return mem_strdup(name);
 }
 
-const char *jit_name_past_tier(const char *name)
+const char *jit_name_past_tag(const char *name)
 {
     return name + prefix_length(name, v8_function_tags);
 }

@@ -66,7 +66,7 @@ static bool location_matches(struct stack_tester *tester, const struct zoom *zoo
     uint32_t ids[MAX_INLINE_DEPTH];
     for (size_t i = frame_view_functions(tester->view, location, ids); i--;) {
         const struct function *function = symbolizer_function(tester->view->symbolizer, ids[i]);
-        if (zoom ? function == zoom->function
+        if (zoom ? ids[i] == zoom->function->id
                  : name_filter_matches_function(tester->filter, function))
             return true;
     }

@@ -6,6 +6,14 @@ struct stack_writer {
     VEC(struct stack_entry) entries;
 };
 
+static struct stack_entry make_entry(const struct function *function, struct frame frame)
+{
+    struct symbol symbol = {0};
+    if (function->kind == FUNCTION_JIT && function->named && !function->script)
+        object_symbol(frame.object, frame.address, &symbol);
+    return (struct stack_entry){function, frame, symbol.name ? symbol.name : function->name};
+}
+
 static void expand_stack(struct stack_writer *writer, uint32_t stack)
 {
     struct selection *selection = &writer->selection;
@@ -16,9 +24,8 @@ static void expand_stack(struct stack_writer *writer, uint32_t stack)
         if (location >= MARK_COUNT)
             frame = selection->history->trie.locations.items[location];
         for (size_t i = frame_view_functions(&selection->view, location, ids); i--;)
-            vec_push(
-                &writer->entries,
-                (struct stack_entry){symbolizer_function(selection->symbolizer, ids[i]), frame});
+            vec_push(&writer->entries,
+                     make_entry(symbolizer_function(selection->symbolizer, ids[i]), frame));
     }
     struct stack_entry *entries = writer->entries.items;
     for (size_t low = 0, high = writer->entries.count; low + 1 < high; low++) {
