@@ -48,6 +48,9 @@ struct batch_sample {
 struct batch_loss {
     uint64_t time, count;
     uint32_t cpu;
+    bool has_event; /* else each event is taken to have lost the same share */
+    uint32_t event;
+    uint64_t unwanted; /* of `count`, an estimate of those that were not the target's */
 };
 
 struct batch {

@@ -167,9 +167,15 @@ static void add_unreported_losses(struct sampling_gaps *gaps, const struct reade
         uint64_t lost = totals_since_origin(gaps, i).lost;
         if (lost <= sums->lost[i])
             continue;
-        gaps->unreported_losses += lost - sums->lost[i];
-        vec_push(&batch.losses, (struct batch_loss){.time = monitor_end_time(gaps->monitor) - 1,
-                                                    .count = lost - sums->lost[i]});
+        lost -= sums->lost[i];
+        gaps->unreported_losses += lost;
+        vec_push(&batch.losses,
+                 (struct batch_loss){.time = monitor_end_time(gaps->monitor) - 1,
+                                     .count = lost,
+                                     .has_event = true,
+                                     .event = (uint32_t)i,
+                                     .unwanted = lost * sums->dropped /
+                                                 MAX(sums->dropped + sums->samples, 1)});
     }
     monitor_lock_samples(gaps->monitor);
     monitor_deliver(gaps->monitor, &batch);

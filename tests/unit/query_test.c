@@ -372,18 +372,45 @@ TEST(compiled_code_is_one_function_in_every_process_and_tier)
     assert_int_equal(optimised, 1);
 }
 
-TEST(lost_samples_do_not_lower_cpu_use)
+static void lose(struct batch_loss loss)
+{
+    loss.time = MADE_UP_ORIGIN;
+    profile_add(history.profile, &(struct batch){.losses = {&loss, 1, 1}});
+}
+
+static void copy_batch(void *profile, const struct batch *batch)
+{
+    profile_add(profile, batch);
+}
+
+/* In the history, and in a copy made as for a recording. */
+static void assert_cpu_percent(int expected)
+{
+    struct profile *both[] = {history.profile, profile_new(history.store, 1 << 20)};
+    profile_begin(both[1], MADE_UP_ORIGIN, profile_event(history.profile, 0), 2);
+    query_batches(history.profile, &(struct query){ALL_EVENTS, .window = WINDOW_ALL}, copy_batch,
+                  both[1]);
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        profile_advance(both[i], MADE_UP_ORIGIN + NS_PER_S);
+        table_free(&table);
+        query_table(both[i], &query, KEY_SYMBOL, &table);
+        assert_float_equal(totals_cpu_percent(&table.totals, table.totals.all), expected, 0.01);
+    }
+    profile_free(both[1]);
+}
+
+TEST(cpu_use_makes_up_for_the_targets_lost_clock_samples)
 {
     add(0, 250, "main");
-    profile_add(
-        history.profile,
-        &(struct batch){.losses = {&(struct batch_loss){MADE_UP_ORIGIN, .count = 750}, 1, 1}});
-    profile_advance(history.profile, MADE_UP_ORIGIN + NS_PER_S);
-    ask(KEY_SYMBOL);
-    assert_int_equal(totals_cpu_percent(&table.totals, table.totals.all), 100);
+    lose((struct batch_loss){.count = 250});
+    assert_cpu_percent(50);
+    lose((struct batch_loss){.count = 1000, .has_event = true, .event = 1});
+    assert_cpu_percent(50);
+    lose((struct batch_loss){.count = 1000, .has_event = true, .unwanted = 750});
+    assert_cpu_percent(75);
+    assert_int_equal(table.totals.lost, 2250);
     query.event = 1;
-    ask(KEY_SYMBOL);
-    assert_true(totals_cpu_percent(&table.totals, table.totals.all) < 0);
+    assert_cpu_percent(-1);
 }
 
 TEST(an_event_is_not_sampled_while_it_or_the_run_is_paused)
@@ -430,7 +457,7 @@ int main(void)
         CASE(health_blames_the_object_where_unwinding_stopped),
         CASE(a_cause_is_summed_across_objects),
         CASE(compiled_code_is_one_function_in_every_process_and_tier),
-        CASE(lost_samples_do_not_lower_cpu_use),
+        CASE(cpu_use_makes_up_for_the_targets_lost_clock_samples),
         CASE(an_event_is_not_sampled_while_it_or_the_run_is_paused),
         CASE(counts_beyond_32_bits_stay_exact),
     };

@@ -61,7 +61,9 @@ static const struct field *const fields_of[NOTE_KIND_COUNT] = {
     [NOTE_NAME] = FIELDS(FIELD(name_note, region), FIELD(name_note, start), FIELD(name_note, size),
                          FIELD(name_note, name), FIELD(name_note, module)),
     [NOTE_PAUSE] = FIELDS(FIELD(pause_note, time), FIELD(pause_note, paused)),
-    [NOTE_LOSS] = FIELDS(FIELD(batch_loss, time), FIELD(batch_loss, count), FIELD(batch_loss, cpu)),
+    [NOTE_LOSS] =
+        FIELDS(FIELD(batch_loss, time), FIELD(batch_loss, count), FIELD(batch_loss, cpu),
+               FIELD(batch_loss, has_event), FIELD(batch_loss, event), FIELD(batch_loss, unwanted)),
     [NOTE_END] = ONE_NUMBER,
     [NOTE_EVENT_PAUSE] =
         FIELDS(FIELD(pause_note, time), FIELD(pause_note, paused), FIELD(pause_note, event)),

@@ -37,7 +37,7 @@ uint64_t readers_copy_rings(struct readers *readers);
 void readers_unwind_copies(struct readers *readers, uint64_t from, uint64_t copied_at);
 
 struct reader_sums {
-    uint64_t samples, throttles, full_rings, delivered_weight;
+    uint64_t samples, dropped, throttles, full_rings, delivered_weight;
     uint64_t lost[MAX_EVENTS], cuts[STACK_CUT_COUNT];
 };
 

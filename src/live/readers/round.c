@@ -14,6 +14,7 @@
 #define MAX_BATCH_FRAMES 2048
 /* About the size of what precedes the stack bytes. */
 #define SAMPLE_FIELDS_SIZE 256
+#define RECENT_SAMPLES 1024
 
 /* One event's ring on one CPU. */
 struct sample_ring {
@@ -25,6 +26,8 @@ struct sample_ring {
     size_t bytes_used;    /* of the last sample */
     struct map first_ids; /* thread serial -> the counter whose samples count */
     struct runtime_note note;
+    /* Lately. They tell how many of the lost samples would have been dropped anyway. */
+    uint32_t seen, dropped;
 
     /* With --overwrite. */
     struct ring_copy copy;
@@ -125,9 +128,16 @@ static void take_sample(struct round *round, struct sample_ring *source,
     if (source->event == 0)
         count_add(&round->counts.delivered_weight, weight);
     const struct thread *thread = monitor_sampled_thread(round->monitor, source->event, record);
+    if (++source->seen > RECENT_SAMPLES) {
+        source->seen /= 2;
+        source->dropped /= 2;
+    }
     if (!thread ||
-        (set->mode == COUNTERS_INHERITED && is_second_stream(source, thread, record->id)))
+        (set->mode == COUNTERS_INHERITED && is_second_stream(source, thread, record->id))) {
+        source->dropped++;
+        count_add(&round->counts.dropped, 1);
         return;
+    }
     source->bytes_used += record->sample.stack_size;
 
     runtime_reader_prepare(round->scripts, round->unwinder, thread, record->time);
@@ -176,8 +186,14 @@ static void take_record(struct round *round, struct sample_ring *source,
         take_sample(round, source, &record);
     } else if (record.type == PERF_RECORD_LOST || record.type == PERF_RECORD_LOST_SAMPLES) {
         count_add(&round->counts.lost[source->event], record.lost);
-        vec_push(&round->batch.losses,
-                 (struct batch_loss){.time = record.time, .count = record.lost, .cpu = record.cpu});
+        vec_push(
+            &round->batch.losses,
+            (struct batch_loss){.time = record.time,
+                                .count = record.lost,
+                                .cpu = record.cpu,
+                                .has_event = true,
+                                .event = (uint32_t)source->event,
+                                .unwanted = record.lost * source->dropped / MAX(source->seen, 1)});
     } else if (record.type == PERF_RECORD_THROTTLE) {
         count_add(&round->counts.throttles, 1);
     }

@@ -6,7 +6,7 @@
 
 /* Each has one writer, and may be read at any time. */
 struct round_counts {
-    _Atomic uint64_t samples, wakeups, bytes, throttles, full_rings;
+    _Atomic uint64_t samples, dropped, wakeups, bytes, throttles, full_rings;
     _Atomic uint64_t lost[MAX_EVENTS];
     _Atomic uint64_t cuts[STACK_CUT_COUNT];
     _Atomic uint64_t delivered_weight; /* of the first event, dropped samples too */

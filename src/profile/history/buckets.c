@@ -108,6 +108,17 @@ void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct buc
     list->entry_count++;
 }
 
+void bucket_list_count_loss(struct bucket_list *list, uint64_t tick, const struct batch_loss *loss)
+{
+    struct bucket *bucket = bucket_list_at(list, tick);
+    uint64_t wanted = loss->count - MIN(loss->unwanted, loss->count);
+    bucket->lost += loss->count;
+    if (loss->has_event && loss->event < list->event_count)
+        bucket->sums[loss->event].lost += wanted;
+    else
+        bucket->lost_by_any += wanted;
+}
+
 void bucket_list_condense(struct bucket_list *list, struct bucket *bucket)
 {
     struct id_index index = {0};
@@ -143,9 +154,12 @@ uint64_t bucket_ticks_due(uint64_t tick, uint64_t now, uint64_t age_ratio)
 static void merge_bucket(const struct bucket_list *list, struct bucket *into, struct bucket *from)
 {
     into->lost += from->lost;
-    for (size_t event = 0; event < list->event_count; event++)
+    into->lost_by_any += from->lost_by_any;
+    for (size_t event = 0; event < list->event_count; event++) {
+        into->sums[event].lost += from->sums[event].lost;
         for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
             amount_add(&into->sums[event].states[state], from->sums[event].states[state]);
+    }
     vec_each (entry, &from->entries)
         vec_push(&into->entries, *entry);
     free_bucket(from);

@@ -24,11 +24,13 @@ struct bucket_entry {
 
 struct event_sums {
     struct amount states[THREAD_STATE_COUNT];
+    uint64_t lost;
 };
 
 struct bucket {
     uint64_t first_tick, ticks;
-    uint64_t lost;
+    uint64_t lost; /* those in `sums` and `lost_by_any`, and those that were not the target's */
+    uint64_t lost_by_any; /* of no known event */
     VEC(struct bucket_entry) entries;
     struct event_sums *sums; /* one for each event */
     /* The timeline's last answer, and the cache key of its query; 0 once the bucket has changed. */
@@ -47,6 +49,7 @@ uint64_t bucket_list_memory(const struct bucket_list *list);
 /* Finds or makes it. Other buckets may move. */
 struct bucket *bucket_list_at(struct bucket_list *list, uint64_t tick);
 void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct bucket_entry *entry);
+void bucket_list_count_loss(struct bucket_list *list, uint64_t tick, const struct batch_loss *loss);
 /* The index of the first bucket that ends after the tick's start. */
 size_t bucket_list_search(const struct bucket_list *list, uint64_t tick);
 

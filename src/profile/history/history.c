@@ -80,10 +80,9 @@ void history_add(struct history *history, const struct batch *batch)
     vec_each (sample, &batch->samples)
         merge_sample(history, sample,
                      sample->depth ? batch->frames.items + sample->first_frame : NULL);
-    vec_each (loss, &batch->losses) {
-        uint64_t tick = history_since_origin(history, loss->time) / BUCKET_NS;
-        bucket_list_at(&history->buckets, tick)->lost += loss->count;
-    }
+    vec_each (loss, &batch->losses)
+        bucket_list_count_loss(&history->buckets,
+                               history_since_origin(history, loss->time) / BUCKET_NS, loss);
 }
 
 uint64_t history_stack_memory(const struct history *history)

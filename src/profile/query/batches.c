@@ -7,14 +7,15 @@
 #define BATCH_FRAMES 262144
 
 struct copied_bucket {
-    uint64_t time, lost;
-    size_t end; /* of its entries */
+    uint64_t time;
+    size_t end, losses_end; /* in the entries and the losses */
 };
 
 /* Ids are as they were in the history. */
 struct history_copy {
     VEC(struct copied_bucket) buckets;
     VEC(struct bucket_entry) entries;
+    VEC(struct batch_loss) losses;
     VEC(struct stack_node) nodes;
     VEC(struct frame) locations; /* referenced; no object for a mark or what is hidden */
     VEC(struct thread_comm) comms;
@@ -29,6 +30,22 @@ static void announce(struct history_copy *copy, struct batch *batch, size_t thre
     copy->announced.items[thread] = true;
 }
 
+static void copy_losses(struct history_copy *copy, const struct bucket *bucket, size_t event_count,
+                        uint64_t time)
+{
+    uint64_t rest = bucket->lost;
+    for (uint32_t event = 0; event < event_count; event++) {
+        uint64_t lost = bucket->sums[event].lost;
+        if (lost)
+            vec_push(&copy->losses, (struct batch_loss){time, lost, UINT32_MAX, .has_event = true,
+                                                        .event = event});
+        rest -= lost;
+    }
+    if (rest)
+        vec_push(&copy->losses, (struct batch_loss){time, rest, UINT32_MAX,
+                                                    .unwanted = rest - bucket->lost_by_any});
+}
+
 static void copy_entries(struct history_copy *copy, struct selection *selection)
 {
     const struct history *history = selection->history;
@@ -38,9 +55,10 @@ static void copy_entries(struct history_copy *copy, struct selection *selection)
             if (query_takes(selection->query, entry) &&
                 (!selection->narrows || selection_judge(selection, entry) == VERDICT_SHOWN))
                 vec_push(&copy->entries, *entry);
+        uint64_t time = history->origin + bucket_window(bucket).from;
+        copy_losses(copy, bucket, history->buckets.event_count, time);
         vec_push(&copy->buckets,
-                 (struct copied_bucket){history->origin + bucket_window(bucket).from, bucket->lost,
-                                        copy->entries.count});
+                 (struct copied_bucket){time, copy->entries.count, copy->losses.count});
     }
 }
 
@@ -80,6 +98,7 @@ static void free_copy(struct history_copy *copy)
         object_unref(frame->object);
     vec_free(&copy->buckets);
     vec_free(&copy->entries);
+    vec_free(&copy->losses);
     vec_free(&copy->nodes);
     vec_free(&copy->locations);
     vec_free(&copy->comms);
@@ -129,12 +148,10 @@ void query_batches(struct profile *profile, const struct query *query,
     copy_threads(&copy, &selection, &batch);
     selection_end(&selection, NULL);
 
-    size_t next = 0;
+    size_t next = 0, next_loss = 0;
     vec_each (bucket, &copy.buckets) {
-        if (bucket->lost)
-            vec_push(&batch.losses, (struct batch_loss){.time = bucket->time,
-                                                        .count = bucket->lost,
-                                                        .cpu = UINT32_MAX});
+        while (next_loss < bucket->losses_end)
+            vec_push(&batch.losses, copy.losses.items[next_loss++]);
         do {
             while (next < bucket->end && batch.frames.count < BATCH_FRAMES)
                 add_entry(&copy, &batch, &copy.entries.items[next++], bucket->time);

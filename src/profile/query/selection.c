@@ -105,15 +105,16 @@ double selection_cpu_ns_per_weight(const struct selection *selection, struct buc
     /* With --wall, running time is measured whatever becomes of the samples. */
     if (selection->history->events[index].wall)
         return 1;
-    /* A loss does not tell its event, so each is taken to have lost the same share. */
-    double samples = 0, lost = 0;
+    double samples = 0, lost = 0, all_samples = 0, lost_by_any = 0;
     for (size_t i = span.first; i < span.end; i++) {
         const struct bucket *bucket = &buckets->all.items[i];
+        samples += (double)bucket->sums[index].states[STATE_RUNNING].samples;
+        lost += (double)bucket->sums[index].lost;
         for (size_t event = 0; event < buckets->event_count; event++)
-            samples += (double)bucket->sums[event].states[STATE_RUNNING].samples;
-        lost += (double)bucket->lost;
+            all_samples += (double)bucket->sums[event].states[STATE_RUNNING].samples;
+        lost_by_any += (double)bucket->lost_by_any;
     }
-    return samples > 0 ? 1 + lost / samples : 1;
+    return samples > 0 ? 1 + lost / samples + lost_by_any / all_samples : 1;
 }
 
 void selection_prepare(struct selection *selection, struct bucket_span span)
