@@ -320,10 +320,9 @@ struct health {
     struct result_refs *refs;
 };
 
-void query_health(struct profile *profile, const struct query *query, struct health *health);
-/* The remedies suit the run that `facts` describes. */
-void query_run_health(struct profile *profile, const struct query *query,
-                      const struct run_facts *facts, struct health *health);
+/* The remedies suit the run that `facts` describes; it may be NULL. */
+void query_health(struct profile *profile, const struct query *query, const struct run_facts *facts,
+                  struct health *health);
 void health_free(struct health *health);
 
 /* --- For exports --- */

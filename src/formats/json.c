@@ -95,7 +95,7 @@ static json_t *list_rows(const struct report *report, const struct query *query,
 static json_t *list_health(const struct report *report, const struct query *query)
 {
     struct health health;
-    query_run_health(report->profile, query, report->facts, &health);
+    query_health(report->profile, query, report->facts, &health);
     json_t *list = mem_checked(json_array());
     vec_each (row, &health.rows) {
         json_t *object = append_object(list);

@@ -112,7 +112,7 @@ static void print_health(const struct page *page)
                             amount_percent(totals->unnamed, totals->all) < HEALTH_NOTE_PERCENT))
         return;
     struct health health;
-    query_run_health(page->report->profile, page->report->query, page->report->facts, &health);
+    query_health(page->report->profile, page->report->query, page->report->facts, &health);
     for (size_t i = 0; i < MIN(health.causes.count, MAX_HEALTH_NOTES); i++) {
         const struct health_row *row = &health.causes.items[i];
         double percent = amount_percent(row->amount, health.totals.all);

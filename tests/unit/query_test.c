@@ -306,7 +306,7 @@ TEST(health_blames_the_object_where_unwinding_stopped)
     add(0, 7, "main;fine");
     query.filter = "fine";
     struct health health;
-    query_health(history.profile, &query, &health);
+    query_health(history.profile, &query, NULL, &health);
     assert_int_equal(health.rows.count, 2);
     assert_string_equal(health.rows.items[0].object_name, "program");
     assert_int_equal(health.rows.items[0].cut, STACK_WHOLE);
@@ -338,7 +338,7 @@ TEST(a_cause_is_summed_across_objects)
     for (int i = 0; i < 1000; i++)
         add_in_new_object(OBJECT_ELF, "job", "work", 0x1000, CUT_NO_RULE);
     struct health health;
-    query_health(history.profile, &query, &health);
+    query_health(history.profile, &query, NULL, &health);
     assert_int_equal(health.rows.count, 1000);
     assert_int_equal(health.causes.count, 1);
     assert_int_equal(health.causes.items[0].amount.samples, 1000);

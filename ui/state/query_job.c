@@ -35,7 +35,7 @@ void query_job_run(struct query_job *job, struct profile *profile)
         query_threads(profile, query, &job->answer.threads);
         break;
     case JOB_HEALTH:
-        query_run_health(profile, query, job->facts, &job->answer.health);
+        query_health(profile, query, job->facts, &job->answer.health);
         break;
     case JOB_ANNOTATION:
         query_annotation(profile, query, job->function, &job->answer.annotation);

@@ -80,8 +80,8 @@ static void sum_causes(struct health *health)
     vec_sort(&health->causes, compare_rows);
 }
 
-void query_run_health(struct profile *profile, const struct query *query,
-                      const struct run_facts *facts, struct health *health)
+void query_health(struct profile *profile, const struct query *query, const struct run_facts *facts,
+                  struct health *health)
 {
     *health = (struct health){.refs = result_refs_new()};
     struct query whole = {.event = query->event,
@@ -105,11 +105,6 @@ void query_run_health(struct profile *profile, const struct query *query,
     vec_sort(&health->rows, compare_rows);
     sum_causes(health);
     map_free(&builder.rows);
-}
-
-void query_health(struct profile *profile, const struct query *query, struct health *health)
-{
-    query_run_health(profile, query, NULL, health);
 }
 
 void health_free(struct health *health)

@@ -248,7 +248,7 @@ static bool is_hidden(const struct selection *selection, const struct bucket_ent
                                   frame_view_hides(&selection->view, leaf_of(selection, entry))));
 }
 
-enum verdict selection_judge(struct selection *selection, const struct bucket_entry *entry)
+enum entry_verdict selection_judge(struct selection *selection, const struct bucket_entry *entry)
 {
     const struct query *query = selection->query;
     if (is_hidden(selection, entry))
@@ -271,7 +271,7 @@ enum verdict selection_judge(struct selection *selection, const struct bucket_en
 }
 
 static void count_in_totals(struct selection *selection, const struct pick *pick,
-                            enum verdict verdict, struct totals *totals)
+                            enum entry_verdict verdict, struct totals *totals)
 {
     const struct bucket_entry *entry = pick->entry;
     struct amount amount = entry_amount(entry);
@@ -304,7 +304,7 @@ static void pick_span(struct selection *selection, struct bucket_span span, bool
         vec_each (entry, &buckets[i].entries) {
             if (!query_takes(selection->query, entry))
                 continue;
-            enum verdict verdict =
+            enum entry_verdict verdict =
                 selection->narrows ? selection_judge(selection, entry) : VERDICT_SHOWN;
             pick->entry = entry;
             pick->stack = shown_stack(selection, entry);

@@ -54,7 +54,7 @@ struct selection {
     size_t test_count;
 };
 
-enum verdict {
+enum entry_verdict {
     VERDICT_OUT,
     VERDICT_ZOOMED, /* but not kept by the filter */
     VERDICT_SHOWN,
@@ -73,7 +73,7 @@ double selection_cpu_ns_per_weight(const struct selection *selection, struct buc
  * any entry. selection_pick() does it itself. */
 void selection_prepare(struct selection *selection, struct bucket_span span);
 /* The entry must be of the query's event and states. */
-enum verdict selection_judge(struct selection *selection, const struct bucket_entry *entry);
+enum entry_verdict selection_judge(struct selection *selection, const struct bucket_entry *entry);
 /* Whether the thread belongs to the span even without a sample. */
 bool selection_lists_idle(const struct selection *selection, const struct thread_record *record);
 bool selection_filter_matches_comm(struct selection *selection, uint32_t comm);
