@@ -496,7 +496,7 @@ const struct option_entry option_table[] = {
     {NULL, 0, "symfs", "DIR", PROFILED, true, set_symfs,
      "also look for binaries and debug files under DIR"},
     {NULL, 0, "max-memory", "SIZE", PROFILED, true, set_max_memory,
-     "bound on the history (default: 256M)"},
+     "bound on the history and its names (default: 256M)"},
 
     {"About", 'h', "help", NULL, ANY, false, ask_help, "print this help"},
     {NULL, 'V', "version", NULL, ANY, false, ask_version, "print the version"},
