@@ -27,7 +27,7 @@ STRUCTS = (
     (
         "definition",
         "rb_method_definition_t",
-        "c_function=body.cfunc.func name_id=original_id serial=method_serial",
+        "code=body.cfunc.func code=body.iseq.iseqptr name_id=original_id serial=method_serial",
     ),
     ("iseq", "rb_iseq_t", "body=body"),
     (

@@ -30,6 +30,13 @@ static size_t nesting_length(const char *label)
     return (size_t)(rest - label);
 }
 
+/* Whether code with this label belongs to the method whose environment it has. From 3.4 on, a
+ * string that the method evaluates no longer takes its label. */
+static bool is_within(const char *label, const char *method)
+{
+    return method[0] && (!strcmp(label, method) || !strcmp(label, "<compiled>"));
+}
+
 static void append(char *name, size_t capacity, const char *text, size_t length)
 {
     size_t used = strlen(name);
@@ -51,7 +58,7 @@ static bool read_name(struct walk *walk, const struct script_frame *frame,
             nesting = (size_t)snprintf(label, sizeof label, "block in ");
         else if (nesting)
             nesting = strlen("rescue in ");
-    } else if (!(frame->flags & RUBY_FRAME_IS_METHOD) && strcmp(label + nesting, method) != 0) {
+    } else if (!(frame->flags & RUBY_FRAME_IS_METHOD) && !is_within(label + nesting, method)) {
         append(name, capacity, label, sizeof label);
         return name[0];
     }

@@ -88,7 +88,7 @@ struct cruby_method {
 };
 
 struct cruby_definition {
-    uint64_t type, c_function, unused[2], name_id, serial;
+    uint64_t type, code, unused[2], name_id, serial; /* `code` is an iseq or a C function */
 };
 
 struct cruby_iseq {

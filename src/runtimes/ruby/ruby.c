@@ -16,6 +16,7 @@
 /* The hidden variables' symbols are among the first that Ruby makes. */
 #define EARLY_SYMBOLS 1024
 #define VM_WORDS 128
+#define GLIBC_TLS_SLOT_SIZE 16
 
 static const struct ruby_layout *read_version(struct interpreter *interpreter)
 {
@@ -54,9 +55,9 @@ static int find_context_pointer(const struct interpreter *interpreter, struct re
     uint64_t entry = interpreter->bias + load.got_entry;
     switch (load.access) {
     case RUBY_TLS_BY_MODULE:
-        image->tls_module = remote_word(memory, entry);
+        image->tls_slot = remote_word(memory, entry) * GLIBC_TLS_SLOT_SIZE;
         image->tls_offset = remote_word(memory, entry + 8) + (uint64_t)load.offset;
-        return image->tls_module ? 0 : -EAGAIN;
+        return image->tls_slot ? 0 : -EAGAIN;
     case RUBY_TLS_BY_GOT_OFFSET:
         image->tls_offset = remote_word(memory, entry);
         return image->tls_offset ? 0 : -EAGAIN;

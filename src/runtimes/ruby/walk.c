@@ -8,13 +8,12 @@ struct ruby_cursor {
     uint64_t top, next, end;
 };
 
-/* glibc's vector of a thread's TLS blocks has two words for each module. */
 WALKER_INLINE uint64_t context_of_thread(struct walk *walk)
 {
     const struct ruby_image *image = ruby_image_of(walk);
     uint64_t block = walk->thread_pointer;
-    if (image->tls_module)
-        block = walk_word(walk, walk_word(walk, block + 8) + image->tls_module * 16);
+    if (image->tls_slot)
+        block = walk_word(walk, walk_word(walk, block + 8) + image->tls_slot);
     return walk_word(walk, block + image->tls_offset);
 }
 
@@ -118,11 +117,17 @@ WALKER_INLINE bool identify(struct walk *walk, const struct cruby_frame *control
     if (!find_method(walk, environment, function) ||
         ((frame->flags & RUBY_FRAME_IS_METHOD) && !frame->extra[RUBY_EXTRA_METHOD]))
         return false;
+    /* A frame that is half pushed, or read from outside, can pair one call's code with another's
+     * environment. */
+    uint64_t type = function->definition.type & CRUBY_DEFINITION_TYPE_MASK;
+    if (kind == CRUBY_FRAME_METHOD && type == CRUBY_DEFINED_BY_DEF &&
+        function->definition.code != control->iseq)
+        return false;
     if (kind != CRUBY_FRAME_C_METHOD) {
         if (!find_bytecode(walk, control, &function->body))
             return false;
-    } else if ((function->definition.type & CRUBY_DEFINITION_TYPE_MASK) == CRUBY_DEFINED_IN_C) {
-        frame->extra[RUBY_EXTRA_C_FUNCTION] = function->definition.c_function;
+    } else if (type == CRUBY_DEFINED_IN_C) {
+        frame->extra[RUBY_EXTRA_C_FUNCTION] = function->definition.code;
     }
     frame->identity = ruby_identity(walk, frame, function, false);
     if (frame->identity && walk_is_new(walk, frame->identity))

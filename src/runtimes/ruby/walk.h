@@ -8,9 +8,10 @@
 /* One program image, as the walk's `layout`. */
 struct ruby_image {
     struct ruby_layout layout;
-    /* Of the thread-local pointer to the running fiber's context. In a program, which has module 0,
-     * the offset is from the thread pointer. */
-    uint64_t tls_module, tls_offset;
+    /* Of the thread-local pointer to the running fiber's context: the offset of its block's slot in
+     * the thread's vector of blocks, and its offset in the block; or 0, and its offset from the
+     * thread pointer. */
+    uint64_t tls_slot, tls_offset;
     uint64_t symbols; /* the address of the struct cruby_symbols */
     /* Before 3.3: the symbols of a class's hidden variables, and in 3.2 the array of shapes. */
     uint64_t class_path_serial, attached_serial, shapes;

@@ -1,10 +1,12 @@
-# A Sinatra application whose workers each leave after a few requests.
+# A Sinatra application whose workers each leave after a few requests. Only one handler compresses.
 require "json"
 require "sinatra/base"
+require "zlib"
 require_relative "common"
 
 class Store < Sinatra::Base
   REQUESTS_PER_WORKER = 8
+  PICTURE = Random.bytes(1 << 19)
   served = 0
 
   def price_list
@@ -13,6 +15,7 @@ class Store < Sinatra::Base
   end
 
   get("/prices") { price_list }
+  get("/picture") { Zlib::Deflate.deflate(PICTURE).size.to_s }
 
   after { Process.kill("TERM", Process.pid) if (served += 1) == REQUESTS_PER_WORKER }
 end
