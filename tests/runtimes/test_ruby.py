@@ -1,4 +1,4 @@
-"""Ruby's frames, from real interpreters: Debian's, and those that SYMTOP_RUBIES lists."""
+"""Ruby's frames, from real interpreters: Debian's, and those that SYMTOP_RUBYS lists."""
 
 import contextlib
 import functools
@@ -26,7 +26,7 @@ from harness.programs import (
     wait_until,
 )
 
-OTHERS = [path for path in os.environ.get("SYMTOP_RUBIES", "").split(":") if path]
+OTHERS = [path for path in os.environ.get("SYMTOP_RUBYS", "").split(":") if path]
 LAYOUTS = (ROOT / "src/runtimes/ruby/layouts.c").read_text()
 
 
@@ -82,7 +82,7 @@ def profile_of(ruby, engine, script, *arguments, options=(), prefix=()):
 def functions(stack):
     """The script frames, by name alone."""
     frames = (frame.removesuffix("_[j]") for frame in stack if frame.endswith("_[j]"))
-    return [re.sub(r" \([^()]*\)$", "", frame) for frame in frames]
+    return [re.sub(r" \([^()]*\)$", "", frame) for frame in frames if frame != "[jit]"]
 
 
 def count(profile, holds):
@@ -148,6 +148,7 @@ CALLS = [
     "<main>;block in Shop::Cart#escapes",
     "<main>;Shop::Cart.load",
     "<main>;Shop::Taxed.rate",
+    "<main>;Object#prunes;Hash#delete_if;block in Object#prunes",
     "<main>;nameless",
     "<main>;own",
     "<main>;<class:Opened>",
@@ -169,15 +170,15 @@ def test_each_kind_of_call_is_in_its_place(ruby, engine):
         if found:
             burning[calls] = burning.get(calls, 0) + n
     assert set(burning) == set(CALLS)
-    assert profile.count("Shop::Cart#total (shop/cart.rb)_[j]", "main")
+    assert profile.count("Shop::Cart#total (shop/cart.rb)_[j]", "ruby_run_node")
 
     def in_order(*frames):
         return count(profile, lambda stack: [f for f in stack if f in frames] == list(frames))
 
     unlocked = "Object#without_lock (features.rb)_[j]", "Zlib::Deflate.deflate_[j]", "deflate"
     assert in_order(*unlocked) == profile.count("deflate") > 10
-    evaluating = "Kernel#eval_[j]", "rb_f_eval", "Shop::Cart#evaluates (template.erb)_[j]"
-    assert in_order(*evaluating) >= profile.count(*evaluating[1:]) > 10
+    yielding = "Hash#delete_if_[j]", "rb_hash_delete_if", "block in Object#prunes (features.rb)_[j]"
+    assert in_order(*yielding) == profile.count(yielding[-1]) > 10
 
 
 @engines("plain")
@@ -194,8 +195,9 @@ def test_dropped_functions_keep_their_own_names(ruby, engine, prefix):
 
 @engines("plain")
 def test_lines_are_those_that_run(ruby, engine, prefix):
-    profile = profile_of(ruby, engine, "lines.rb", 1, options=["-s", "srcline"], prefix=prefix)
-    totals = {row["name"].split("/")[-1]: row["total_samples"] for row in profile.summary["rows"]}
+    profile = profile_of(ruby, engine, "lines.rb", 1, options=["--sort=srcline"], prefix=prefix)
+    rows = (row for row in profile.summary["rows"] if row["object"] == "[ruby]" and "file" in row)
+    totals = {f"{Path(row['file']).name}:{row['line']}": row["total_samples"] for row in rows}
     long, short = totals["lines.rb:7"], totals["lines.rb:8"]
     assert long / (long + short) == pytest.approx(0.75, abs=0.06)
     assert totals["long.rb:402"] > 0.9 * under(profile, "Object#long") > 20
@@ -306,5 +308,7 @@ def test_puma_names_the_handlers_of_short_lived_workers(ruby, need, engine, pref
     assert named >= 0.98 * compressing > 500
     assert profile.count(prices, "deflate") < 0.001 * compressing
     assert profile.count(prices, "Store#price_list (config.ru)_[j]") > 500
-    assert [row["name"] for row in profile.summary["rows"]].count("Object#spin (common.rb)") == 1
+    assert [row["name"] for row in profile.summary["functions"]].count(
+        "Object#spin (common.rb)"
+    ) == 1
     assert SANITIZED or sizes[1] - sizes[0] < 2 << 20

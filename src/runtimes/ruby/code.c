@@ -4,7 +4,9 @@
 
 #include <capstone.h>
 
-#define MAX_CODE_BYTES 320
+#define MAX_FOLLOWED_INSTRUCTIONS 160
+#define MAX_OPEN_BRANCHES 8
+#define MAX_INSTRUCTION_BYTES 15
 
 struct listing {
     csh handle;
@@ -12,24 +14,29 @@ struct listing {
     size_t count;
 };
 
-static struct listing list_code(struct object *object, uint64_t address, uint64_t size)
+static struct listing list_code(const struct ruby_code *code)
 {
     struct listing listing = {0};
-    uint8_t code[MAX_CODE_BYTES];
-    size = object_read_code(object, address, code, MIN(size, sizeof code));
-    if (size && cs_open(CS_ARCH_X86, CS_MODE_64, &listing.handle) == CS_ERR_OK) {
+    if (code->size && cs_open(CS_ARCH_X86, CS_MODE_64, &listing.handle) == CS_ERR_OK) {
         cs_option(listing.handle, CS_OPT_DETAIL, CS_OPT_ON);
-        listing.count = cs_disasm(listing.handle, code, size, address, 0, &listing.instructions);
+        listing.count = cs_disasm(listing.handle, code->bytes, code->size, code->address, 0,
+                                  &listing.instructions);
     }
     return listing;
 }
 
-static struct listing list_export(struct object *object, const char *name)
+static struct ruby_code code_at(struct object *object, uint64_t address, uint64_t size)
 {
-    struct object_export function;
-    if (!object_find_export(object, name, &function))
-        return (struct listing){0};
-    return list_code(object, function.address, function.size);
+    struct ruby_code code = {.address = address};
+    code.size = object_read_code(object, address, code.bytes, MIN(size, sizeof code.bytes));
+    return code;
+}
+
+struct ruby_code ruby_code_of(struct object *object, const char *function)
+{
+    struct object_export found;
+    return object_find_export(object, function, &found) ? code_at(object, found.address, found.size)
+                                                        : (struct ruby_code){0};
 }
 
 static void listing_free(struct listing *listing)
@@ -82,13 +89,15 @@ static size_t add_references(const struct listing *listing, uint64_t *addresses,
 size_t ruby_code_data_references(struct object *object, const char *function,
                                  uint64_t addresses[MAX_DATA_REFERENCES])
 {
-    struct listing listing = list_export(object, function);
+    struct ruby_code code = ruby_code_of(object, function);
+    struct listing listing = list_code(&code);
     size_t count = add_references(&listing, addresses, 0);
     for (size_t i = 0; i < listing.count; i++) {
         uint64_t target = callee(&listing, &listing.instructions[i]);
         if (!target)
             continue;
-        struct listing inner = list_code(object, target, MAX_CODE_BYTES);
+        code = code_at(object, target, sizeof code.bytes);
+        struct listing inner = list_code(&code);
         count = add_references(&inner, addresses, count);
         listing_free(&inner);
     }
@@ -96,9 +105,9 @@ size_t ruby_code_data_references(struct object *object, const char *function,
     return count;
 }
 
-uint64_t ruby_code_last_callee(struct object *object, const char *function)
+uint64_t ruby_code_last_callee(const struct ruby_code *code)
 {
-    struct listing listing = list_export(object, function);
+    struct listing listing = list_code(code);
     uint64_t last = 0;
     /* Compilers put the paths that raise errors after the usual one. */
     for (size_t i = 0; i < listing.count; i++) {
@@ -112,21 +121,22 @@ uint64_t ruby_code_last_callee(struct object *object, const char *function)
     return last;
 }
 
-struct ruby_tls_load ruby_code_tls_load(struct object *object, const char *function)
+struct ruby_tls_load ruby_code_tls_load(const struct ruby_code *code)
 {
-    struct listing listing = list_export(object, function);
+    struct listing listing = list_code(code);
     struct ruby_tls_load load = {0};
     bool has_called = false;
     for (size_t i = 0; i < listing.count && !load.access; i++) {
         const cs_insn *instruction = &listing.instructions[i];
         const x86_op_mem *operand = memory_operand(instruction);
         if (instruction->id == X86_INS_CALL) {
-            /* __tls_get_addr is given the entry in RDI. */
-            has_called = load.got_entry;
+            /* __tls_get_addr is given the entry in RDI. A descriptor is called through RAX, and
+             * its second word is the offset. */
+            bool is_descriptor = operand && operand->base == X86_REG_RAX;
+            has_called = load.got_entry && !is_descriptor;
+            load.got_entry += load.got_entry && is_descriptor ? 8 : 0;
         } else if (data_reference(instruction)) {
-            bool is_argument = instruction->detail->x86.operands[0].reg == X86_REG_RDI;
-            if (instruction->id == X86_INS_MOV || is_argument)
-                load.got_entry = data_reference(instruction);
+            load.got_entry = data_reference(instruction);
         } else if (operand && has_called) {
             load.access = RUBY_TLS_BY_MODULE;
             load.offset = operand->disp;
@@ -139,4 +149,66 @@ struct ruby_tls_load ruby_code_tls_load(struct object *object, const char *funct
     }
     listing_free(&listing);
     return load;
+}
+
+/* A search through YJIT's code, which goes down each branch before it goes past it. */
+struct bytecode_search {
+    uint64_t branches[MAX_OPEN_BRANCHES];
+    size_t branch_count;
+    x86_reg loaded; /* by the last instruction, with `constant` */
+    uint64_t constant, found;
+};
+
+/* Returns the address of the next instruction to look at, or 0. */
+static uint64_t follow(struct bytecode_search *search, csh handle, const cs_insn *instruction)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    const cs_x86_op *to = &x86->operands[0], *from = &x86->operands[1];
+    uint64_t next = instruction->address + instruction->size;
+    x86_reg loaded = search->loaded;
+    search->loaded = X86_REG_INVALID;
+    if (cs_insn_group(handle, instruction, CS_GRP_JUMP)) {
+        if (instruction->id != X86_INS_JMP && search->branch_count < MAX_OPEN_BRANCHES)
+            search->branches[search->branch_count++] = next;
+        return to->type == X86_OP_IMM ? (uint64_t)to->imm : 0;
+    }
+    /* R13 points to the frame, so a write to it enters or leaves a function. */
+    if (instruction->id == X86_INS_RET ||
+        (x86->op_count && to->type == X86_OP_REG && to->reg == X86_REG_R13 &&
+         instruction->id != X86_INS_CMP))
+        return 0;
+    if (instruction->id == X86_INS_MOVABS && to->type == X86_OP_REG && from->type == X86_OP_IMM) {
+        search->loaded = to->reg;
+        search->constant = (uint64_t)from->imm;
+    } else if (instruction->id == X86_INS_MOV && to->type == X86_OP_MEM &&
+               to->mem.base == X86_REG_R13 && !to->mem.disp && from->type == X86_OP_REG &&
+               from->reg == loaded) {
+        search->found = search->constant;
+    }
+    return next;
+}
+
+/* The code keeps no pc, but stores one in the frame before each call and in each exit to the
+ * interpreter, and one of those is never far. */
+uint64_t ruby_code_bytecode_near(struct remote *memory, uint64_t address)
+{
+    csh handle;
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+        return 0;
+    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    cs_insn *instruction = mem_checked(cs_malloc(handle));
+    struct bytecode_search search = {0};
+    for (size_t i = 0; i < MAX_FOLLOWED_INSTRUCTIONS && address && !search.found; i++) {
+        uint8_t bytes[MAX_INSTRUCTION_BYTES];
+        const uint8_t *start = bytes;
+        size_t size = sizeof bytes;
+        bool is_valid = remote_read(memory, bytes, address, size) &&
+                        cs_disasm_iter(handle, &start, &size, &address, instruction);
+        address = is_valid ? follow(&search, handle, instruction) : 0;
+        if (!address && search.branch_count)
+            address = search.branches[--search.branch_count];
+    }
+    cs_free(instruction, 1);
+    cs_close(&handle);
+    return search.found;
 }

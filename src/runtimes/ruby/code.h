@@ -1,19 +1,31 @@
-/* Finds what a stripped Ruby does not export, from the x86-64 code of functions that it does. All
- * addresses are ELF addresses, and the caller checks the results against the process. */
+/* Finds what Ruby does not export, from its x86-64 code. The caller checks the results against the
+ * process. */
 #ifndef SYMTOP_RUBY_CODE_H
 #define SYMTOP_RUBY_CODE_H
+
+#include "../remote.h"
 
 #include <symtop/objects.h>
 
 #define MAX_DATA_REFERENCES 32
 
-/* The data that the start of an exported function refers to, or that of a function which it jumps
- * to or calls. Returns how many addresses. */
+/* The start of a function, by ELF address. */
+struct ruby_code {
+    uint64_t address;
+    size_t size;
+    uint8_t bytes[320];
+};
+
+/* Empty where the object does not export it. */
+struct ruby_code ruby_code_of(struct object *object, const char *function);
+
+/* The data that an exported function refers to, or a function which it jumps to or calls. Returns
+ * how many addresses. */
 size_t ruby_code_data_references(struct object *object, const char *function,
                                  uint64_t addresses[MAX_DATA_REFERENCES]);
 
-/* The function that an exported one ends by calling, or 0. */
-uint64_t ruby_code_last_callee(struct object *object, const char *function);
+/* The function that this one ends by calling, or 0. */
+uint64_t ruby_code_last_callee(const struct ruby_code *code);
 
 enum ruby_tls_access {
     RUBY_TLS_UNKNOWN,
@@ -28,7 +40,10 @@ struct ruby_tls_load {
     int64_t offset;
 };
 
-/* How an exported function reaches the first thread-local variable that it reads. */
-struct ruby_tls_load ruby_code_tls_load(struct object *object, const char *function);
+/* How the function finds the first thread-local variable that it reads. */
+struct ruby_tls_load ruby_code_tls_load(const struct ruby_code *code);
+
+/* An address in the bytecode from which YJIT compiled the instruction at `address`, or 0. */
+uint64_t ruby_code_bytecode_near(struct remote *memory, uint64_t address);
 
 #endif

@@ -8,6 +8,7 @@
 #include "values.h"
 
 #include <symtop/cfi.h>
+#include <symtop/procfs.h>
 
 #include <elf.h>
 #include <errno.h>
@@ -16,7 +17,6 @@
 /* The hidden variables' symbols are among the first that Ruby makes. */
 #define EARLY_SYMBOLS 1024
 #define VM_WORDS 128
-#define GLIBC_TLS_SLOT_SIZE 16
 
 static const struct ruby_layout *read_version(struct interpreter *interpreter)
 {
@@ -36,9 +36,10 @@ static bool find_loop(struct interpreter *interpreter)
 {
     struct object *object = interpreter->object;
     struct object_export exported;
+    struct ruby_code caller = ruby_code_of(object, "rb_iseq_eval");
     uint64_t address = object_find_export(object, "rb_vm_exec", &exported)
                            ? exported.address
-                           : ruby_code_last_callee(object, "rb_iseq_eval");
+                           : ruby_code_last_callee(&caller);
     struct eh_frame_entry entry;
     if (!address || !object_eh_frame_entry(object, address, &entry) || entry.start != address)
         return false;
@@ -47,20 +48,34 @@ static bool find_loop(struct interpreter *interpreter)
     return true;
 }
 
-/* The GOT's entries are 0 until the dynamic linker has filled them in. */
-static int find_context_pointer(const struct interpreter *interpreter, struct remote *memory,
-                                struct ruby_image *image)
+/* A thread's vector of TLS blocks has two words for each module in glibc, and one in musl. */
+static uint64_t tls_slot_size(int32_t pid)
 {
-    struct ruby_tls_load load = ruby_code_tls_load(interpreter->object, "rb_thread_current");
+    struct procfs_maps maps = {0};
+    uint64_t size = procfs_maps_read(pid, &maps) == 0 && maps.mappings.count ? 16 : 0;
+    vec_each (mapping, &maps.mappings)
+        if (strstr(mapping->path, "/ld-musl-") || strstr(mapping->path, "-musl/libc.so"))
+            size = 8;
+    procfs_maps_free(&maps);
+    return size;
+}
+
+/* The GOT's entries are 0 until the dynamic linker has filled them in. */
+static int find_context_pointer(const struct interpreter *interpreter,
+                                const struct runtime_thread *thread, struct ruby_image *image)
+{
+    struct ruby_code code = ruby_code_of(interpreter->object, "rb_thread_current");
+    struct ruby_tls_load load = ruby_code_tls_load(&code);
     uint64_t entry = interpreter->bias + load.got_entry;
     switch (load.access) {
     case RUBY_TLS_BY_MODULE:
-        image->tls_slot = remote_word(memory, entry) * GLIBC_TLS_SLOT_SIZE;
-        image->tls_offset = remote_word(memory, entry + 8) + (uint64_t)load.offset;
+        image->tls_slot = remote_word(thread->memory, entry) * tls_slot_size(thread->pid);
+        image->tls_offset = remote_word(thread->memory, entry + 8) + (uint64_t)load.offset;
         return image->tls_slot ? 0 : -EAGAIN;
     case RUBY_TLS_BY_GOT_OFFSET:
-        image->tls_offset = remote_word(memory, entry);
-        return image->tls_offset ? 0 : -EAGAIN;
+        /* The descriptor of a library that was loaded late can hold a pointer instead. */
+        image->tls_offset = remote_word(thread->memory, entry);
+        return !image->tls_offset ? -EAGAIN : (int64_t)image->tls_offset < 0 ? 0 : -ENOTSUP;
     case RUBY_TLS_BY_OFFSET:
         image->tls_offset = (uint64_t)load.offset;
         return 0;
@@ -170,8 +185,7 @@ static int ruby_open(struct interpreter *interpreter, const struct runtime_threa
     if (!layout || object_machine(interpreter->object) != EM_X86_64 || !find_loop(interpreter))
         return -ENOTSUP;
     *image = (struct ruby_image){.layout = *layout};
-    struct opening opening = {interpreter,
-                              find_context_pointer(interpreter, thread->memory, image)};
+    struct opening opening = {interpreter, find_context_pointer(interpreter, thread, image)};
     if (!opening.result && chain_with_walk(interpreter, thread->memory, find_names, &opening))
         interpreter->state = ruby_import_roots(thread->pid);
     return opening.result;

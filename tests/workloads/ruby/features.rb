@@ -10,6 +10,7 @@ def in_fiber = burn(TURN)
 def in_enumerator = burn(TURN)
 def in_child = burn(TURN)
 def after_compaction = burn(TURN)
+def prunes = { key: 1 }.delete_if { burn(TURN) }
 def nests(depth) = depth.zero? ? burn(TURN) : [1].each { nests(depth - 1) }
 
 def without_lock
@@ -31,6 +32,7 @@ cart.evaluates
 cart.escapes.call
 Shop::Cart.load
 Shop::Taxed.rate
+prunes
 Class.new { def nameless = burn(TURN) }.new.nameless
 def cart.own = burn(TURN)
 cart.own

@@ -18,4 +18,4 @@ while cpu_seconds < stop
     seconds[name] += cpu_seconds - start
   end
 end
-puts JSON.generate(seconds.transform_keys { |name| "Shares##{name}" })
+warn JSON.generate(seconds.transform_keys { |name| "Shares##{name}" })
