@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#if CS_API_MAJOR >= 6
+#define CS_ARCH_ARM64 CS_ARCH_AARCH64
+#endif
+
 #define MAX_INSTRUCTION_BYTES 15
 
 struct architecture {
