@@ -1,12 +1,12 @@
 """Hand-made perf.data as hardware PMUs, hybrid CPUs, and older and newer kernels give it."""
 
+import platform
 import re
 import struct
 
 import pytest
 
 from harness import perf_data
-from harness.names import address_of
 from harness.perf_data import ATTR, ATTR_SIZE, SAMPLE, SAMPLE_ID_ALL, SAMPLE_TYPE, USER_MODE
 from harness.perf_data import comm, mapping, pack, padded, pipe_head, report, sample, side_band
 from harness.programs import SYMTOP, run, workload
@@ -141,59 +141,57 @@ def test_the_idle_task_is_pointed_out(tmp_path):
     assert "idle-samples" not in codes(load(tmp_path, busy))
 
 
-@pytest.fixture
-def program():
-    """The records that start a process, and where its functions lie."""
-    path = workload("split")
-    starts = {name: BASE + address_of(path, name) for name in ("main", "sixty", "thirty", "_start")}
-    return pipe_head() + comm(PID, 1, "split") + mapping(PID, 1, BASE, path), starts
+def framed_split():
+    return workload("split", "-fno-omit-frame-pointer")
 
 
-def after_call_to(function):
-    listing = run(["objdump", "--disassemble=main", "--no-show-raw-insn", workload("split")]).stdout
-    return BASE + int(re.search(rf"<{function}>\n\s*(\w+):", listing)[1], 16)
+def started():
+    return pipe_head() + comm(PID, 1, "split") + mapping(PID, 1, BASE, framed_split())
 
 
-def test_the_precise_ip_is_the_leaf(tmp_path, program):
-    start, at = program
-    root, returned = at["_start"] + 4, after_call_to("sixty")
+def after_call(caller, callee=""):
+    listing = run(["objdump", f"--disassemble={caller}", "--no-show-raw-insn", framed_split()])
+    return BASE + int(re.search(rf"\t(?:call|bl)\s.*{callee}.*\n\s*(\w+):", listing.stdout)[1], 16)
+
+
+def test_the_precise_ip_is_the_leaf(tmp_path):
+    in_sixty, in_main, root = after_call("sixty"), after_call("main", "sixty"), after_call("_start")
 
     def stack(ip, *chain):
         record = chained(5, ip, chain, USER_MODE | EXACT_IP)
-        (frames,) = frames_of(load(tmp_path, start + record))
-        return frames.removeprefix("[truncated];")
+        (frames,) = frames_of(load(tmp_path, started() + record))
+        return frames
 
-    assert stack(at["sixty"], USER, at["sixty"] + 4, returned, root) == "_start;main;sixty"
-    assert stack(returned - 1, USER, at["sixty"], returned, root) == "_start;main"
-    assert stack(at["sixty"], USER, at["thirty"], at["main"] + 2, root) == "_start;main;sixty"
-    assert stack(at["main"], KERNEL, IN_KERNEL, USER, at["main"] + 4, root) == "_start;main"
-    direct_calls_are_known = "x86-64" in run(["objdump", "-f", workload("split")]).stdout
-    expected = "_start;main;sixty" if direct_calls_are_known else "_start;sixty"
-    assert stack(at["sixty"], USER, returned, root) == expected
+    assert stack(in_sixty - 1, USER, in_sixty, in_main, root) == "_start;main;sixty"
+    assert stack(in_main - 1, USER, in_sixty, in_main, root) == "_start;main"
+    assert stack(in_main - 1, KERNEL, IN_KERNEL, USER, in_main, root) == "_start;main"
+    assert stack(root - 1, USER, in_sixty) == "[truncated];_start"
+    just_returned = "_start;main;sixty" if platform.machine() == "x86_64" else "[truncated];sixty"
+    assert stack(in_sixty, USER, in_main, root) == just_returned
 
 
-def test_deferred_call_chains_are_joined(tmp_path, program):
-    start, at = program
-
+def test_deferred_call_chains_are_joined(tmp_path):
     def in_kernel(time, cookie):
         return chained(time, IN_KERNEL, [KERNEL, IN_KERNEL, DEFERRED, cookie], KERNEL_MODE)
 
     def user_half(time, cookie, leaf):
-        chain = [at[leaf], at["main"] + 2]
-        return side_band(CALLCHAIN_DEFERRED, struct.pack("QQ2Q", cookie, 2, *chain), PID, time)
+        chain = [after_call(leaf), after_call("main", leaf), after_call("_start")]
+        return side_band(CALLCHAIN_DEFERRED, struct.pack("QQ3Q", cookie, 3, *chain), PID, time)
 
     rounds = pack(perf_data.FINISHED_ROUND) * 3
     records = [in_kernel(10, 7), in_kernel(11, 7), rounds, user_half(5 * 10**9, 7, "sixty")]
     later = 6 * 10**9
     records += [in_kernel(later, 7)]
     records += [in_kernel(later + 1, 8)]  # its other half is lost
-    records += [chained(later + 2, at["thirty"], [DEFERRED, 9], USER_MODE)]
+    records += [chained(later + 2, after_call("thirty"), [DEFERRED, 9], USER_MODE)]
     records += [user_half(later + 3, 9, "thirty"), in_kernel(later + 4, 10)]
     ending = struct.pack("iiiiQ", PID, 1, PID, 1, later + 5)
-    replayed = load(tmp_path, start + b"".join(records) + side_band(EXIT, ending, PID, later + 5))
+    replayed = load(
+        tmp_path, started() + b"".join(records) + side_band(EXIT, ending, PID, later + 5)
+    )
     assert frames_of(replayed) == {
-        "[truncated];main;sixty;[kernel]_[k]": 3,
-        "[truncated];main;thirty": 1,
+        "_start;main;sixty;[kernel]_[k]": 3,
+        "_start;main;thirty": 1,
         "[truncated];[kernel]_[k]": 2,
     }
     assert "2 samples lack their user stack" in replayed.stderr
