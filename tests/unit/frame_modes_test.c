@@ -83,13 +83,19 @@ TEST(a_library_keeps_a_function_that_is_named_like_dispatch)
     assert_shown(FRAMES_MIXED, "main;py_serve;py_handle;lib_Vectorcall");
 }
 
-TEST(unnamed_interpreter_code_stays_only_under_visible_work)
+TEST(unnamed_interpreter_code_stays_under_visible_work)
 {
     add(1, HANDLER ";anon_stub;collect;anon_visit");
     assert_shown(FRAMES_MIXED, "main;py_serve;py_handle;collect;program");
     struct frame stub = made_up_frame(&history, "anon_stub");
     object_add_symbol(stub.object, stub.address, MADE_UP_FUNCTION_SIZE, "list_sort");
     assert_shown(FRAMES_MIXED, "main;py_serve;py_handle;list_sort;collect;program");
+}
+
+TEST(unnamed_code_deep_below_a_script_is_work)
+{
+    add(1, "main;anon_a;anon_b;anon_c;py_serve;anon_stub;anon_builtin;anon_collector");
+    assert_shown(FRAMES_MIXED, "main;py_serve;program");
 }
 
 static uint64_t self_of(const char *name)
@@ -242,7 +248,8 @@ int main(void)
         CASE(each_mode_shows_its_frames),
         CASE(a_stack_without_a_script_is_the_same_in_every_mode),
         CASE(a_library_keeps_a_function_that_is_named_like_dispatch),
-        CASE(unnamed_interpreter_code_stays_only_under_visible_work),
+        CASE(unnamed_interpreter_code_stays_under_visible_work),
+        CASE(unnamed_code_deep_below_a_script_is_work),
         CASE(selves_filters_and_zooms_follow_the_mode),
         CASE(a_hidden_kernel_frame_is_never_the_leaf),
         CASE(a_script_has_source_lines),

@@ -2,6 +2,10 @@
 
 #include "dispatch_names.h"
 
+/* The calls that dispatch takes below a script frame. Ruby's include its evaluation loop. */
+static const size_t stub_depths[SCRIPT_RUNTIME_COUNT] = {
+    [SCRIPT_PYTHON] = 2, [SCRIPT_PHP] = 2, [SCRIPT_RUBY] = 4};
+
 enum frame_trait {
     FILE_CHECKED = 1 << 0,
     IN_INTERPRETER_FILE = 1 << 1,
@@ -111,14 +115,17 @@ static bool is_of_runtime(struct frame_modes *modes, struct object *object, uint
            is_listed(modes, object);
 }
 
-/* In a stripped interpreter, unnamed code that a script frame calls, or that leads to one, is taken
- * for dispatch. Under a visible function, such as an allocator that collects, it is that one's
- * work. */
+/* In a stripped interpreter, unnamed code is taken for dispatch where it leads to a script frame,
+ * and for a few calls below the innermost. Any deeper, or under a visible function such as an
+ * allocator that collects, it is work. */
 static void hide_dispatch(struct frame_modes *modes, struct symbolizer *symbolizer,
                           size_t innermost_script)
 {
     struct stack_parts *parts = &modes->parts;
-    bool is_working = false;
+    struct script_function script;
+    object_script_function(parts->frames.items[innermost_script].object, &script);
+    size_t most = stub_depths[script.runtime];
+    size_t stubs = 0; /* in a row; past the limit once work has begun */
     find_interpreters(modes);
     for (size_t i = parts->frames.count; i--;) {
         struct frame *frame = &parts->frames.items[i];
@@ -126,10 +133,10 @@ static void hide_dispatch(struct frame_modes *modes, struct symbolizer *symboliz
         unsigned traits = !is_script(*frame) && is_of_runtime(modes, frame->object, location)
                               ? name_traits(modes, symbolizer, location)
                               : 0;
-        if ((traits & IS_DISPATCH) || ((traits & IS_UNNAMED) && !is_working))
+        if (i < innermost_script)
+            stubs = traits & IS_DISPATCH ? 0 : traits & IS_UNNAMED ? stubs + 1 : most + 1;
+        if ((traits & IS_DISPATCH) || ((traits & IS_UNNAMED) && stubs <= most))
             frame->object = NULL;
-        else
-            is_working = i < innermost_script;
     }
 }
 
