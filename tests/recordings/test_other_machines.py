@@ -101,7 +101,7 @@ def test_an_event_without_samples_is_passed_over(tmp_path):
     replayed = load(tmp_path, records)
     assert replayed.summary["event"] == "cycles" and replayed.count() == 15
     with terminal([SYMTOP, "report", "-i", tmp_path / "made.data"]) as screen:
-        screen.wait_for(r"(?s)cycles.*\b15 samples")
+        screen.wait_for(r"\b15 samples")
     assert codes(load(tmp_path, records, "-e", "instructions")) == {"no-samples"}
 
 

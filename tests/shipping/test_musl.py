@@ -3,7 +3,9 @@
 import sysconfig
 from pathlib import Path
 
-from harness.programs import BUILD, ROOT, run
+import pytest
+
+from harness.programs import BUILD, ROOT, SANITIZED, run
 
 INCLUDE = Path("/usr/include")
 MACHINE = INCLUDE / sysconfig.get_config_var("MULTIARCH")
@@ -11,6 +13,7 @@ LIBRARIES = """linux asm asm-generic elfutils *elf.h dwarf.h z*.h lzma* ini.h ja
     *curses*.h unctrl.h term.h bpf libunwind* capstone""".split()
 
 
+@pytest.mark.skipif(SANITIZED, reason="it runs none of the program")
 def test_the_sources_need_nothing_of_glibc(need, tmp_path):
     headers = {path.name: path for name in LIBRARIES for path in INCLUDE.glob(name)}
     headers |= {path.name: path for name in LIBRARIES for path in MACHINE.glob(name)}
