@@ -21,11 +21,16 @@ struct code_link {
     uint32_t entry, next;
 };
 
+struct anchored_calls {
+    uint32_t calls[MAX_ANCHORED_CALLS];
+};
+
 struct known_code {
     VEC(struct code_entry) entries;
     VEC(struct code_link) links;
     VEC(struct call) calls;
-    struct map first_links, calls_by_hash;
+    VEC(struct anchored_calls) anchored;
+    struct map first_links, calls_by_hash, anchored_by_key;
 };
 
 struct known_code *known_code_new(void)
@@ -38,6 +43,8 @@ void known_code_free(struct known_code *known)
     vec_free(&known->entries);
     vec_free(&known->links);
     vec_free(&known->calls);
+    vec_free(&known->anchored);
+    map_free(&known->anchored_by_key);
     map_free(&known->first_links);
     map_free(&known->calls_by_hash);
     free(known);
@@ -139,13 +146,37 @@ static uint32_t call_of(struct known_code *known, uint32_t image, struct call ca
     return index;
 }
 
-static void put_first(uint32_t calls[MAX_KNOWN_CALLERS], uint32_t call)
+static void put_first(uint32_t *calls, size_t count, uint32_t call)
 {
     size_t index = 0;
-    while (index + 1 < MAX_KNOWN_CALLERS && calls[index] != call)
+    while (index + 1 < count && calls[index] != call)
         index++;
     memmove(calls + 1, calls, index * sizeof *calls);
     calls[0] = call;
+}
+
+static uint64_t anchor_key(uint32_t image, uint64_t anchor, uint64_t code)
+{
+    return walk_mix(walk_mix(hash_mix(image), anchor), code);
+}
+
+static void put_anchored(struct known_code *known, uint64_t key, uint32_t call)
+{
+    size_t index = map_get(&known->anchored_by_key, key);
+    if (!index) {
+        vec_push(&known->anchored, (struct anchored_calls){0});
+        index = known->anchored.count;
+        map_put(&known->anchored_by_key, key, index);
+    }
+    put_first(known->anchored.items[index - 1].calls, MAX_ANCHORED_CALLS, call);
+}
+
+const uint32_t *known_code_calls_at(const struct known_code *known, uint32_t image, uint64_t anchor,
+                                    uint64_t code)
+{
+    static const struct anchored_calls none;
+    size_t index = map_get(&known->anchored_by_key, anchor_key(image, anchor, code));
+    return index ? known->anchored.items[index - 1].calls : none.calls;
 }
 
 bool frame_is_call_site(const struct chain *chain, size_t index)
@@ -170,7 +201,8 @@ static void make_room(struct known_code *known)
         map_clear(&known->first_links);
     }
     if (known->calls.count > MAX_CALLS) {
-        known->calls.count = 0;
+        known->calls.count = known->anchored.count = 0;
+        map_clear(&known->anchored_by_key);
         map_clear(&known->calls_by_hash);
         vec_each (entry, &known->entries)
             memset(entry->calls, 0, sizeof entry->calls);
@@ -178,7 +210,7 @@ static void make_room(struct known_code *known)
 }
 
 void known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
-                    size_t first_live, uint64_t time)
+                    size_t first_live, uint64_t time, bool by_anchor)
 {
     make_room(known);
     struct call call = {.end = chain->end};
@@ -188,11 +220,15 @@ void known_code_add(struct known_code *known, uint32_t image, const struct chain
         call.caller = i >= first_live ? call_of(known, image, call) : 0;
         call.caller_offset = frame->offset;
         call.caller_line = frame->line;
+        if (by_anchor && call.caller && frame->anchor && chain->end != WALK_BROKEN) {
+            put_anchored(known, anchor_key(image, frame->anchor, 0), call.caller);
+            put_anchored(known, anchor_key(image, frame->anchor, frame->code), call.caller);
+        }
         if (!has_own_code(chain, i))
             continue;
         struct code_entry *entry = entry_of(known, image, frame, chain->process, time);
         if (call.caller && (chain->end != WALK_BROKEN || !entry->calls[0]))
-            put_first(entry->calls, call.caller);
+            put_first(entry->calls, MAX_KNOWN_CALLERS, call.caller);
     }
 }
 

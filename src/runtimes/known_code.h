@@ -6,6 +6,7 @@
 #include "chain.h"
 
 #define MAX_KNOWN_CALLERS 4
+#define MAX_ANCHORED_CALLS 16
 
 struct known_code;
 
@@ -22,13 +23,18 @@ struct known_code *known_code_new(void);
 void known_code_free(struct known_code *known);
 
 /* The frames before `first_live` had returned, so their callers are not taken. It invalidates every
- * entry that was found before. */
+ * entry that was found before. `by_anchor` keeps the calls for known_code_calls_at() too. */
 void known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
-                    size_t first_live, uint64_t time);
+                    size_t first_live, uint64_t time, bool by_anchor);
 
 /* The functions that hold the address; different processes may have different ones. */
 size_t known_code_find(struct known_code *known, uint32_t image, uint64_t address,
                        struct code_entry **entries, size_t capacity);
+
+/* The MAX_ANCHORED_CALLS latest calls of frames that had this anchor and, unless it is 0, this
+ * code. Unused places hold 0. */
+const uint32_t *known_code_calls_at(const struct known_code *known, uint32_t image, uint64_t anchor,
+                                    uint64_t code);
 
 /* Appends the frames of one of an entry's calls, from the function itself to the root. */
 void known_code_chain(const struct known_code *known, uint32_t call, struct chain *chain);

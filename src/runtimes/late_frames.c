@@ -111,7 +111,8 @@ static void read_thread(struct late_frames *late)
     functions_learn(late->functions, &late->source);
 
     size_t first = first_live_frame(chain);
-    known_code_add(late->known, sample->image->id, chain, first, thread->read_at);
+    known_code_add(late->known, sample->image->id, chain, first, thread->read_at,
+                   sample->image->runtime->running_anchor != NULL);
     chain->frames.count -= first;
     if (first)
         memmove(chain->frames.items, chain->frames.items + first,
@@ -283,6 +284,14 @@ static size_t count_placed(const struct splice *splice)
     return count;
 }
 
+static size_t count_steady(const struct late_thread *thread)
+{
+    size_t steady = 0;
+    while (steady < thread->chain.frames.count && thread->streaks.items[steady] >= STEADY_READS)
+        steady++;
+    return steady;
+}
+
 /* The function goes into the innermost loop, whatever became of its callers. */
 static void place_alone(struct late_frames *late, const struct witness *witness)
 {
@@ -319,9 +328,7 @@ static bool place_witnessed(struct late_frames *late, const struct witness *witn
 static void place_steady_frames(struct late_frames *late)
 {
     const struct late_thread *thread = late->thread;
-    size_t count = thread->chain.frames.count, steady = 0;
-    while (steady < count && thread->streaks.items[steady] >= STEADY_READS)
-        steady++;
+    size_t count = thread->chain.frames.count, steady = count_steady(thread);
     late->candidate.frames.count = 0;
     append_read_frames(late, 0);
     for (size_t i = 0; i < count - steady; i++)
@@ -345,6 +352,64 @@ static void place_steady_frames(struct late_frames *late)
     place_candidate(late);
 }
 
+/* Tries the chains that ran `code` at the anchor, the latest first. */
+static bool place_anchored(struct late_frames *late, const struct witness *witness, uint64_t anchor,
+                           uint64_t code)
+{
+    const uint32_t *calls = known_code_calls_at(late->known, late->sample->image->id, anchor, code);
+    for (size_t i = 0; i < MAX_ANCHORED_CALLS && calls[i]; i++) {
+        late->candidate.frames.count = 0;
+        known_code_chain(late->known, calls[i], &late->candidate);
+        if (witness->entry) {
+            size_t running = find_in_chain(&late->candidate, &witness->entry->frame);
+            if (running >= MIN(late->candidate.frames.count, 2))
+                continue;
+            struct script_frame *frame = &late->candidate.frames.items[running];
+            frame->offset = (uint32_t)(witness->address - frame->code);
+            frame->line = 0;
+        }
+        place_candidate(late);
+        if (agrees(late, witness->entry != NULL))
+            return true;
+    }
+    return false;
+}
+
+/* The witnessed function, a gap for its callers, and the steady frames that lie outside it. */
+static void place_inside_steady_frames(struct late_frames *late, const struct witness *witness,
+                                       uint64_t anchor)
+{
+    const struct chain *chain = &late->thread->chain;
+    size_t first = chain->frames.count - count_steady(late->thread);
+    for (size_t i = first; i < chain->frames.count; i++)
+        if (chain->frames.items[i].anchor == anchor)
+            first = i + 1;
+    place_alone(late, witness);
+    if (first == chain->frames.count)
+        return;
+    late->candidate.frames.items[0].anchor = anchor;
+    vec_push(&late->candidate.frames,
+             (struct script_frame){.flags = FRAME_UNKNOWN, .offset = NO_OFFSET});
+    append_read_frames(late, first);
+    place_candidate(late);
+}
+
+/* Returns whether some chain agrees with the sample. Otherwise it keeps what it can. */
+static bool place_by_anchor(struct late_frames *late, const struct witness *witness,
+                            uint64_t anchor)
+{
+    /* A built-in function is known by the instruction that calls it. */
+    if (witness->entry ? place_anchored(late, witness, anchor, witness->address) ||
+                             place_anchored(late, witness, anchor, witness->entry->frame.code)
+                       : place_anchored(late, witness, anchor, 0))
+        return true;
+    if (witness->entry)
+        place_inside_steady_frames(late, witness, anchor);
+    else
+        place_steady_frames(late);
+    return false;
+}
+
 static bool is_still_blocked(const struct late_sample *sample)
 {
     const struct unwound_stack *native = sample->native;
@@ -360,6 +425,13 @@ static bool place_frames(struct late_frames *late, bool *is_placed)
     struct witness witness = {0};
     enum evidence evidence = sample->record ? find_witness(late, &witness) : NO_WITNESSES;
     *is_placed = evidence == WITNESS_FOUND || !sample->is_retry;
+    const struct runtime *runtime = sample->image->runtime;
+    uint64_t anchor = runtime->running_anchor ? runtime->running_anchor(&late->splice) : 0;
+    if (anchor && evidence != WITNESS_UNCLEAR) {
+        bool has_chain = place_by_anchor(late, &witness, anchor);
+        *is_placed |= has_chain;
+        return has_chain;
+    }
     if (evidence == WITNESS_FOUND)
         return place_witnessed(late, &witness);
     if (sample->is_retry)

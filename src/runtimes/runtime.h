@@ -101,6 +101,10 @@ struct runtime {
      * leave no gap. Where there is no witness at all it decides whether the frames are used, by
      * default only if the sample was taken in a loop itself or in generated code. */
     bool (*agrees)(const struct splice *splice, bool has_witness);
+    /* For a runtime whose frames lie on a stack of its own: the address there of the frame that the
+     * sample shows to be running, or 0. Its frames carry that as their anchor, a built-in function
+     * its caller's. The address depends on every caller, so only chains that had it are offered. */
+    uint64_t (*running_anchor)(const struct splice *splice);
     /* Its context is the struct interpreter. */
     jit_rule_finder *jit_rule;
 };

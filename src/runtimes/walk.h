@@ -38,7 +38,7 @@ struct script_frame {
     uint64_t identity;
     uint64_t function; /* the address from which describe() starts */
     uint64_t code;     /* the address of its first instruction, or 0 */
-    uint64_t anchor;   /* an address in the native frame of the interpreter that runs it, or 0 */
+    uint64_t anchor;   /* in the native frame that runs it, or as for running_anchor(); or 0 */
     uint64_t extra[3]; /* the runtime's */
     uint32_t offset;   /* of the running instruction, in bytes from `code`; or NO_OFFSET */
     uint32_t line;     /* if 0, the line is looked up by `offset` */

@@ -15,7 +15,7 @@ struct php_engine {
 /* In walk->cursor. */
 struct php_cursor {
     uint64_t call, callee;
-    bool is_late;
+    uint64_t live;   /* read late: the frames before this one have returned */
     bool is_at_root; /* the chain may end here */
 
     uint64_t generator; /* the next to look at in a chain of `yield from` */
@@ -31,7 +31,6 @@ enum php_extra {
     PHP_EXTRA_CLASS,                    /* its class's name, or 0 */
     PHP_EXTRA_FILE,                     /* its file's name */
     PHP_EXTRA_HANDLER = PHP_EXTRA_FILE, /* or the C function of a built-in one */
-    PHP_EXTRA_CALL,                     /* its zend_execute_data */
 };
 
 enum php_frame_flag {
@@ -70,6 +69,20 @@ WALKER_INLINE uint64_t php_hash_string(struct walk *walk, uint64_t string)
         return 0;
     uint32_t size = length < MAX_HASHED_BYTES ? (uint32_t)length : MAX_HASHED_BYTES;
     return walk_hash(walk, length, string + PHP_STRING_TEXT + length - size, size);
+}
+
+/* A frame that is read late is matched to samples by the address of its instructions, so its
+ * identity must end with them too. Returns 0 where they cannot be read. */
+WALKER_INLINE uint64_t php_hash_code(struct walk *walk, const struct script_frame *frame,
+                                     uint64_t file_hash)
+{
+    struct php_op last;
+    if ((frame->flags & (PHP_FRAME_READ_LATE | PHP_FRAME_BUILT_IN)) != PHP_FRAME_READ_LATE)
+        return file_hash;
+    if (!file_hash ||
+        !walk_read(walk, &last, frame->code + frame->code_size - sizeof last, sizeof last))
+        return 0;
+    return walk_mix(walk_mix(file_hash, last.line), last.opcode) | 1;
 }
 
 /* Made of contents alone: addresses are reused by the next closure, and by the next request. */

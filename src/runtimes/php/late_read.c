@@ -47,7 +47,6 @@ static bool is_called_by(struct walk *walk, const struct php_call *callee,
 bool php_start_late_walk(struct walk *walk)
 {
     struct php_cursor *cursor = php_cursor_of(walk);
-    cursor->is_late = true;
     if (!php_walk_start(walk))
         return false;
     struct php_call callee, caller;
@@ -57,7 +56,7 @@ bool php_start_late_walk(struct walk *walk)
         if (!walk_read(walk, &caller, callee.caller, sizeof caller))
             break;
         if (!is_called_by(walk, &callee, &caller))
-            cursor->call = callee.caller;
+            cursor->live = callee.caller;
     }
     return true;
 }

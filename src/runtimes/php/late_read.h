@@ -4,7 +4,7 @@
 
 #include "../walk.h"
 
-/* php_walk_start(), which then passes over frames that have already returned. */
+/* php_walk_start(), which then marks the frames that have already returned. */
 bool php_start_late_walk(struct walk *walk);
 
 #endif

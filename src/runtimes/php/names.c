@@ -88,7 +88,7 @@ static bool has_identity(struct walk *walk, const struct script_frame *frame, ui
 {
     return frame->identity == php_identity(frame, php_hash_string(walk, frame->function),
                                            php_hash_string(walk, frame->extra[PHP_EXTRA_CLASS]),
-                                           php_hash_string(walk, file));
+                                           php_hash_code(walk, frame, php_hash_string(walk, file)));
 }
 
 bool php_describe(const struct interpreter *interpreter, struct walk *walk,

@@ -115,5 +115,7 @@ const struct runtime php_runtime = {
     .describe = php_describe,
     .place = php_place,
     .witnesses = php_witnesses,
+    .agrees = php_agrees,
+    .running_anchor = php_running_anchor,
     .jit_rule = find_jit_rule,
 };

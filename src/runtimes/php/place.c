@@ -17,27 +17,24 @@
 #define MAX_HANDLER_SIZE 65536
 #define NO_RUN SIZE_MAX
 
-/* The first frame of execute_ex from `index` outwards, or the stack's depth. */
-static size_t next_loop(const struct splice *splice, size_t index)
-{
-    while (index < splice->native->depth && !splice_is_loop(splice, index))
-        index++;
-    return MIN(index, splice->native->depth);
-}
-
 static size_t innermost_loop(const struct splice *splice)
 {
-    return next_loop(splice, splice->native->kernel_depth);
+    return splice_next_loop(splice, splice->native->kernel_depth);
+}
+
+/* Whether the JIT's code was running in that call of execute_ex. */
+static bool has_compiled_code(const struct splice *splice, size_t loop)
+{
+    if (loop <= splice->native->kernel_depth || !splice_is_loop(splice, loop))
+        return false;
+    enum object_kind kind = object_kind(splice->native->frames[loop - 1].object);
+    return kind == OBJECT_JIT || kind == OBJECT_UNKNOWN;
 }
 
 /* The JIT's code keeps the frame's register, but neither the instruction's nor the saved one. */
 static bool runs_compiled_code(const struct splice *splice)
 {
-    size_t loop = innermost_loop(splice);
-    if (loop == splice->native->kernel_depth)
-        return false;
-    enum object_kind kind = object_kind(splice->native->frames[loop - 1].object);
-    return kind == OBJECT_JIT || kind == OBJECT_UNKNOWN;
+    return has_compiled_code(splice, innermost_loop(splice));
 }
 
 /* Returns 0 where it is unknown. */
@@ -61,6 +58,11 @@ size_t php_witnesses(const struct splice *splice, unsigned round, uint64_t *addr
     return addresses[0] != 0;
 }
 
+uint64_t php_running_anchor(const struct splice *splice)
+{
+    return vm_register(splice, FRAME_REGISTER);
+}
+
 /* The frames that share the sample's native stack, which in a fiber are not all. */
 struct runs {
     size_t frame_count, count;
@@ -78,7 +80,7 @@ static struct runs count_runs(const struct splice *splice)
             break;
         runs.count += (flags & FRAME_ENDS_RUN) != 0;
     }
-    for (size_t i = innermost_loop(splice); i < native->depth; i = next_loop(splice, i + 1))
+    for (size_t i = innermost_loop(splice); i < native->depth; i = splice_next_loop(splice, i + 1))
         runs.loop_count++;
     runs.are_whole = native->cut == STACK_WHOLE &&
                      (splice->end == WALK_WHOLE || runs.frame_count < splice->count);
@@ -89,7 +91,7 @@ static size_t run_of_call(const struct splice *splice, const struct runs *runs, 
 {
     size_t run = 0;
     for (size_t i = 0; call && i < runs->frame_count; i++) {
-        if (splice->frames[i].extra[PHP_EXTRA_CALL] == call)
+        if (splice->frames[i].anchor == call)
             return run;
         run += (splice->frames[i].flags & FRAME_ENDS_RUN) != 0;
     }
@@ -108,7 +110,7 @@ static struct pairing find_pairing(const struct splice *splice, const struct run
     struct pairing in_step = {.leaf_is_certain = true, .middle_is_certain = true};
     if (runs->are_whole && runs->count == runs->loop_count)
         return in_step;
-    uint64_t call = splice->is_exact ? vm_register(splice, FRAME_REGISTER) : 0;
+    uint64_t call = php_running_anchor(splice);
     size_t running = run_of_call(splice, runs, call);
     struct pairing pairing = in_step;
     if (!runs->are_whole) {
@@ -122,9 +124,9 @@ static struct pairing find_pairing(const struct splice *splice, const struct run
     if (running != NO_RUN && innermost_loop(splice) != splice->native->kernel_depth) {
         pairing.runs_not_begun = running;
         pairing.middle_is_certain = runs->count - running == runs->loop_count;
-    } else if (splice->is_exact && runs->count == runs->loop_count + 1) {
+    } else if (runs->count == runs->loop_count + 1) {
         pairing.runs_not_begun = 1;
-    } else if (splice->is_exact && runs->count + 1 == runs->loop_count) {
+    } else if (runs->count + 1 == runs->loop_count) {
         pairing.loops_finished = 1;
     } else {
         pairing.leaf_is_certain = pairing.middle_is_certain = false;
@@ -135,7 +137,7 @@ static struct pairing find_pairing(const struct splice *splice, const struct run
 static size_t outermost_loop(const struct splice *splice)
 {
     size_t last = innermost_loop(splice);
-    for (size_t i = last; i < splice->native->depth; i = next_loop(splice, i + 1))
+    for (size_t i = last; i < splice->native->depth; i = splice_next_loop(splice, i + 1))
         last = i;
     return last;
 }
@@ -144,8 +146,7 @@ static void pair_runs(struct splice *splice, const struct runs *runs, const stru
 {
     size_t loop = innermost_loop(splice), run = 0;
     if (pairing->loops_finished)
-        loop = next_loop(splice, loop + 1);
-    size_t first_loop = loop;
+        loop = splice_next_loop(splice, loop + 1);
     for (size_t i = 0; i < splice->count; i++) {
         struct script_frame *frame = &splice->frames[i];
         uint32_t *place = &splice->places[i];
@@ -155,7 +156,7 @@ static void pair_runs(struct splice *splice, const struct runs *runs, const stru
             *place = place[-1];
             frame->flags |= run <= pairing->runs_not_begun ? FRAME_HIDDEN : 0;
         } else if (run < pairing->runs_not_begun) {
-            *place = (uint32_t)first_loop;
+            *place = (uint32_t)splice->native->kernel_depth;
             frame->flags |= FRAME_HIDDEN;
         } else if (pairing->middle_is_certain ||
                    (run == pairing->runs_not_begun && pairing->leaf_is_certain)) {
@@ -164,7 +165,43 @@ static void pair_runs(struct splice *splice, const struct runs *runs, const stru
             *place = run + 1 == runs->count ? (uint32_t)outermost_loop(splice) : PLACE_NOWHERE;
         }
         if ((frame->flags & FRAME_ENDS_RUN) && run++ >= pairing->runs_not_begun)
-            loop = next_loop(splice, loop + 1);
+            loop = splice_next_loop(splice, loop + 1);
+    }
+}
+
+/* Whether a chain that was read late can be paired from the leaf, like an exact one. */
+static bool fits_sample(const struct splice *splice, const struct runs *runs)
+{
+    uint64_t anchor = php_running_anchor(splice);
+    for (size_t i = 0; i < runs->frame_count; i++)
+        if ((splice->frames[i].flags & (FRAME_UNKNOWN | PHP_FRAME_DELEGATES)) == FRAME_UNKNOWN)
+            return false;
+    if (splice->end == WALK_BROKEN || (anchor && anchor != splice->frames[0].anchor))
+        return false;
+    return runs->are_whole ? runs->count == runs->loop_count : anchor != 0;
+}
+
+/* Otherwise only its ends are sure: a leaf that the sample shows, and the frames outside the gap,
+ * whose runs are counted from the root. */
+static void place_ends(struct splice *splice, const struct runs *runs)
+{
+    const struct unwound_stack *native = splice->native;
+    uint64_t anchor = php_running_anchor(splice);
+    size_t first = splice->count > 1 && (splice->frames[1].flags & FRAME_UNKNOWN) && anchor &&
+                   splice->frames[0].anchor == anchor;
+    size_t loop = native->depth, innermost = innermost_loop(splice);
+    if (first)
+        splice->places[0] = (uint32_t)innermost;
+    bool is_sure = true;
+    for (size_t i = splice->count; i-- > first;) {
+        struct script_frame *frame = &splice->frames[i];
+        if (runs->are_whole && i < runs->frame_count && (frame->flags & FRAME_ENDS_RUN)) {
+            is_sure &= loop > innermost;
+            while (is_sure && !splice_is_loop(splice, --loop))
+                continue;
+        }
+        is_sure &= !(frame->flags & FRAME_UNKNOWN);
+        splice->places[i] = is_sure ? (uint32_t)loop : PLACE_NOWHERE;
     }
 }
 
@@ -185,23 +222,23 @@ static size_t find_handler(const struct unwound_stack *native, size_t first, siz
 
 /* A built-in function that C code called, as array_map() calls md5(), goes just outside its own C
  * function. One that was read late is believed only if that C function is there. */
-static void place_built_in_functions(struct splice *splice)
+static void place_built_in_function(struct splice *splice, size_t index)
 {
-    for (size_t i = 0; i < splice->count; i++) {
-        struct script_frame *frame = &splice->frames[i];
-        bool is_doubtful = !splice->is_exact && i == 0;
-        if (!(frame->flags & PHP_FRAME_BUILT_IN) || (frame->flags & FRAME_HIDDEN) ||
-            !(is_doubtful || (frame->flags & PHP_FRAME_CALLBACK)) ||
-            splice->places[i] == PLACE_NOWHERE || (i && splice->places[i - 1] == PLACE_NOWHERE))
-            continue;
-        size_t end = splice->places[i];
-        size_t first = i ? splice->places[i - 1] : splice->native->kernel_depth;
-        size_t found = find_handler(splice->native, first, end, frame->extra[PHP_EXTRA_HANDLER]);
-        if (found < end && (frame->flags & PHP_FRAME_CALLBACK))
-            splice->places[i] = (uint32_t)found + 1;
-        else if (found == end && is_doubtful)
-            frame->flags |= FRAME_HIDDEN;
-    }
+    struct script_frame *frame = &splice->frames[index];
+    size_t end = splice->places[index];
+    size_t first = index ? splice->places[index - 1] : splice->native->kernel_depth;
+    bool is_doubtful = !splice->is_exact && index == 0;
+    if (end == PLACE_NOWHERE || first == PLACE_NOWHERE)
+        return;
+    if (first < end && has_compiled_code(splice, end))
+        splice->places[index]--;
+    if (!is_doubtful && !(frame->flags & PHP_FRAME_CALLBACK))
+        return;
+    size_t found = find_handler(splice->native, first, end, frame->extra[PHP_EXTRA_HANDLER]);
+    if (found < end && (frame->flags & PHP_FRAME_CALLBACK))
+        splice->places[index] = (uint32_t)found + 1;
+    else if (found == end && is_doubtful)
+        frame->flags |= FRAME_HIDDEN;
 }
 
 void php_place(struct splice *splice)
@@ -209,11 +246,30 @@ void php_place(struct splice *splice)
     if (!splice->count)
         return;
     struct runs runs = count_runs(splice);
-    struct pairing pairing = find_pairing(splice, &runs);
-    pair_runs(splice, &runs, &pairing);
-    place_built_in_functions(splice);
+    if (splice->is_exact || fits_sample(splice, &runs)) {
+        struct pairing pairing = find_pairing(splice, &runs);
+        pair_runs(splice, &runs, &pairing);
+    } else {
+        place_ends(splice, &runs);
+    }
+    for (size_t i = 0; i < splice->count; i++)
+        if ((splice->frames[i].flags & (PHP_FRAME_BUILT_IN | FRAME_HIDDEN)) == PHP_FRAME_BUILT_IN)
+            place_built_in_function(splice, i);
     if (runs_compiled_code(splice)) {
         splice->frames[0].line = 0;
         splice->frames[0].offset = NO_OFFSET;
     }
+}
+
+/* Without a witness, functions at one depth look alike, and only a built-in function's own code
+ * tells whose callee a native frame is. */
+bool php_agrees(const struct splice *splice, bool has_witness)
+{
+    struct runs runs = count_runs(splice);
+    if (!splice->count || !fits_sample(splice, &runs))
+        return false;
+    if (splice->frames[0].flags & PHP_FRAME_BUILT_IN)
+        return !(splice->frames[0].flags & FRAME_HIDDEN);
+    return has_witness ||
+           innermost_loop(splice) == splice->native->kernel_depth + runs_compiled_code(splice);
 }

@@ -8,5 +8,7 @@
 void php_place(struct splice *splice);
 size_t php_witnesses(const struct splice *splice, unsigned round, uint64_t *addresses,
                      size_t capacity);
+bool php_agrees(const struct splice *splice, bool has_witness);
+uint64_t php_running_anchor(const struct splice *splice);
 
 #endif

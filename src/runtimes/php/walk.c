@@ -31,11 +31,12 @@ WALKER_INLINE void identify(struct walk *walk)
         cursor->file_hash = php_hash_string(walk, file);
     }
     uint64_t name_hash = php_hash_string(walk, frame->function);
-    if (!name_hash || !cursor->class_hash || !cursor->file_hash) {
+    uint64_t file_hash = php_hash_code(walk, frame, cursor->file_hash);
+    if (!name_hash || !cursor->class_hash || !file_hash) {
         frame->flags |= FRAME_UNKNOWN;
         return;
     }
-    frame->identity = php_identity(frame, name_hash, cursor->class_hash, cursor->file_hash);
+    frame->identity = php_identity(frame, name_hash, cursor->class_hash, file_hash);
     if (walk_is_new(walk, frame->identity)) {
         capture_string(walk, frame->function);
         capture_string(walk, class);
@@ -53,7 +54,7 @@ WALKER_INLINE bool is_op_of(const struct script_frame *frame, uint64_t op)
 WALKER_INLINE void note_position(struct walk *walk, uint64_t op)
 {
     struct script_frame *frame = &walk->frame;
-    if (!php_cursor_of(walk)->callee && walk->registers[0] == frame->extra[PHP_EXTRA_CALL] &&
+    if (!php_cursor_of(walk)->callee && walk->registers[0] == frame->anchor &&
         is_op_of(frame, walk->registers[1]))
         op = walk->registers[1];
     if (!is_op_of(frame, op))
@@ -101,15 +102,28 @@ WALKER_INLINE void note_built_in_function(struct walk *walk, const struct php_ca
         walk_word(walk, call->function + php_engine_of(walk->layout)->layout.handler);
     frame->extra[PHP_EXTRA_HANDLER] = handler;
     frame->flags |= PHP_FRAME_BUILT_IN;
+    frame->anchor = 0;
     if (!frame->function) /* the bottom of a fiber, or the constructor of a class that has none */
         frame->flags |= FRAME_HIDDEN | (handler ? 0 : PHP_FRAME_FIBER_ROOT);
     else if (call->flags & PHP_CALL_TOP)
         frame->flags |= PHP_FRAME_CALLBACK;
     else if (frame->flags & PHP_FRAME_READ_LATE) {
-        /* While it runs, R15 points to the instruction that called it. */
+        /* While it runs, R14 and R15 point to the frame and the instruction that called it. */
+        frame->anchor = call->caller;
         frame->code = walk_word(walk, call->caller + offsetof(struct php_call, opline));
         frame->code_size = frame->code ? sizeof(struct php_op) : 0;
     }
+}
+
+/* Frames that have returned are read only for their functions, and may be in any state. */
+WALKER_INLINE bool give_up(struct walk *walk)
+{
+    struct php_cursor *cursor = php_cursor_of(walk);
+    if (!cursor->live)
+        return walk_break(walk);
+    cursor->call = cursor->live;
+    walk->frame = (struct script_frame){0};
+    return true;
 }
 
 WALKER_INLINE bool add_call(struct walk *walk, uint64_t address, const struct php_call *call)
@@ -117,16 +131,17 @@ WALKER_INLINE bool add_call(struct walk *walk, uint64_t address, const struct ph
     struct script_frame *frame = &walk->frame;
     struct php_function function;
     if (!walk_read(walk, &function, call->function, sizeof function))
-        return walk_break(walk);
+        return give_up(walk);
     frame->function = function.name;
     frame->offset = NO_OFFSET;
-    frame->flags |= php_cursor_of(walk)->is_late ? PHP_FRAME_READ_LATE : 0;
-    frame->extra[PHP_EXTRA_CALL] = address;
+    frame->flags |= walk->is_late ? PHP_FRAME_READ_LATE : 0;
+    frame->flags |= php_cursor_of(walk)->live ? FRAME_RETURNED : 0;
+    frame->anchor = address;
     if (function.type == PHP_BUILT_IN_FUNCTION)
         note_built_in_function(walk, call);
     else if ((function.type != PHP_USER_FUNCTION && function.type != PHP_EVAL_CODE) ||
              !note_user_function(walk, call, &function))
-        return walk_break(walk);
+        return give_up(walk);
 
     /* An included file takes on the class of the method that includes it. */
     if (function.name && function.class) {
@@ -185,12 +200,14 @@ WALKER bool php_walk_step(struct walk *walk)
 
     bool delegates = cursor->delegator_count != 0;
     uint64_t address = delegates ? *delegator_at(walk, --cursor->delegator_count) : cursor->call;
+    if (address == cursor->live)
+        cursor->live = 0;
     if (!address)
-        return cursor->is_at_root ? false : walk_break(walk);
+        return cursor->is_at_root && !cursor->live ? false : give_up(walk);
     struct php_call call;
     if (address % sizeof(uint64_t) || !walk_read(walk, &call, address, sizeof call) ||
         (!delegates && call.caller == address))
-        return walk_break(walk);
+        return give_up(walk);
     if (delegates)
         walk->frame.flags = PHP_FRAME_DELEGATES;
     else
@@ -199,8 +216,8 @@ WALKER bool php_walk_step(struct walk *walk)
         return add_call(walk, address, &call);
 
     if (delegates)
-        return walk_break(walk);
-    if ((call.flags & PHP_CALL_TYPE) == PHP_TYPE_OBJECT)
+        return give_up(walk);
+    if ((call.flags & PHP_CALL_TYPE) == PHP_TYPE_OBJECT && !cursor->live)
         cursor->generator = call.object;
     return true;
 }

@@ -1,0 +1,7 @@
+<?php
+// See cart.php.
+require __DIR__ . '/../common.php';
+
+function handle_find() { return spin(200000) . openssl_digest(str_repeat('x', 800000), 'sha512'); }
+
+echo handle_find();
