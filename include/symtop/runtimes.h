@@ -18,21 +18,12 @@
 #include <symtop/batch.h>
 #include <symtop/ring.h>
 #include <symtop/run.h>
+#include <symtop/runtime_note.h>
+#include <symtop/runtimes_options.h>
 #include <symtop/tasks.h>
 #include <symtop/unwind.h>
 
 struct runtimes;
-
-struct runtimes_options {
-    struct object_store *store;
-    bool no_bpf;
-    /* Both are called on any thread. `raise` may be called within a round. */
-    void *context;
-    void (*raise)(void *context, const struct notice *notice);
-    /* Sets the program (PERF_EVENT_IOC_SET_BPF) on every counter that writes to this ring set, and
-     * on those opened later. The descriptor stays the module's. Returns 0 or a negative errno. */
-    int (*attach)(void *context, size_t ring_set, int program_fd);
-};
 
 struct runtimes *runtimes_new(const struct runtimes_options *options);
 /* After its readers are freed, and while the rings and whatever `attach` uses still exist. */
@@ -48,21 +39,6 @@ void runtimes_forget_thread(struct runtimes *runtimes, const struct thread *thre
 
 /* Fills in `runtimes` and `runtime_count`. */
 void runtimes_facts(struct runtimes *runtimes, struct run_facts *facts);
-
-/* --- Notes --- */
-
-/* The last note of one ring. A zeroed one is empty. */
-struct runtime_note {
-    int32_t tid;
-    bool is_paired; /* the record after it has come */
-    VEC(uint8_t) bytes;
-};
-
-/* Offer it each record of a sample ring, oldest first, before decoding it. Returns whether the
- * record was a note, which is then kept for the sample that follows. */
-bool runtime_note_take(struct runtime_note *note, const struct record_layout *layout,
-                       const struct perf_event_header *record);
-void runtime_note_free(struct runtime_note *note);
 
 /* --- Readers. One thread at a time uses each, with the thread map locked for reading. --- */
 
@@ -80,6 +56,9 @@ struct runtime_sample {
     const struct record *record; /* NULL for a snapshot of a thread that is blocked */
     struct runtime_note *note;   /* of the record's ring, or NULL; it is used up */
     struct batch_sample fields;  /* only `time` is read; a queued sample comes back with them */
+    /* The thread has stopped there, and its stack is of no use once it runs again. A snapshot that
+     * was queued comes back with the time until its frames were read as its weight. */
+    bool is_wait;
 };
 
 /* Adds the script frames to `stack`, whose frames are then valid until the next call, and whose

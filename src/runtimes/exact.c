@@ -1,8 +1,9 @@
 #include "exact.h"
 
-#include "../bpf/helper.h"
+#include "bpf/helper.h"
 
 #include <symtop/clock.h>
+#include <symtop/map.h>
 #include <symtop/thread_start.h>
 
 #include <errno.h>
@@ -110,6 +111,9 @@ static int start_helper(struct exact *exact, struct error *error)
                                         set->count, error);
         if (fd < 0)
             return fd;
+        if (set->attr.write_backward)
+            tell(exact, notice_make(NOTICE_SCRIPT_OVERWRITE,
+                                    "with --overwrite, a runtime is first seen at a dump"));
         if (exact->options.attach(exact->options.context, set->ring_set, fd) == 0)
             attached++;
         else

@@ -6,7 +6,8 @@
 
 #include "image.h"
 
-#include <symtop/runtimes.h>
+#include <symtop/ring.h>
+#include <symtop/runtimes_options.h>
 
 struct exact;
 

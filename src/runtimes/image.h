@@ -2,7 +2,7 @@
 #ifndef RUNTIMES_IMAGE_H
 #define RUNTIMES_IMAGE_H
 
-#include "../bpf/protocol.h"
+#include "bpf/protocol.h"
 #include "runtime.h"
 
 #include <stdatomic.h>
@@ -11,8 +11,8 @@
 struct runtime_counts {
     _Atomic uint64_t processes, samples, resolved;
     atomic_bool is_readable, has_helper;
-    /* The samples with a note, and those without one although the helper had their image. */
-    _Atomic uint64_t noted, unnoted;
+    /* The samples with a note, and those without: before the helper had their image, and after. */
+    _Atomic uint64_t noted, early, unnoted;
 };
 
 /* Only the atomic fields change once an image can be found. */

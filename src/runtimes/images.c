@@ -1,6 +1,7 @@
 #include "images.h"
 
 #include <symtop/clock.h>
+#include <symtop/map.h>
 #include <symtop/text.h>
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 #define MAX_RETRY_NS (100 * NS_PER_MS)
 /* A helper that misses more than one sample in so many does not make a runtime's frames exact. */
 #define MAX_UNNOTED_RATIO 20
+#define MIN_UNNOTED 10
 
 struct known_process {
     struct process_name name;
@@ -40,7 +42,7 @@ struct images {
     struct map processes;          /* by serial */
     VEC(struct known_image) known; /* by ascending id */
     uint32_t last_id;
-    atomic_bool has_jit_rules;
+    atomic_bool has_jit_rules, has_told_of_misses;
     /* The last counts the versions for which the facts have no room. */
     struct runtime_version versions[MAX_RUNTIMES + 1];
     size_t version_count;
@@ -351,11 +353,31 @@ void images_expire(struct images *images)
     }
 }
 
+static bool misses_notes(const struct runtime_counts *counts)
+{
+    return counts->unnoted > MIN_UNNOTED + counts->noted / MAX_UNNOTED_RATIO;
+}
+
+void images_count_late_sample(struct images *images, const struct image *image, uint64_t time)
+{
+    struct runtime_counts *counts = image->counts;
+    if (time <= image->exact_since) {
+        counts->early++;
+        return;
+    }
+    counts->unnoted++;
+    if (misses_notes(counts) && !atomic_exchange(&images->has_told_of_misses, true)) {
+        struct notice notice = notice_make(NOTICE_SCRIPT_THREADS_MISSED,
+                                           "some threads' samples bypass the BPF helper");
+        images->options.raise(images->options.context, &notice);
+    }
+}
+
 static enum runtime_method method_of(const struct runtime_counts *counts)
 {
     if (!counts->is_readable)
         return METHOD_NONE;
-    return counts->has_helper && counts->unnoted <= 2 + counts->noted / MAX_UNNOTED_RATIO
+    return counts->has_helper && counts->early <= counts->noted && !misses_notes(counts)
                ? METHOD_EXACT
                : METHOD_APPROXIMATE;
 }

@@ -7,7 +7,7 @@
 #include "image.h"
 #include "process_memory.h"
 
-#include <symtop/runtimes.h>
+#include <symtop/run.h>
 
 struct images;
 
@@ -49,6 +49,8 @@ void images_forget_process(struct images *images, uint32_t serial);
 /* Drops the images that nothing runs any more. Call it now and then; it can block. */
 void images_expire(struct images *images);
 
+/* A sample of a running thread has come without a note. */
+void images_count_late_sample(struct images *images, const struct image *image, uint64_t time);
 void images_facts(struct images *images, struct run_facts *facts);
 
 #endif

@@ -7,13 +7,14 @@
 #define BLOCK_SHIFT 9
 #define MAX_CODE_SIZE (1U << 20)
 #define MAX_CALLS 32768
+#define MAX_CREDIT 32
 #define MAX_LINKS 32768
 
 /* A node in the tree of all chains. Indexes count from 1, and 0 is none. */
 struct call {
     struct script_frame frame;
     uint32_t caller, caller_offset, caller_line;
-    enum walk_end end;
+    uint16_t end, credit;
 };
 
 /* One of the functions in a block of addresses. */
@@ -209,11 +210,12 @@ static void make_room(struct known_code *known)
     }
 }
 
-void known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
-                    size_t first_live, uint64_t time, bool by_anchor)
+uint32_t known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
+                        size_t first_live, uint64_t time, bool by_anchor)
 {
     make_room(known);
-    struct call call = {.end = chain->end};
+    struct call call = {.end = (uint16_t)chain->end};
+    uint32_t running = 0;
     for (size_t i = chain->frames.count; i-- > 0 && known->links.count <= 2 * (size_t)MAX_LINKS;) {
         const struct script_frame *frame = &chain->frames.items[i];
         call.frame = *frame;
@@ -229,7 +231,22 @@ void known_code_add(struct known_code *known, uint32_t image, const struct chain
         struct code_entry *entry = entry_of(known, image, frame, chain->process, time);
         if (call.caller && (chain->end != WALK_BROKEN || !entry->calls[0]))
             put_first(entry->calls, MAX_KNOWN_CALLERS, call.caller);
+        running = call.caller ? call.caller : running;
     }
+    return running;
+}
+
+void known_code_credit(struct known_code *known, uint32_t call, int change)
+{
+    if (!call || call > known->calls.count)
+        return;
+    uint16_t *credit = &known->calls.items[call - 1].credit;
+    *credit = (uint16_t)MAX(MIN(*credit + change, MAX_CREDIT), 0);
+}
+
+bool known_code_has_credit(const struct known_code *known, uint32_t call)
+{
+    return call && known->calls.items[call - 1].credit;
 }
 
 void known_code_chain(const struct known_code *known, uint32_t call, struct chain *chain)
@@ -241,7 +258,7 @@ void known_code_chain(const struct known_code *known, uint32_t call, struct chai
         frame.offset = offset;
         frame.line = line;
         vec_push(&chain->frames, frame);
-        chain->end = node->end;
+        chain->end = (enum walk_end)node->end;
         offset = node->caller_offset;
         line = node->caller_line;
         call = node->caller;

@@ -23,9 +23,10 @@ struct known_code *known_code_new(void);
 void known_code_free(struct known_code *known);
 
 /* The frames before `first_live` had returned, so their callers are not taken. It invalidates every
- * entry that was found before. `by_anchor` keeps the calls for known_code_calls_at() too. */
-void known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
-                    size_t first_live, uint64_t time, bool by_anchor);
+ * entry that was found before. `by_anchor` keeps the calls for known_code_calls_at() too.
+ * Returns the call of the function that was running, or 0. */
+uint32_t known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
+                        size_t first_live, uint64_t time, bool by_anchor);
 
 /* The functions that hold the address; different processes may have different ones. */
 size_t known_code_find(struct known_code *known, uint32_t image, uint64_t address,
@@ -38,6 +39,11 @@ const uint32_t *known_code_calls_at(const struct known_code *known, uint32_t ima
 
 /* Appends the frames of one of an entry's calls, from the function itself to the root. */
 void known_code_chain(const struct known_code *known, uint32_t call, struct chain *chain);
+
+/* A call earns a credit for each sample that a read found it running after, and spends one for each
+ * sample that it is given. So in the long run callers share a function as they do in the reads. */
+void known_code_credit(struct known_code *known, uint32_t call, int change);
+bool known_code_has_credit(const struct known_code *known, uint32_t call);
 
 /* Whether a frame stands for a built-in function by its caller's instruction. */
 bool frame_is_call_site(const struct chain *chain, size_t index);

@@ -14,9 +14,11 @@
 #define MAX_FUNCTIONS_AT_ADDRESS 8
 /* A frame that so many reads in a row have shown is taken to have been there between them. */
 #define STEADY_READS 8
+#define THE_READ UINT32_MAX
 
 struct late_thread {
     uint32_t serial, image;
+    uint32_t running; /* the call that the last read found running */
     uint64_t pointer, read_at;
     struct chain chain;
     VEC(uint8_t) streaks; /* for each frame from the root inwards, the reads that have shown it */
@@ -35,6 +37,7 @@ struct late_frames {
     struct late_thread *thread;
     struct function_source source;
     struct splice splice;
+    bool is_still_blocked;
 };
 
 /* A function that the sample shows to have been running. */
@@ -111,8 +114,8 @@ static void read_thread(struct late_frames *late)
     functions_learn(late->functions, &late->source);
 
     size_t first = first_live_frame(chain);
-    known_code_add(late->known, sample->image->id, chain, first, thread->read_at,
-                   sample->image->runtime->running_anchor != NULL);
+    thread->running = known_code_add(late->known, sample->image->id, chain, first, thread->read_at,
+                                     sample->image->runtime->running_anchor != NULL);
     chain->frames.count -= first;
     if (first)
         memmove(chain->frames.items, chain->frames.items + first,
@@ -163,8 +166,9 @@ static bool was_there(struct late_frames *late, const struct code_entry *entry)
     const struct late_sample *sample = late->sample;
     const struct chain *chain = &late->thread->chain;
     bool is_doubted = entry->replaced_identity != 0;
-    if (entry->alternates ||
-        (entry->first_seen > sample->time && (is_doubted || !sample->is_retry)))
+    bool is_new = entry->first_seen > sample->time &&
+                  (is_doubted || clock_now() < entry->first_seen + LATE_RETRY_NS);
+    if ((entry->alternates || is_new) && !late->is_still_blocked)
         return false;
     if (!sample->is_retry && find_in_chain(chain, &entry->frame) < chain->frames.count)
         return true;
@@ -252,15 +256,14 @@ static bool may_be_callee(const struct chain *chain, size_t index, uint64_t addr
            (frame_is_call_site(chain, index) && address - frame->code < frame->code_size);
 }
 
-/* Choice 0 is the chain just read, and the others are remembered. Returns false if there is none.
- */
-static bool place_choice(struct late_frames *late, const struct witness *witness, size_t choice)
+/* Places a remembered call, or for THE_READ the chain just read. Returns false if there is none. */
+static bool place_choice(struct late_frames *late, const struct witness *witness, uint32_t call)
 {
     const struct chain *chain = &late->thread->chain;
     size_t running = 0;
     late->candidate.frames.count = 0;
-    if (choice) {
-        known_code_chain(late->known, witness->entry->calls[choice - 1], &late->candidate);
+    if (call != THE_READ) {
+        known_code_chain(late->known, call, &late->candidate);
     } else if (!late->sample->is_retry) {
         size_t index = find_in_chain(chain, &witness->entry->frame);
         running = index && index < chain->frames.count &&
@@ -305,17 +308,49 @@ static void place_alone(struct late_frames *late, const struct witness *witness)
     late->places[0] = (uint32_t)splice_next_loop(&late->splice, late->splice.native->kernel_depth);
 }
 
+static bool is_running_in_read(const struct late_frames *late, const struct code_entry *entry)
+{
+    for (size_t i = 0; i < MAX_KNOWN_CALLERS; i++)
+        if (entry->calls[i] && entry->calls[i] == late->thread->running)
+            return true;
+    return false;
+}
+
+/* The read comes first if it found the function running, and otherwise after the calls in credit.
+ */
+static void order_choices(const struct late_frames *late, const struct code_entry *entry,
+                          uint32_t choices[MAX_KNOWN_CALLERS + 1])
+{
+    bool is_running = is_running_in_read(late, entry);
+    size_t count = 0;
+    if (is_running)
+        choices[count++] = THE_READ;
+    for (size_t i = 0; i < MAX_KNOWN_CALLERS; i++)
+        if (known_code_has_credit(late->known, entry->calls[i]))
+            choices[count++] = entry->calls[i];
+    if (!is_running)
+        choices[count++] = THE_READ;
+    for (size_t i = 0; i < MAX_KNOWN_CALLERS; i++)
+        if (!known_code_has_credit(late->known, entry->calls[i]))
+            choices[count++] = entry->calls[i];
+}
+
 /* Returns whether some chain agrees with the sample. Otherwise it keeps what it can. */
 static bool place_witnessed(struct late_frames *late, const struct witness *witness)
 {
-    size_t best = 0, most = 0;
-    for (size_t choice = 0; choice <= MAX_KNOWN_CALLERS; choice++) {
-        if (!place_choice(late, witness, choice))
+    uint32_t choices[MAX_KNOWN_CALLERS + 1], best = 0;
+    size_t most = 0;
+    order_choices(late, witness->entry, choices);
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (!place_choice(late, witness, choices[i]))
             continue;
-        if (agrees(late, true))
+        if (agrees(late, true)) {
+            bool is_read = choices[i] == THE_READ && is_running_in_read(late, witness->entry);
+            known_code_credit(late->known, is_read ? late->thread->running : choices[i], -1);
             return true;
+        }
         size_t placed = late->places[0] == PLACE_NOWHERE ? 0 : count_placed(&late->splice);
-        best = placed > most ? choice : best;
+        best = placed > most ? choices[i] : best;
         most = MAX(most, placed);
     }
     if (most)
@@ -437,7 +472,7 @@ static bool place_frames(struct late_frames *late, bool *is_placed)
     if (sample->is_retry)
         return false;
     if (evidence == NO_WITNESSES) {
-        late->splice.is_exact = !sample->record && is_still_blocked(sample);
+        late->splice.is_exact = late->is_still_blocked;
         place_read_frames(late);
         if (late->splice.is_exact || (sample->record && late->splice.count && agrees(late, false)))
             return true;
@@ -472,7 +507,10 @@ int late_frames_splice(struct late_frames *late, const struct late_sample *sampl
         read_thread(late);
     if (process_memory_failure(late->memory) == -EPERM)
         return -EPERM;
+    if (sample->record && !sample->is_retry)
+        known_code_credit(late->known, thread->running, 1);
 
+    late->is_still_blocked = sample->is_wait && is_still_blocked(sample);
     bool is_placed, is_final = place_frames(late, &is_placed);
     if (is_placed) {
         /* A remembered caller's name may have been forgotten. */

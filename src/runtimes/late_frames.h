@@ -27,7 +27,7 @@ struct late_sample {
     uint64_t time;
     const struct sample_record *record; /* NULL for a blocked thread */
     const struct unwound_stack *native;
-    bool is_retry;
+    bool is_wait, is_retry;
 };
 
 struct late_frames *late_frames_new(struct functions *functions, struct process_memory *memory);

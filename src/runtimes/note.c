@@ -1,9 +1,9 @@
 #include "note.h"
 
-#include "../bpf/protocol.h"
+#include "bpf/protocol.h"
 
 #include <symtop/cursor.h>
-#include <symtop/runtimes.h>
+#include <symtop/runtime_note.h>
 
 #include <errno.h>
 

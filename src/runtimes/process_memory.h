@@ -2,7 +2,7 @@
 #ifndef RUNTIMES_PROCESS_MEMORY_H
 #define RUNTIMES_PROCESS_MEMORY_H
 
-#include "../bpf/protocol.h"
+#include "bpf/protocol.h"
 #include "remote.h"
 
 struct process_memory;

@@ -10,7 +10,8 @@
 
 #define MAX_QUEUED_BYTES (16U << 20)
 #define MAX_WAIT_NS (500 * NS_PER_MS)
-#define FLUSH_NS (200 * NS_PER_MS)
+#define RETRY_FOR_NS (300 * NS_PER_MS)
+#define FLUSH_NS (120 * NS_PER_MS)
 #define STOP_SECONDS 1
 #define EXPIRY_NS (5 * NS_PER_S)
 
@@ -24,7 +25,7 @@ struct queued_sample {
     struct queued_sample *next;
     enum queued_state state;
     bool is_taken; /* the reader has let go, so the thread frees it */
-    uint64_t added_at, retry_at;
+    uint64_t added_at, read_at, retry_at;
     size_t size;
 
     struct batch_sample fields;
@@ -34,7 +35,7 @@ struct queued_sample {
     struct runtime_sighting sighting;
     struct unwound_stack native;
     struct sample_record record;
-    bool has_record;
+    bool has_record, is_wait;
     const uint8_t *note;
     size_t note_size;
 
@@ -176,11 +177,16 @@ static bool read_frames(struct queue *queue, struct queued_sample *queued)
                                  .time = queued->fields.time,
                                  .record = queued->has_record ? &queued->record : NULL,
                                  .native = &queued->native,
+                                 .is_wait = queued->is_wait,
                                  .is_retry = queued->retry_at != 0};
+    if (sample.record && !sample.is_retry)
+        images_count_late_sample(queue->images, sample.image, sample.time);
     int result = late_frames_splice(queue->late, &sample, &queued->held, &queued->result);
     if (result == -EPERM)
         images_report_refusal(queue->images, queued->image->runtime, sample.pid);
-    return result == -EAGAIN && !sample.is_retry;
+    queued->read_at = clock_now();
+    return result == -EAGAIN && !sample.is_wait &&
+           queued->read_at < queued->added_at + RETRY_FOR_NS;
 }
 
 /* Called with the lock held, which it lets go meanwhile. */
@@ -248,10 +254,8 @@ static const void *copy_to(uint64_t **cursor, const void *bytes, size_t size)
 
 static struct queued_sample *copy_request(struct queue *queue, const struct read_request *request)
 {
-    const struct runtime_sample *sample = request->sample;
     const struct unwound_stack *native = request->native;
-    struct sample_record record =
-        sample->record ? sample->record->sample : (struct sample_record){0};
+    struct sample_record record = request->record ? *request->record : (struct sample_record){0};
     size_t depth = native->depth,
            register_bytes = (size_t)__builtin_popcountll(record.register_mask) * 8;
     size_t size = sizeof(struct queued_sample) + depth * sizeof *native->frames +
@@ -264,14 +268,15 @@ static struct queued_sample *copy_request(struct queue *queue, const struct read
     struct queued_sample *queued = mem_resize(NULL, size, 1);
     *queued = (struct queued_sample){.added_at = clock_now(),
                                      .size = size,
-                                     .fields = sample->fields,
+                                     .fields = *request->fields,
                                      .process = request->process,
-                                     .thread = sample->thread->serial,
-                                     .tid = sample->thread->tid,
+                                     .thread = request->thread->serial,
+                                     .tid = request->thread->tid,
                                      .sighting = request->sighting,
                                      .native = *native,
                                      .record = record,
-                                     .has_record = sample->record != NULL,
+                                     .has_record = request->record != NULL,
+                                     .is_wait = request->is_wait,
                                      .note_size = request->note_size,
                                      .image = image_ref(request->image)};
     queued->fields.cut = (uint8_t)native->cut;
@@ -329,15 +334,17 @@ void queue_flush(struct queue *queue)
 
 static void deliver(const struct queued_sample *queued, struct batch *batch)
 {
-    const struct frame *frames = queued->native.frames;
-    size_t depth = queued->native.depth;
-    if (queued->state != QUEUED_IN_HAND && queued->result.frames.count) {
-        frames = queued->result.frames.items;
-        depth = queued->result.frames.count;
-    }
-    batch_add_sample(batch, &queued->fields, frames, depth);
-    if (queued->state != QUEUED_IN_HAND && queued->image)
+    struct batch_sample fields = queued->fields;
+    bool is_settled = queued->state != QUEUED_IN_HAND;
+    if (is_settled && queued->image)
         image_count_sample(queued->image, &queued->native, queued->result.has_names);
+    if (!is_settled || !queued->result.frames.count) {
+        batch_add_sample(batch, &fields, queued->native.frames, queued->native.depth);
+        return;
+    }
+    if (!queued->has_record)
+        fields.weight = queued->read_at - fields.time;
+    batch_add_sample(batch, &fields, queued->result.frames.items, queued->result.frames.count);
 }
 
 bool queue_take(struct queue *queue, struct queued_sample *queued, bool at_once, uint64_t now,

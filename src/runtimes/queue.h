@@ -6,6 +6,8 @@
 #include "functions.h"
 #include "images.h"
 
+#include <symtop/tasks.h>
+
 struct queue;
 struct queued_sample;
 
@@ -14,7 +16,10 @@ struct queue *queue_new(struct images *images, struct functions *functions);
 bool queue_free(struct queue *queue);
 
 struct read_request {
-    const struct runtime_sample *sample;
+    const struct thread *thread;
+    const struct batch_sample *fields;
+    const struct sample_record *record; /* NULL for a snapshot */
+    bool is_wait;
     const struct unwound_stack *native;
     struct process_name process;
     struct image *image;              /* NULL if the process is yet to be opened */

@@ -5,6 +5,7 @@
 #include "registry.h"
 
 #include <symtop/clock.h>
+#include <symtop/runtimes.h>
 
 #define MAX_CHECKED_OBJECTS 4096
 #define NO_RUNTIME 1
@@ -172,10 +173,12 @@ static bool splice_note(struct runtime_reader *reader, const struct read_request
     struct function_source source = {image, request->process.pid, &reader->chain, &captures->remote,
                                      &captures->has_missed};
     image->counts->noted++;
+    if (reader->runtimes->last_approximate)
+        reader->runtimes->last_approximate = 0;
     if (!functions_learn(functions, &source) && enqueue(reader, request))
         return true;
     struct splice splice = {.interpreter = &image->interpreter,
-                            .sample = &request->sample->record->sample,
+                            .sample = request->record,
                             .native = stack,
                             .frames = reader->chain.frames.items,
                             .count = reader->chain.frames.count,
@@ -194,17 +197,14 @@ static bool splice_note(struct runtime_reader *reader, const struct read_request
 static bool read_from_outside(struct runtime_reader *reader, struct read_request *request)
 {
     struct runtimes *runtimes = reader->runtimes;
-    const struct runtime_sample *sample = request->sample;
-    uint64_t time = sample->fields.time;
+    uint64_t time = request->fields->time;
     runtimes->has_seen_any = true;
     struct image *image = request->image = images_of_process(runtimes->images, &request->process);
     if (image && image->interpreter.object != request->sighting.frame.object)
         return false; /* a second runtime in one process */
-    if (sample->record && (!image || image->is_readable)) {
+    if (request->record && (!image || image->is_readable)) {
         runtimes->last_late = time;
-        if (image && time > image->exact_since)
-            image->counts->unnoted++;
-        else if (image && image->exact_since == TIME_NEVER)
+        if (image && image->exact_since == TIME_NEVER)
             runtimes->last_approximate = time;
     }
     if ((!image || image->is_readable) && enqueue(reader, request))
@@ -219,7 +219,11 @@ bool runtime_reader_splice(struct runtime_reader *reader, const struct runtime_s
 {
     struct runtime_note *note = sample->note;
     uint64_t time = sample->fields.time;
-    struct read_request request = {.sample = sample, .native = stack};
+    struct read_request request = {.thread = sample->thread,
+                                   .fields = &sample->fields,
+                                   .record = sample->record ? &sample->record->sample : NULL,
+                                   .is_wait = sample->is_wait,
+                                   .native = stack};
     struct captures captures;
     bool is_queued = false;
     if (note && note->bytes.count && sample->record && note->tid == sample->record->tid) {

@@ -12,6 +12,11 @@
 #define NOTICE_SCRIPT_NO_BPF_WANTED NOTICE_SCRIPT_APPROXIMATE("for exact ones, leave it out")
 #define NOTICE_SCRIPT_EVENT_REFUSES                                                                \
     NOTICE_SCRIPT_APPROXIMATE("for exact ones, sample a clock or a hardware event")
+#define NOTICE_SCRIPT_THREADS_MISSED                                                               \
+    NOTICE_SCRIPT_APPROXIMATE(                                                                     \
+        "a counter that was inherited before the helper was loaded does; use --scope cpu")
+#define NOTICE_SCRIPT_OVERWRITE                                                                    \
+    NOTICE_SCRIPT_APPROXIMATE("for exact ones from the start, use --last in its place")
 
 #define NOTICE_SCRIPT_REFUSED                                                                      \
     NOTICE("script-frames-refused", "no %s frames: symtop may not read the memory of process %d",  \

@@ -204,9 +204,10 @@ static void collect_script_stacks(struct wall *wall, bool all)
         struct unwound_stack stack = {.frames = spliced->frames.items + sample->first_frame,
                                       .depth = sample->depth,
                                       .cut = sample->cut};
-        /* A snapshot's script frames were read at some time up to now. */
-        keep_stack(wall, waiter, stack, sample->weight,
-                   sample->weight ? sample->time : clock_now());
+        /* A stack that was queued comes in time only if its wait spans a poll, as a snapshot does.
+         */
+        keep_stack(wall, waiter, stack, waiter->state == STATE_BLOCKED ? 0 : sample->weight,
+                   sample->time + (sample->count ? 0 : sample->weight));
     }
     batch_clear(spliced);
 }
@@ -221,6 +222,8 @@ static void wall_apply(struct accounting *accounting, const struct thread *threa
     bool is_switch =
         record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
     if (is_switch && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+        if (waiter->awaited_time)
+            collect_script_stacks(wall, false);
         switch_in(wall, waiter, record->time);
     } else if (waiter->state != STATE_RUNNING) {
         return; /* from a second counter on the thread */
@@ -232,7 +235,8 @@ static void wall_apply(struct accounting *accounting, const struct thread *threa
               record->time);
     } else if (record->type == PERF_RECORD_SAMPLE) {
         struct runtime_sample sample = {
-            thread, record, note, sample_fields(record, thread, 0, MAX(record->sample.period, 1))};
+            thread, record, note, sample_fields(record, thread, 0, MAX(record->sample.period, 1)),
+            true};
         runtime_reader_prepare(wall->scripts, wall->unwinder, thread, record->time);
         splice_and_keep(
             wall, waiter, &sample,
@@ -256,11 +260,11 @@ static void take_snapshot(struct wall *wall, struct waiter *waiter)
                          &(struct iovec){(void *)(uintptr_t)sp, wall->stack_capacity}, 1, 0);
     uint64_t now = clock_now();
     runtime_reader_prepare(wall->scripts, wall->unwinder, thread, now);
-    splice_and_keep(
-        wall, waiter,
-        &(struct runtime_sample){.thread = thread, .fields = thread_sample(thread, now)},
-        unwind_snapshot(wall->unwinder, pc, sp, wall->stack_bytes, (size_t)MAX(size, 0),
-                        wall->stack_capacity, thread_space_at(thread, now), now));
+    splice_and_keep(wall, waiter,
+                    &(struct runtime_sample){
+                        .thread = thread, .fields = thread_sample(thread, now), .is_wait = true},
+                    unwind_snapshot(wall->unwinder, pc, sp, wall->stack_bytes, (size_t)MAX(size, 0),
+                                    wall->stack_capacity, thread_space_at(thread, now), now));
 }
 
 static void take_snapshots(struct wall *wall)

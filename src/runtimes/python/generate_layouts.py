@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+OLDEST = 9
 PRELUDE = r"""
 #define Py_BUILD_CORE
 #include <Python.h>
@@ -156,6 +157,8 @@ def describe(python: str) -> str:
     )
     answer = subprocess.check_output([python, "-c", script], text=True).strip().split(maxsplit=2)
     minor, free_threaded, include = int(answer[0]), answer[1] == "1", answer[2]
+    if minor < OLDEST:
+        return ""
     fields = {"minor": str(minor), "is_free_threaded": answer[1], **common_fields()}
     if minor < 11:
         fields |= fields_with_frame_objects(minor)
@@ -165,10 +168,10 @@ def describe(python: str) -> str:
     if minor >= 13:
         places = {name: at("_Py_DebugOffsets", place) for name, place in PUBLISHED.items()}
         text += ", .published_at = " + initializer(places, include)
-    return text + "},"
+    return text + "},\n"
 
 
 if __name__ == "__main__":
     print("/* Written by generate_layouts.py from each version's headers. */")
     for argument in sys.argv[1:]:
-        print(describe(argument))
+        print(describe(argument), end="")

@@ -1,8 +1,8 @@
 /* The BPF helper, seen from symtop: it loads the embedded programs and fills their maps. libbpf is
  * loaded only here, so a run that needs no helper does not pay for it. One thread uses a helper.
  * An error's text is a short cause, for a notice. */
-#ifndef BPF_HELPER_H
-#define BPF_HELPER_H
+#ifndef RUNTIMES_BPF_HELPER_H
+#define RUNTIMES_BPF_HELPER_H
 
 #include "protocol.h"
 

@@ -1,8 +1,8 @@
 /* What the BPF programs and symtop agree on. */
-#ifndef BPF_PROTOCOL_H
-#define BPF_PROTOCOL_H
+#ifndef RUNTIMES_BPF_PROTOCOL_H
+#define RUNTIMES_BPF_PROTOCOL_H
 
-#include "../runtimes/walk.h"
+#include "../walk.h"
 
 #define MAX_IMAGES 4096
 #define MAX_WALKERS 8
@@ -38,7 +38,7 @@ struct note_header {
 #define SEEN_SLOTS 2048
 
 /* One for each CPU. The kernel runs one program of a sampling event at a time on each. */
-struct scratch {
+struct cpu_scratch {
     struct walk walk;
     uint64_t hashed[MAX_HASHED_BYTES / 8 + 1];
     uint64_t seen[SEEN_SLOTS]; /* identities whose captures have been sent, mixed with `epoch` */

@@ -23,7 +23,7 @@ struct {
 /* A global function returns an int, so the hash is left in the first word that it read. */
 GLOBAL int hash_memory(uint64_t seed, uint64_t address, uint64_t size)
 {
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     if (!scratch || size > MAX_HASHED_BYTES)
         return false;
     scratch->hashed[size / 8] = 0;
@@ -38,7 +38,7 @@ GLOBAL int hash_memory(uint64_t seed, uint64_t address, uint64_t size)
 
 GLOBAL int add_frame(void)
 {
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     if (!scratch)
         return false;
     uint64_t used = scratch->used;
@@ -57,7 +57,7 @@ GLOBAL int add_frame(void)
 
 GLOBAL int add_capture(uint64_t address, uint64_t size)
 {
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     if (!scratch || !size || size > MAX_CAPTURED_BYTES)
         return false;
     uint64_t used = scratch->used;
@@ -82,7 +82,7 @@ WALK_SERVICE bool walk_read(struct walk *walk, void *into, uint64_t address, uin
 WALK_SERVICE uint64_t walk_hash(struct walk *walk, uint64_t seed, uint64_t address, uint32_t size)
 {
     return hash_memory(seed, address, size < MAX_HASHED_BYTES ? size : MAX_HASHED_BYTES)
-               ? ((struct scratch *)walk)->hashed[0]
+               ? ((struct cpu_scratch *)walk)->hashed[0]
                : 0;
 }
 
@@ -94,12 +94,12 @@ WALK_SERVICE bool walk_add(struct walk *walk)
 
 WALK_SERVICE uint64_t *walk_hint(struct walk *walk, uint64_t key)
 {
-    return &((struct scratch *)walk)->hints[key % HINT_SLOTS];
+    return &((struct cpu_scratch *)walk)->hints[key % HINT_SLOTS];
 }
 
 WALK_SERVICE bool walk_is_new(struct walk *walk, uint64_t identity)
 {
-    struct scratch *scratch = (struct scratch *)walk;
+    struct cpu_scratch *scratch = (struct cpu_scratch *)walk;
     uint64_t mark = walk_mix(scratch->epoch, identity);
     uint64_t *slot = &scratch->seen[mark % SEEN_SLOTS];
     if (*slot == mark || scratch->used > CAPTURES_END)
@@ -116,13 +116,13 @@ WALK_SERVICE void walk_capture(struct walk *walk, uint64_t address, uint32_t siz
 
 GLOBAL int start_walk(void)
 {
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     return scratch && OF_RUNTIME(RUNTIME, _walk_start)(&scratch->walk);
 }
 
 GLOBAL int take_step(void)
 {
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     return scratch && OF_RUNTIME(RUNTIME, _walk_step)(&scratch->walk);
 }
 
@@ -133,7 +133,7 @@ int symtop_walk(void *context)
     for (int steps = 0; goes_on && steps < MAX_WALK_STEPS; steps++)
         goes_on = take_step();
 
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     if (!scratch)
         return KEEP_SAMPLE;
     scratch->header.end = goes_on ? WALK_TOO_DEEP : scratch->walk.end;

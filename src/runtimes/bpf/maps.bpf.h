@@ -1,6 +1,6 @@
 /* The maps that every program shares. symtop creates them, and so decides their sizes. */
-#ifndef BPF_MAPS_BPF_H
-#define BPF_MAPS_BPF_H
+#ifndef RUNTIMES_BPF_MAPS_BPF_H
+#define RUNTIMES_BPF_MAPS_BPF_H
 
 #include "protocol.h"
 
@@ -17,10 +17,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, uint32_t);
-    __type(value, struct scratch);
+    __type(value, struct cpu_scratch);
 } scratches SEC(".maps");
 
-static __always_inline struct scratch *own_scratch(void)
+static __always_inline struct cpu_scratch *own_scratch(void)
 {
     uint32_t cpu = bpf_get_smp_processor_id();
     return bpf_map_lookup_elem(&scratches, &cpu);

@@ -91,7 +91,7 @@ static int create_maps(struct helper *helper, uint32_t output_count, struct erro
         enum bpf_map_type type;
         uint32_t key_size, value_size, count;
     } shapes[] = {
-        {BPF_MAP_TYPE_ARRAY, 4, sizeof(struct scratch), helper->cpu_limit},
+        {BPF_MAP_TYPE_ARRAY, 4, sizeof(struct cpu_scratch), helper->cpu_limit},
         {BPF_MAP_TYPE_HASH, sizeof(struct image_key), sizeof(struct image_entry), MAX_IMAGES},
         {BPF_MAP_TYPE_PROG_ARRAY, 4, 4, MAX_WALKERS},
         {BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, output_count},

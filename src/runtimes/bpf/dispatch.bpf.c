@@ -72,7 +72,7 @@ int symtop_dispatch(void *context)
     struct image_key key = {BPF_CORE_READ(mm, start_code), BPF_CORE_READ(mm, end_code),
                             BPF_CORE_READ(mm, start_stack), BPF_CORE_READ(mm, start_brk)};
     const struct image_entry *image = bpf_map_lookup_elem(&images, &key);
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     if (!image || !scratch)
         return KEEP_SAMPLE;
 

@@ -9,7 +9,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -fdebug-compil
 	-idirafter /usr/include/$$($(BPF_CC) -print-multiarch 2>/dev/null || cc -print-multiarch) \
 	-Wall -Wextra -Wno-undefined-internal $(if $(WERROR),-Werror)
 BPF_WALKER_FLAGS = -DRUNTIME=$(1) -include src/runtimes/$(1)/walk.c
-BPF_HEADERS := $(wildcard src/bpf/*.h src/runtimes/walk.h src/runtimes/*/*.h)
+BPF_HEADERS := $(wildcard src/runtimes/walk.h src/runtimes/*/*.h)
 
 # Its name changes when a tool is installed or removed.
 BPF_TOOLS := $(BPF_BUILD)/tools-$(words $(shell command -v $(BPF_CC)) \
@@ -24,10 +24,10 @@ endef
 $(BPF_TOOLS):
 	@mkdir -p $(@D) && rm -f $(@D)/tools-* && touch $@
 
-$(BPF_BUILD)/dispatch.o: src/bpf/dispatch.bpf.c $(BPF_HEADERS) $(BPF_TOOLS)
+$(BPF_BUILD)/dispatch.o: src/runtimes/bpf/dispatch.bpf.c $(BPF_HEADERS) $(BPF_TOOLS)
 	$(call BPF_COMPILE,)
 
-$(BPF_RUNTIMES:%=$(BPF_BUILD)/%.o): $(BPF_BUILD)/%.o: src/bpf/walker.bpf.c src/runtimes/%/walk.c \
+$(BPF_RUNTIMES:%=$(BPF_BUILD)/%.o): $(BPF_BUILD)/%.o: src/runtimes/bpf/walker.bpf.c src/runtimes/%/walk.c \
 		$(BPF_HEADERS) $(BPF_TOOLS)
 	$(call BPF_COMPILE,$(call BPF_WALKER_FLAGS,$*))
 
@@ -37,10 +37,10 @@ $(BUILD)/generated/bpf_objects.inc: $(BPF_OBJECTS)
 		echo "{\"$$(basename $$object .o)\", $$(wc -c <$$object), \"\""; \
 		od -An -v -tx1 $$object | sed 's/ /\\x/g; s/.*/"&"/'; echo '},'; done >$@
 
-$(BUILD)/src/bpf/helper.o tidy/src/bpf/helper.c: $(BUILD)/generated/bpf_objects.inc
+$(BUILD)/src/runtimes/bpf/helper.o tidy/src/runtimes/bpf/helper.c: $(BUILD)/generated/bpf_objects.inc
 
 .PHONY: lint-bpf
 lint: lint-bpf
 lint-bpf:
-	clang-tidy --quiet src/bpf/dispatch.bpf.c -- $(BPF_FLAGS)
-	clang-tidy --quiet src/bpf/walker.bpf.c -- $(BPF_FLAGS) $(call BPF_WALKER_FLAGS,python)
+	clang-tidy --quiet src/runtimes/bpf/dispatch.bpf.c -- $(BPF_FLAGS)
+	clang-tidy --quiet src/runtimes/bpf/walker.bpf.c -- $(BPF_FLAGS) $(call BPF_WALKER_FLAGS,python)
