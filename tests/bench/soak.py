@@ -1,17 +1,32 @@
-"""The live screen against a fork-and-exec storm and ever-new stacks: memory and descriptors must
-level off, and the totals stay exact. Takes the number of minutes."""
+"""The live screen against a fork-and-exec storm, ever-new stacks, ever-new programs and dying JIT
+processes: memory and descriptors must level off, and the totals stay exact. Takes the number of
+minutes."""
 
 import json
 import os
 import re
+import shutil
 import sys
 import time
 from pathlib import Path
 
+from harness.names import new_programs
 from harness.programs import SYMTOP, Word, public_folder, workload
 from harness.terminal import terminal
 
 READINGS = 20
+# The arguments are the seconds, a folder, and the three programs.
+TARGET = """cd "$2"
+"$4" "$1" "$2" &
+while :; do
+    "$5" --perf-basic-prof --no-logfile-per-isolate -e 'for (let i = 0; i < 1e8; i++);' &
+    pid=$!
+    wait $pid
+    sleep 0.5
+    rm -f /tmp/perf-$pid.map
+done &
+exec "$3" "$1" /bin/true
+"""
 
 
 def resident_megabytes(pid: int) -> float:
@@ -22,7 +37,9 @@ def main() -> int:
     seconds = 60 * float(sys.argv[1])
     summary_path = public_folder() / "soak.json"
     command: list[Word] = [SYMTOP, "--max-memory", "32M", "-o", summary_path, "--"]
-    command += [workload("novelty"), 2 * seconds, "/bin/true"]
+    node = shutil.which("node") or sys.exit("node is not installed")
+    command += ["sh", "-c", TARGET, "sh", 2 * seconds, public_folder()]
+    command += [workload("novelty"), new_programs(), node]
     memory: list[float] = []
     descriptors: list[float] = []
     print("| Minute | Resident MB | Descriptors |\n|---|---|---|")

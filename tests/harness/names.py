@@ -27,6 +27,12 @@ def script(*flags: str) -> Path:
     return workload("script", "-fno-omit-frame-pointer", *flags)
 
 
+def new_programs() -> Path:
+    """It has 7,000 functions, and must fit the megabyte that it copies."""
+    marked_id = "-Wl,--build-id=0x1122334455667788990011223344556677889900"
+    return workload("new_programs", '-DFUNCTIONS="7000"', marked_id)
+
+
 def address_of(program: Path, symbol: str) -> int:
     lines = (line.split() for line in run(["nm", program]).stdout.splitlines())
     return next(int(words[0], 16) for words in lines if words[-1] == symbol)
@@ -60,3 +66,13 @@ def named_percent(recording: Recording) -> float:
 
 def frame_names(recording: Recording) -> set[str]:
     return {name for stack, _ in recording.stacks for name in stack[1:]}
+
+
+def unnamed_advice(recording: Recording, name: str) -> tuple[str, str]:
+    """The cause and the remedy that are given for an object's missing names."""
+    rows = (row for row in recording.summary["health"] if row["problem"] == "unnamed")
+    return next((row["cause"], row["remedy"]) for row in rows if row["object"] == name)
+
+
+def notice_codes(recording: Recording) -> list[str]:
+    return [notice["code"] for notice in recording.summary["notices"]]

@@ -5,6 +5,7 @@ import http.server
 import os
 import shutil
 import signal
+import socket
 import threading
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from harness.background import let_run
 from harness.background import recording as in_background
 from harness.names import NO_BUILD_ID, address_of, frame_names, plugin, private_copy, script
-from harness.names import whole_percent
+from harness.names import notice_codes, unnamed_advice, whole_percent
 from harness.programs import public_folder, record, run, running, workload
 
 
@@ -189,3 +190,67 @@ def test_debuginfod_answer_for_another_build_is_ignored(debuginfod):
     assert (debuginfod / "cache" / build_id(library) / "debuginfo").stat().st_size
     assert whole_percent(recording, "entry") >= 97
     assert "impostor" not in frame_names(recording)
+
+
+def test_remedies_for_a_stripped_file(tmp_path):
+    library = plugin()
+    run(["strip", "-s", library])
+    assert (
+        "give --symfs DIR with an unstripped copy"
+        in unnamed_advice(profile(library), "plugin.so")[1]
+    )
+    assert "--symfs" not in unnamed_advice(profile(library, "--symfs", tmp_path), "plugin.so")[1]
+    shutil.copy(plugin(), tmp_path)
+    assert is_named(profile(library, "--symfs", tmp_path))
+
+
+@pytest.mark.parametrize(
+    "flags, strip, remedy",
+    [([NO_BUILD_ID], "-s", "build it without stripping"), ([], "-x", "no strip -x")],
+)
+def test_debug_files_are_not_offered_where_they_would_not_help(flags, strip, remedy):
+    library = plugin("hidden_work", *flags)
+    run(["strip", strip, library])
+    given = unnamed_advice(profile(library), "plugin.so")[1]
+    assert remedy in given and "--symfs" not in given and "DEBUGINFOD_URLS" not in given
+
+
+@pytest.fixture
+def silent_server(tmp_path, monkeypatch):
+    """The kernel accepts its connections, and nobody answers them."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.getsockname()[1]}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        server.settimeout(20)
+        yield server
+
+
+def run_stripped(*names):
+    steps = []
+    for library in map(plugin, names):
+        run(["strip", "-s", library])
+        steps += ["open", library, "run", 0.1]
+    return ["--", script(), *steps]
+
+
+def test_silent_debuginfod_is_waited_for_once(silent_server, tmp_path):
+    recording = record(*run_stripped("first", "again", "other"), timeout=40)
+    assert "debuginfod-silent" in notice_codes(recording) and "for 5 s" in recording.stderr
+    assert whole_percent(recording, "main", "entry") >= 90
+    silent_server.accept()[0].close()
+    silent_server.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        silent_server.accept()
+    assert not list(tmp_path.glob("cache/*/debuginfo")), "a miss is cached, so no retry would ask"
+
+
+@pytest.mark.races
+def test_signal_ends_the_wait_for_debuginfod(silent_server, monkeypatch):
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "600")
+    with in_background(*run_stripped("first")) as symtop, silent_server.accept()[0]:
+        symtop.wait_for("exited with status")
+        symtop.process.send_signal(signal.SIGTERM)
+        symtop.process.wait(10)
+    assert "told to end while names were loading" in symtop.stderr()
+    assert whole_percent(symtop.recording(), "main", "entry") >= 90

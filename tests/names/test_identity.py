@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from harness.names import NO_BUILD_ID, attach, frame_names, named_percent, plugin, private_copy
-from harness.names import ready, script, whole_percent
-from harness.programs import AS_NOBODY, SYMTOP, public_folder, read_folded, record, run
+from harness.names import ready, script, unnamed_advice, whole_percent
+from harness.programs import AS_NOBODY, SYMTOP, public_folder, read_folded, record, run, workload
 
 identities = pytest.mark.parametrize("flags", [[], [NO_BUILD_ID]], ids=["build id", "inode"])
 
@@ -36,6 +36,39 @@ def test_replaced_library_is_not_misnamed_for_an_ordinary_user(root, flags):
         recording = attach(process.pid, prefix=AS_NOBODY)
     assert named_percent(recording) < 10
     assert "impostor" not in frame_names(recording)
+
+
+@pytest.mark.parametrize("fate, cause", [("gone", "was gone"), ("denied", "may not read")])
+def test_remedies_for_a_file_that_cannot_be_had(root, fate, cause):
+    library, folder = plugin(), public_folder()
+    with ready([*AS_NOBODY, *spinning(library)]) as process:
+        library.unlink() if fate == "gone" else library.chmod(0)
+        given, remedy = unnamed_advice(attach(process.pid, prefix=AS_NOBODY), "plugin.so")
+        assert cause in given and "give --symfs DIR" in remedy
+        with_symfs = [process.pid, "--symfs", folder]
+        _, remedy = unnamed_advice(attach(*with_symfs, prefix=AS_NOBODY), "plugin.so")
+        assert "--symfs" not in remedy and "in the symfs folder, under its name" in remedy
+        shutil.copy(plugin(), folder)
+        assert whole_percent(attach(*with_symfs, prefix=AS_NOBODY), "main", "hidden_work") >= 97
+
+
+@identities
+@pytest.mark.parametrize("container", ["archive", "program"])
+def test_library_inside_another_file(flags, container, tmp_path):
+    """Another library comes first, so that only the offset tells which is meant."""
+    options = ["-DLIBRARY", "-shared", "-nostdlib", *flags]
+    other = workload("packed", *options, "-Dpacked_loop=impostor", "-Wl,-e,impostor")
+    wanted = workload("packed", *options, "-Wl,-e,packed_loop")
+    head = b"PK" if container == "archive" else workload("split").read_bytes()
+    parts = [part.ljust(1 << 17, b"\0") for part in (head, other.read_bytes(), wanted.read_bytes())]
+    bundle, data, folded = tmp_path / "bundle", tmp_path / "x.data", tmp_path / "x.folded"
+    bundle.write_bytes(b"".join(parts))
+    twice = '"$0" "$1" 131072 & "$0" "$1" 262144; wait'
+    recording = record("-o", data, "--", "sh", "-c", twice, workload("packed"), bundle)
+    for name in ("impostor", "packed_loop"):
+        assert whole_percent(recording, "main", name) == pytest.approx(50, abs=6)
+    run([SYMTOP, "report", "-i", data, "-o", folded])
+    assert sorted(read_folded(folded)) == sorted(recording.stacks)
 
 
 def test_ordinary_user_reads_a_deleted_program_and_a_memfd(root):

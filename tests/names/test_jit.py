@@ -1,12 +1,16 @@
 """Code that is compiled at run time, and the maps that name it."""
 
+import platform
 import shlex
 from pathlib import Path
 
 import pytest
 
+from harness.background import let_run
 from harness.names import attach, frame_names, private_copy, ready, script, whole_percent
-from harness.programs import AS_NOBODY, public_folder, record, run
+from harness.names import LANGUAGES, unnamed_advice
+from harness.programs import AS_NOBODY, SYMTOP, public_folder, read_folded, record, run, running
+from harness.programs import workload
 
 MAP = "/tmp/perf-$PID.map"
 
@@ -109,3 +113,64 @@ def test_map_must_belong_to_the_process(root, note_map, owner, is_read):
         naming = write("10000000 100 planted\n") + f"; chown {owner} {MAP}"
         run(["sh", "-c", f"PID={process.pid}; {note_map}; {naming}"])
         assert is_named(attach(process.pid), "planted") == is_read
+
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it generates x86-64 code")
+
+
+def report(data, *options):
+    """The percentage of samples in jitted_loop under main, and the text report."""
+    folded = data.with_suffix(".folded")
+    run([SYMTOP, "report", "-i", data, "-o", folded, *options])
+    stacks = read_folded(folded)
+    named = sum(n for stack, n in stacks if "main" in stack and "jitted_loop_[j]" in stack)
+    text = run([SYMTOP, "report", "--stdio", "-i", data, *options]).stdout
+    return 100 * named / sum(n for _, n in stacks), text
+
+
+@x86_only
+def test_jitdump(tmp_path):
+    program = workload("jitdump", "-fno-omit-frame-pointer")
+    recording = record("-o", "x.data", "--", program, cwd=tmp_path)
+    assert whole_percent(recording, "main", "jitted_loop_[j]") >= 95
+    next(tmp_path.glob("jit-*.dump")).unlink()
+    assert report(tmp_path / "x.data")[0] >= 95
+
+
+@x86_only
+def test_jitdump_in_a_recording_of_perf(need, tmp_path):
+    perf = [need("perf"), "--buildid-dir", tmp_path / "cache"]
+    options = ["-k", "mono", "-e", "cpu-clock", "-F", 300, "--call-graph", "dwarf"]
+    run([*perf, "record", *options, workload("jitdump", "-fno-omit-frame-pointer")], cwd=tmp_path)
+    run([*perf, "inject", "--jit", "-i", "perf.data", "-o", "injected.data"], cwd=tmp_path)
+    assert report(tmp_path / "perf.data")[0] >= 95
+
+    dump, moved = next(tmp_path.glob("jit-*.dump")), public_folder()
+    dump.rename(moved / dump.name)
+    assert report(tmp_path / "injected.data")[0] >= 95
+    named, text = report(tmp_path / "perf.data")
+    assert named == 0 and "jitdump file is gone" in text and "give --symfs DIR" in text
+    assert report(tmp_path / "perf.data", "--symfs", moved)[0] >= 95
+
+
+def test_jitdump_of_node(need, tmp_path):
+    recording = record("--", need("node"), "--perf-prof", LANGUAGES / "work.js", 0.7, cwd=tmp_path)
+    assert any("*inner" in name and name.endswith("_[j]") for name in frame_names(recording))
+
+
+def test_remedy_for_node(need, note_map, tmp_path):
+    node, program = need("node"), [LANGUAGES / "work.js", 0.5]
+    _, remedy = unnamed_advice(record("--", node, *program), "[jit]")
+    noting = ["sh", "-c", f'PID=$$; {note_map}; exec "$@"', "sh"]
+    followed = record("--", *noting, node, remedy.split()[-1], *program, cwd=tmp_path)
+    assert any("inner" in name for name in frame_names(followed))
+
+
+def test_remedy_for_java(need, note_map, tmp_path):
+    with running([need("java"), LANGUAGES / "Work.java", 60]) as java:
+        run(["sh", "-c", f"PID={java.pid}; {note_map}"])
+        let_run(java.pid, 1.5)
+        _, remedy = unnamed_advice(attach(java.pid), "[jit]")
+        command = remedy.removeprefix("run ").split(",")[0].replace("PID", str(java.pid))
+        run(command.split())
+        assert any(name.endswith("_[j]") and "(" in name for name in frame_names(attach(java.pid)))

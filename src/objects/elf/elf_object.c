@@ -27,6 +27,8 @@ static void load_symbols(struct object *object)
     symbol_table_free(&elf->symbols);
     elf->symbols = table;
     elf->symbols_state = LOAD_DONE;
+    if (table.symbols.count || !elf->file->missed_read)
+        elf->symbols_found = is_complete ? SYMBOLS_ALL : SYMBOLS_SOME;
     if (!is_complete)
         elf_object_fetch(object);
     pthread_mutex_unlock(&object->lock);
@@ -189,54 +191,6 @@ size_t elf_object_table_size(struct object *object)
     return size + (elf->file && elf->file->memory ? elf->file->size : 0);
 }
 
-struct advice elf_object_file_advice(const struct object *object)
-{
-    static const struct advice faults[] = {
-        [FILE_GONE] = {"the file was gone by the time that symtop looked for it",
-                       "put a copy where --symfs DIR finds it; root can read deleted files of "
-                       "running processes"},
-        [FILE_NOT_ANSWERING] = {"the file's filesystem did not answer in time",
-                                "check the mount; symtop tries again once it answers"},
-        [FILE_DENIED] = {"this user may not read the file",
-                         "run as root, or put a copy where --symfs DIR finds it"},
-        [FILE_REPLACED] = {"the file at this path is not the one that ran",
-                           "put the original where --symfs DIR finds it"},
-        [FILE_DAMAGED] = {"the file is damaged, or is not ELF", "reinstall or rebuild it"},
-        [FILE_TOO_MANY] = {"more than 30,000 different files were mapped",
-                           "watch fewer processes, or start symtop again"},
-    };
-    if (object->elf->file && object->elf->file->changed)
-        return (struct advice){"the file was overwritten while it was in use",
-                               "deploy by renaming a new file into place, and restart the process"};
-    if (object->elf->file && object->elf->file->timed_out)
-        return faults[FILE_NOT_ANSWERING];
-    if (object->elf->file && object->elf->file->missed_read)
-        return (struct advice){
-            "the file was deleted or replaced, and symtop let it go to free its space",
-            "keep the file in place until symtop has ended"};
-    return faults[object->elf->fault];
-}
-
-bool object_lacks_file(struct object *object)
-{
-    return object->elf && elf_object_file_advice(object).cause;
-}
-
-static struct advice name_advice(struct object *object)
-{
-    const struct elf_file *file = object->elf->file;
-    bool was_read = file && !file->changed && !file->timed_out && object->kept.table.symbols.count;
-    if (!was_read && object_lacks_file(object))
-        return elf_object_file_advice(object);
-    if (object->elf->fetch_state == LOAD_UNDER_WAY)
-        return (struct advice){"its debug file is being fetched from debuginfod", "wait"};
-    if (object->elf->fetch_state == LOAD_DONE && !object->elf->fetched_file)
-        return (struct advice){"the file is stripped, and debuginfod did not supply its symbols",
-                               "install its debug package, or give --symfs DIR"};
-    return (struct advice){"the file is stripped of these functions' symbols",
-                           "install its debug package, set DEBUGINFOD_URLS, or give --symfs DIR"};
-}
-
 static bool is_stale(struct object *object)
 {
     return !object->elf->file || object->elf->file->changed;
@@ -280,7 +234,7 @@ struct object *elf_object_new(struct object_store *store, const struct object_so
                               struct elf_file *file, enum file_fault fault)
 {
     static const struct object_operations operations = {.find_symbol = find_symbol,
-                                                        .name_advice = name_advice,
+                                                        .name_advice = elf_object_name_advice,
                                                         .is_stale = is_stale,
                                                         .prefetch = request_symbols,
                                                         .size = size_of,

@@ -14,6 +14,12 @@ enum load_state {
     LOAD_DONE,
 };
 
+enum symbols_found {
+    SYMBOLS_NONE, /* they were never read */
+    SYMBOLS_SOME, /* the file is stripped */
+    SYMBOLS_ALL,
+};
+
 struct elf_object {
     struct elf_file *file; /* NULL for any fault; frames then hold file offsets */
     enum file_fault fault;
@@ -33,6 +39,7 @@ struct elf_object {
 
     /* Under the object's lock. */
     enum load_state symbols_state, fetch_state;
+    enum symbols_found symbols_found;
     struct symbol_table symbols;
     struct object_lines *lines;
 };
@@ -42,8 +49,6 @@ struct object *elf_object_new(struct object_store *store, const struct object_so
 /* Asks debuginfod, if the user named a server. Returns whether an answer is still to come. The
  * object must be locked. */
 bool elf_object_fetch(struct object *object);
-/* Why nothing can be read of the object's file; no cause where it can. */
-struct advice elf_object_file_advice(const struct object *object);
 
 /* Starts loading what the history will want of it. Returns whether the file is needed no longer. */
 bool elf_object_prepare_release(struct object *object);
@@ -52,6 +57,11 @@ bool elf_object_prepare_release(struct object *object);
 bool elf_object_shrink(struct object *object);
 /* Roughly, the bytes that shrinking would free. */
 size_t elf_object_table_size(struct object *object);
+
+/* file_advice.c. Why nothing can be read of the object's file; no cause where it can. */
+struct advice elf_object_file_advice(const struct object *object);
+/* The object must be locked. */
+struct advice elf_object_name_advice(struct object *object);
 
 /* debug_files.c. The object owns its debug file; the caller owns dwz's shared one. */
 struct elf_file *elf_object_debug_file(struct object *object);

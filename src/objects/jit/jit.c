@@ -291,6 +291,13 @@ static struct advice name_advice(struct object *object)
         [RUNTIME_JVM] = "run jcmd PID Compiler.perfmap, or start java with "
                         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
     };
+    static const char *const further_remedies[] = {
+        [RUNTIME_OTHER] = "have the runtime list all the code that it generates, stubs included",
+        [RUNTIME_NODE] = "none, unless node was told to list only functions",
+        [RUNTIME_JVM] =
+            "run jcmd PID Compiler.perfmap once more: it lists only the code of that moment",
+    };
+    const char *further = further_remedies[object->jit->process.runtime];
     const char *remedy = remedies[object->jit->process.runtime];
     if (object->string_bytes > MAX_JIT_STRING_BYTES)
         return (struct advice){"the process has given its code more than 64 MiB of names",
@@ -298,14 +305,15 @@ static struct advice name_advice(struct object *object)
     if (object->jit->dump && object->jit->dump_failure == -ENOENT)
         return (struct advice){
             "the jitdump file is gone, unreadable, or not the one that was written",
-            "put the original where --symfs DIR finds it"};
+            object->store->symfs ? "put the original in the symfs folder"
+                                 : "give --symfs DIR with the original in it"};
     if (object->jit->dump && object->jit->dump_failure)
         return (struct advice){"the jitdump file is damaged", remedy};
     if (object->jit->dump && object->jit->failure == -ENOENT)
-        return (struct advice){"the jitdump file does not list this code", remedy};
+        return (struct advice){"the jitdump file does not list this code", further};
     switch (object->jit->failure) {
     case 0:
-        return (struct advice){"the JIT map does not list this code", remedy};
+        return (struct advice){"the JIT map does not list this code", further};
     case -ENOENT:
         return (struct advice){"code compiled at run time, with no map of its names", remedy};
     case -ESTALE:
