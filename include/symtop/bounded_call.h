@@ -1,6 +1,6 @@
 /* Calls that may never return, such as those into a hung FUSE or NFS mount, or for the memory map
- * of a process that is stuck in one. Each runs on a worker thread, which is abandoned if it makes
- * no progress for a quarter of a second. Calls made on a worker run directly. */
+ * of a process that is stuck in one. Each runs on a worker thread, which is abandoned once it has
+ * been blocked for as long as the caller can wait. Calls made on a worker run directly. */
 #ifndef SYMTOP_BOUNDED_CALL_H
 #define SYMTOP_BOUNDED_CALL_H
 
@@ -19,15 +19,17 @@ struct bounded_work {
 bool bounded_call(const struct bounded_work *work, void *argument, uint64_t key);
 
 enum bounded_wait {
-    WAIT_NOT_AT_ALL, /* beyond a moment; for a program that is ending */
-    WAIT_BRIEFLY,    /* the default */
-    WAIT_LONG,       /* ten seconds, where no sampling is held up */
+    WAIT_AS_OTHERS, /* for a thread: it follows the process */
+    WAIT_A_MOMENT,  /* 60 ms, in which no ring fills at the usual rates */
+    WAIT_BRIEFLY,   /* 0.5 s, the default */
+    WAIT_LONG,      /* 3 s */
+    WAIT_VERY_LONG, /* 10 s */
 };
 
-/* For the whole process, calls under way included. */
+/* For the whole process, calls under way included. Any but the default overrules the threads'. */
 void bounded_calls_set_wait(enum bounded_wait wait);
-/* Has this thread's calls wait long, where they would wait briefly. */
-void bounded_calls_be_patient(bool patient);
+/* Returns the calling thread's earlier setting. */
+enum bounded_wait bounded_calls_set_thread_wait(enum bounded_wait wait);
 /* How many abandoned calls have returned after all. When it grows, a retry may succeed. */
 uint64_t bounded_calls_recovered(void);
 

@@ -161,6 +161,9 @@ void object_store_raise(struct object_store *store, struct notice notice);
  * grows, records of mappings should be read without delay. */
 uint64_t object_store_short_lived_files(const struct object_store *store);
 
+/* Grows when something that hung has answered, and object_reopen() is worth calling. */
+uint64_t object_store_recoveries(const struct object_store *store);
+
 /* The bytes that grow with time: unused objects, scripts' functions, and kept and added names. */
 size_t object_store_memory(const struct object_store *store);
 /* Above `bytes`, the store drops the tables that it caches for unused objects. The rest goes only
@@ -200,8 +203,8 @@ bool object_is_stale(struct object *object);
 /* Whether it is an ELF object whose file could not be read. */
 bool object_lacks_file(struct object *object);
 
-/* For a mapping whose file did not answer in time: tries again. Returns the object that should take
- * this one's place, with a use taken and `*bias` changed to suit, or NULL. */
+/* For a mapping whose file did not answer in time: has it sought again, and does not wait. Once it
+ * is found, returns the object to take this one's place, with a use taken and `*bias` changed. */
 struct object *object_reopen(struct object *object, int32_t pid, uint64_t start, uint64_t end,
                              uint64_t *bias);
 

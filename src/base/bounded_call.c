@@ -1,28 +1,29 @@
 #include <symtop/bounded_call.h>
 #include <symtop/clock.h>
 #include <symtop/memory.h>
+#include <symtop/small_file.h>
 #include <symtop/thread_start.h>
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 /* Waiting is counted in slices, so that the time for which symtop was stopped counts as one. */
-#define SLICE_NS (50 * NS_PER_MS)
-#define BRIEF_SLICES 5
-#define LONG_SLICES 200
-#define SLICES_ONCE_STUCK 2 /* a hung mount has many keys */
-#define PROGRESS_FACTOR 4   /* a worker that keeps running gets this many times as long */
-#define MAX_STUCK_WORKERS 64
+#define SLICE_NS (20 * NS_PER_MS)
+/* A worker that only lacks a processor is given this much more. */
+#define MAX_RUNNING_NS (5 * NS_PER_S)
+#define MAX_STUCK_WORKERS 256
 #define MAX_IDLE_WORKERS 4
 
 struct call_worker {
     pthread_t thread;
-    clockid_t cpu_clock;
+    pid_t tid; /* 0 until it runs */
     pthread_cond_t has_work, finished;
     const struct bounded_work *work; /* NULL while idle */
     void *argument;
-    uint64_t key;
+    uint64_t key, started;
     bool is_abandoned, must_end;
     LIST_ENTRY(call_worker) link;
 };
@@ -34,9 +35,10 @@ struct call_worker_list {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct call_worker_list idle, stuck;
-static _Atomic enum bounded_wait chosen_wait = WAIT_BRIEFLY;
+static _Atomic enum bounded_wait process_wait = WAIT_BRIEFLY;
+static _Thread_local enum bounded_wait thread_wait = WAIT_AS_OTHERS;
 static _Atomic uint64_t recovered;
-static _Thread_local bool is_worker, is_patient;
+static _Thread_local bool is_worker;
 
 static void list_add(struct call_worker_list *list, struct call_worker *worker)
 {
@@ -55,6 +57,7 @@ static void *serve(void *argument)
     struct call_worker *worker = argument;
     is_worker = true;
     pthread_mutex_lock(&lock);
+    worker->tid = gettid();
     while (!worker->must_end && !worker->is_abandoned) {
         if (!worker->work) {
             pthread_cond_wait(&worker->has_work, &lock);
@@ -97,11 +100,10 @@ static struct call_worker *take_worker(void)
     worker = mem_zalloc(1, sizeof *worker);
     pthread_cond_init(&worker->has_work, NULL);
     pthread_cond_init(&worker->finished, NULL);
-    if (thread_start(&worker->thread, "files", run_worker, worker) < 0) {
+    if (thread_start(&worker->thread, "symtop-files", run_worker, worker) < 0) {
         free(worker);
         return NULL;
     }
-    pthread_getcpuclockid(worker->thread, &worker->cpu_clock);
     pthread_detach(worker->thread);
     return worker;
 }
@@ -115,27 +117,33 @@ static void give_back(struct call_worker *worker)
         list_add(&idle, worker);
 }
 
+static uint64_t allowed_wait(void)
+{
+    static const uint64_t times[] = {
+        [WAIT_A_MOMENT] = 60 * NS_PER_MS,
+        [WAIT_BRIEFLY] = 500 * NS_PER_MS,
+        [WAIT_LONG] = 3 * NS_PER_S,
+        [WAIT_VERY_LONG] = 10 * NS_PER_S,
+    };
+    enum bounded_wait common = process_wait;
+    return times[common == WAIT_BRIEFLY && thread_wait != WAIT_AS_OTHERS ? thread_wait : common];
+}
+
 static bool is_hopeless(uint64_t key)
 {
     const struct call_worker *worker;
     LIST_FOREACH(worker, &stuck.workers, link)
-    if (worker->key == key)
+    if (worker->key == key && clock_now() - worker->started >= allowed_wait())
         return true;
-    return stuck.count >= MAX_STUCK_WORKERS || (stuck.count && chosen_wait == WAIT_NOT_AT_ALL);
+    return stuck.count >= MAX_STUCK_WORKERS;
 }
 
-static unsigned allowed_slices(void)
+static bool is_runnable(const struct call_worker *worker)
 {
-    if (chosen_wait == WAIT_NOT_AT_ALL || stuck.count)
-        return SLICES_ONCE_STUCK;
-    return chosen_wait == WAIT_LONG || is_patient ? LONG_SLICES : BRIEF_SLICES;
-}
-
-static uint64_t cpu_time_of(const struct call_worker *worker)
-{
-    struct timespec used = {0};
-    clock_gettime(worker->cpu_clock, &used);
-    return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+    char text[16];
+    return !worker->tid ||
+           (small_file_read(text, sizeof text, "/proc/self/task/%d/syscall", worker->tid) > 0 &&
+            strncmp(text, "running", 7) == 0);
 }
 
 /* Returns whether the work finished. */
@@ -150,13 +158,9 @@ static bool wait_one_slice(struct call_worker *worker)
 
 static bool wait_for(struct call_worker *worker)
 {
-    uint64_t used = 0;
-    for (unsigned slices = 1, idle_slices = 1; !wait_one_slice(worker); slices++, idle_slices++) {
-        uint64_t used_before = used;
-        used = cpu_time_of(worker);
-        if (used != used_before)
-            idle_slices = 1;
-        if (idle_slices >= allowed_slices() || slices >= PROGRESS_FACTOR * allowed_slices())
+    for (uint64_t blocked = 0, running = 0; !wait_one_slice(worker);) {
+        *(is_runnable(worker) ? &running : &blocked) += SLICE_NS;
+        if (blocked >= allowed_wait() || running >= MAX_RUNNING_NS)
             return false;
     }
     return true;
@@ -180,6 +184,7 @@ bool bounded_call(const struct bounded_work *work, void *argument, uint64_t key)
     worker->work = work;
     worker->argument = argument;
     worker->key = key;
+    worker->started = clock_now();
     pthread_cond_signal(&worker->has_work);
     bool finished = wait_for(worker);
     worker->is_abandoned = !finished;
@@ -193,12 +198,14 @@ bool bounded_call(const struct bounded_work *work, void *argument, uint64_t key)
 
 void bounded_calls_set_wait(enum bounded_wait wait)
 {
-    chosen_wait = wait;
+    process_wait = wait;
 }
 
-void bounded_calls_be_patient(bool patient)
+enum bounded_wait bounded_calls_set_thread_wait(enum bounded_wait wait)
 {
-    is_patient = patient;
+    enum bounded_wait before = thread_wait;
+    thread_wait = wait;
+    return before;
 }
 
 uint64_t bounded_calls_recovered(void)

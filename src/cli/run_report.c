@@ -97,6 +97,10 @@ static int write_outputs(struct engine *engine, const struct options *options, s
     view.query.event = facts.default_event;
     struct report report = {engine_profile(engine), &view.query, &view.style, &facts};
     vec_each (file, &options->live.output.files) {
+        /* Loading names may raise notices, which the file should hold. */
+        if (file->format != &format_perf_data)
+            query_settle(report.profile, report.query, view.style.keys);
+        engine_facts(engine, &facts);
         int result = format_save(file->format, &report, file->path, error);
         if (result < 0)
             return result;

@@ -87,7 +87,8 @@ static void *work(void *argument)
 void loader_submit(struct loader *loader, enum load_queue queue, void (*run)(struct object *object),
                    struct object *object)
 {
-    static const char *const names[QUEUE_COUNT] = {"symbols", "kallsyms", "lines", "debuginfod"};
+    static const char *const names[QUEUE_COUNT] = {"symtop-symbols", "symtop-kallsyms",
+                                                   "symtop-lines", "symtop-network"};
     struct load_worker *worker = &loader->workers[queue];
     bool tells_of_threads = false;
     pthread_mutex_lock(&loader->lock);

@@ -85,12 +85,10 @@ static void list_for_review(struct object *object)
 {
     /* Once it is on the list, the object may be freed at any moment. */
     struct object_store *store = object->store;
-    bool may_pin_a_file = object->elf || object->jit;
     object->next_to_review = store->to_review;
     while (!atomic_compare_exchange_weak(&store->to_review, &object->next_to_review, object))
         continue;
-    if (may_pin_a_file)
-        sem_post(&store->review_is_due);
+    sem_post(&store->review_is_due);
 }
 
 void object_ask_for_review(struct object *object)

@@ -75,7 +75,7 @@ struct object_store {
     struct loader *loader;
     struct reclaimer *reclaimer;
     struct object *kernel, *unknown;
-    _Atomic uint64_t generation, short_lived_files;
+    _Atomic uint64_t generation, short_lived_files, reopened_files;
     _Atomic size_t name_bytes, cache_bytes, budget;
     atomic_bool wants_lines, has_stopped_waiting, has_told_of_stop;
 

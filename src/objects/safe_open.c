@@ -139,7 +139,12 @@ static int open_bounded(int folder, const char *path, int flags)
     struct open_call *call = mem_zalloc(1, sizeof *call + size);
     *call = (struct open_call){folder, flags, -1};
     memcpy(call->path, path, size);
-    if (!bounded_call(&work, call, folder_key(path) + status.st_dev))
+    /* A cold disk can take longer than a moment, and nobody would look for the file again. */
+    enum bounded_wait usual = bounded_calls_set_thread_wait(WAIT_AS_OTHERS);
+    bounded_calls_set_thread_wait(usual == WAIT_A_MOMENT ? WAIT_BRIEFLY : usual);
+    bool finished = bounded_call(&work, call, folder_key(path) + status.st_dev);
+    bounded_calls_set_thread_wait(usual);
+    if (!finished)
         return -ETIMEDOUT;
     int result = call->result;
     call->result = -1;

@@ -1,4 +1,3 @@
-#include <symtop/bounded_call.h>
 #include <symtop/clock.h>
 #include <symtop/map.h>
 #include <symtop/tasks.h>
@@ -13,8 +12,8 @@
 /* A program that ran for under a second has little. */
 #define BRIEF_RUN_NS NS_PER_S
 #define BRIEF_LINGER_NS (100 * NS_PER_MS)
-/* Each try at a filesystem that is still slow holds up a round. */
-#define FIRST_RETRY_PAUSE_NS NS_PER_S
+/* A filesystem that is slow for good would have its files read again without end. */
+#define FIRST_RETRY_PAUSE_NS (50 * NS_PER_MS)
 #define LONGEST_RETRY_PAUSE_NS (60 * NS_PER_S)
 /* A FORK this soon after a thread became known tells of that thread, not of a successor. */
 #define SAME_START_NS NS_PER_S
@@ -505,11 +504,13 @@ void tasks_release_files(struct tasks *tasks, uint64_t time)
 /* Once a call that hung has returned, what was given up may be had after all. */
 static void retry_hung_files(struct tasks *tasks)
 {
-    uint64_t recovered = bounded_calls_recovered();
+    uint64_t recovered = object_store_recoveries(tasks->store);
     if (recovered == tasks->recovered_calls || clock_now() < tasks->next_retry ||
         object_store_is_recorded(tasks->store))
         return;
     tasks->recovered_calls = recovered;
+    if (clock_now() > tasks->next_retry + LONGEST_RETRY_PAUSE_NS)
+        tasks->retry_pause = 0;
     map_each (slot, &tasks->processes) {
         const struct task_process *process = (const void *)(uintptr_t)slot->value;
         if (process->live_threads)

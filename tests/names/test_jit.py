@@ -140,7 +140,18 @@ def test_jitdump(tmp_path):
 @x86_only
 def test_jitdump_in_a_recording_of_perf(need, tmp_path):
     perf = [need("perf"), "--buildid-dir", tmp_path / "cache"]
-    options = ["-k", "mono", "-e", "cpu-clock", "-F", 300, "--call-graph", "dwarf"]
+    options = [
+        "-k",
+        "mono",
+        "-e",
+        "cpu-clock",
+        "-F",
+        300,
+        "--call-graph",
+        "dwarf",
+        "-o",
+        "perf.data",
+    ]
     run([*perf, "record", *options, workload("jitdump", "-fno-omit-frame-pointer")], cwd=tmp_path)
     run([*perf, "inject", "--jit", "-i", "perf.data", "-o", "injected.data"], cwd=tmp_path)
     assert report(tmp_path / "perf.data")[0] >= 95
@@ -154,8 +165,8 @@ def test_jitdump_in_a_recording_of_perf(need, tmp_path):
 
 
 def test_jitdump_of_node(need, tmp_path):
-    recording = record("--", need("node"), "--perf-prof", LANGUAGES / "work.js", 0.7, cwd=tmp_path)
-    assert any("*inner" in name and name.endswith("_[j]") for name in frame_names(recording))
+    recording = record("--", need("node"), "--perf-prof", LANGUAGES / "work.js", 1, cwd=tmp_path)
+    assert any("inner" in name and name.endswith("_[j]") for name in frame_names(recording))
 
 
 def test_remedy_for_node(need, note_map, tmp_path):

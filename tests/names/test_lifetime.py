@@ -66,5 +66,5 @@ def test_file_that_was_let_go_can_be_annotated():
         screen.wait_for("hidden_work")
         wait_for_release(screen.pid(), library)
         screen.press("a")
-        screen.wait_for(r"spin\.h:\d+")
-        screen.wait_for(r"\b(call|bl)\b")
+        screen.wait_for(r"\d+ +x = x \* 6364")
+        screen.wait_for(r"\b[0-9a-f]{4}  (imul|madd)")

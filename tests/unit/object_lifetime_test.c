@@ -87,6 +87,7 @@ TEST(an_unused_object_keeps_its_names_and_loads_the_rest_again)
 TEST(a_program_that_runs_again_and_again_is_read_once)
 {
     struct frame first = own_frame((uintptr_t)name_now, 1);
+    object_unuse(own_frame((uintptr_t)name_now, 2).object);
     object_store_set_budget(store, 1);
     assert_string_equal(settled_name(first), "name_now");
     uint32_t id = object_id(first.object);

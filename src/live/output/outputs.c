@@ -297,7 +297,14 @@ static int save_report(struct outputs *outputs, const struct format *format,
     if (outputs->awaits_names)
         query_settle(report->profile, report->query, report->style->keys);
     outputs->awaits_names = false;
-    return format_save(format, report, path, error);
+    /* Loading them may have raised notices. */
+    struct run_facts facts = *report->facts, now;
+    engine_facts(outputs->engine, &now);
+    facts.notice_count = now.notice_count;
+    memcpy(facts.notices, now.notices, sizeof facts.notices);
+    struct report complete = *report;
+    complete.facts = &facts;
+    return format_save(format, &complete, path, error);
 }
 
 /* One file that fails does not keep the others from being written. */

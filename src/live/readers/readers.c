@@ -2,6 +2,7 @@
 
 #include "round.h"
 
+#include <symtop/bounded_call.h>
 #include <symtop/clock.h>
 #include <symtop/thread_start.h>
 
@@ -165,6 +166,7 @@ static void *run_reader(void *argument)
 {
     struct reader *reader = argument;
     const struct cpus *affinity = &reader->place.affinity;
+    bounded_calls_set_thread_wait(WAIT_A_MOMENT);
     setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICENESS);
     if (cpus_count(affinity) &&
         sched_setaffinity(0, sizeof *affinity, (const cpu_set_t *)affinity) < 0 &&

@@ -20,9 +20,9 @@ static void load_symbols(struct object *object)
     struct symbol_table table = {0};
     /* A round may be waiting for the CFI, but not for the symbols. */
     cfi_tables_load(object);
-    bounded_calls_be_patient(true);
+    enum bounded_wait usual = bounded_calls_set_thread_wait(WAIT_LONG);
     bool is_complete = elf_symbols_load(object, &table);
-    bounded_calls_be_patient(false);
+    bounded_calls_set_thread_wait(usual);
     pthread_mutex_lock(&object->lock);
     symbol_table_free(&elf->symbols);
     elf->symbols = table;

@@ -29,6 +29,10 @@ struct elf_object {
     _Atomic uint64_t asked_at;               /* when a query last needed more than the kept names */
     _Atomic int32_t last_mapper;
     atomic_uint mapper_count;
+    /* After its file did not answer: whether it is being sought again, and with a use, the result.
+     */
+    atomic_bool is_retrying;
+    struct object *_Atomic replacement;
 
     pthread_mutex_t cfi_lock;
     struct cfi_tables *cfi;

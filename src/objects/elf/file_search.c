@@ -292,7 +292,8 @@ static struct file_search *search_new(const struct object_store *store,
 static bool search_files(struct object_store *store, struct file_search *search, const char *path)
 {
     static const struct bounded_work work = {run_search, free_search};
-    if (path[0] != '/' || bounded_call(&work, search, folder_key(path)))
+    uint64_t device = (uint64_t)search->source->major << 32 | search->source->minor;
+    if (path[0] != '/' || bounded_call(&work, search, device ? hash_mix(device) : folder_key(path)))
         return true;
     object_store_raise(store, notice_make(NOTICE_FILE_NOT_ANSWERING, path));
     return false;

@@ -2,6 +2,7 @@
  * loader; an address in a unit that has been read is answered at once. */
 #include "dwarf_source.h"
 
+#include <symtop/bounded_call.h>
 #include <symtop/clock.h>
 
 #include <errno.h>
@@ -76,8 +77,10 @@ static void load_lines(struct object *object)
     pthread_mutex_unlock(&object->lock);
 
     pthread_mutex_lock(&lines->dwarf_lock);
+    enum bounded_wait usual = bounded_calls_set_thread_wait(WAIT_LONG);
     if (!lines->source)
         lines->source = open_source(object);
+    bounded_calls_set_thread_wait(usual);
     pthread_mutex_lock(&object->lock);
     struct map wanted = {0};
     if (lines->source) {

@@ -3,6 +3,7 @@
  * kernel's records and a hundred containers all arrive at one object. */
 #include "../elf/elf_object.h"
 
+#include <symtop/bounded_call.h>
 #include <symtop/clock.h>
 #include <symtop/procfs.h>
 
@@ -207,29 +208,47 @@ struct object *object_store_open(struct object_store *store, const struct object
     return object ? object : object_store_jit(store, source->pid, source->pid);
 }
 
+/* The filesystem may be slow for good, so all that a round will need is read here. */
+static void retry_file(struct object *object)
+{
+    struct object_source source;
+    object_identity(object, &source);
+    source.pid = object->elf->last_mapper;
+    object->elf->checked_at = 0;
+    enum bounded_wait usual = bounded_calls_set_thread_wait(WAIT_LONG);
+    struct object *found = object_of_mapping(object->store, &source);
+    if (is_usable(found)) {
+        elf_file_copy_to_memory(found->elf->file);
+        cfi_tables_load(found);
+        object->elf->replacement = found;
+        object->store->reopened_files++;
+    } else {
+        object_unuse(found);
+    }
+    bounded_calls_set_thread_wait(usual);
+    object->elf->is_retrying = false;
+}
+
 struct object *object_reopen(struct object *object, int32_t pid, uint64_t start, uint64_t end,
                              uint64_t *bias)
 {
     struct elf_object *elf = object ? object->elf : NULL;
     if (!elf || !(elf->file ? elf->file->timed_out : elf->fault == FILE_NOT_ANSWERING))
         return NULL;
-    struct object_source source;
-    object_identity(object, &source);
-    source.pid = pid;
-    source.start = start;
-    source.end = end;
-    source.file_offset = start - *bias;
-    struct object_segment segment;
-    if (elf->file && !object_segment_at(object, start + (end - start) / 2 - *bias, &segment))
-        return NULL;
-    if (elf->file)
-        source.file_offset += segment.file_offset - segment.address;
-    uint64_t new_bias;
-    struct object *found = object_store_open_file(object->store, &source, &new_bias);
-    if (!is_usable(found)) {
-        object_unuse(found);
-        return NULL;
+    pthread_mutex_lock(&object->lock);
+    bool may_retry = !elf->is_retrying;
+    struct object *found = elf->replacement;
+    object_use(found);
+    if (!found && may_retry) {
+        elf->is_retrying = true;
+        elf->last_mapper = pid;
+        loader_submit(object->store->loader, QUEUE_NETWORK, retry_file, object);
     }
-    *bias = new_bias;
+    pthread_mutex_unlock(&object->lock);
+    /* Without a file, a frame's address was its offset. */
+    if (found && !elf->file)
+        *bias = note_mapping(
+            found->elf, &(struct object_source){
+                            .pid = pid, .start = start, .end = end, .file_offset = start - *bias});
     return found;
 }

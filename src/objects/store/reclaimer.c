@@ -10,7 +10,6 @@
 #include <time.h>
 
 #define SHORTEST_PAUSE (10 * NS_PER_MS)
-#define LONGEST_PAUSE NS_PER_S
 
 /* An unused object keeps its file and its tables this long, in case its program runs again. */
 #define FILE_IDLE_TIME (2 * NS_PER_S)
@@ -59,6 +58,14 @@ struct reclaimer {
     struct map pinned_bytes; /* by device */
     size_t idle_count, idle_bytes;
 };
+
+/* Returns whether the time has come; if not, the next pass is no later. */
+static bool is_due(struct reclaimer *reclaimer, uint64_t time)
+{
+    if (time > reclaimer->now)
+        reclaimer->next_pass = MIN(reclaimer->next_pass, time);
+    return time <= reclaimer->now;
+}
 
 static void review(void *context, struct object *object)
 {
@@ -112,10 +119,11 @@ static void check_file(struct reclaimer *reclaimer, struct tracked_object *entry
             entry->unmapped_at = now;
         if (entry->is_deleted && is_used)
             entry->mapper = ask_mapper(entry->object);
-        entry->next_check = now + (entry->is_new ? MIN(age / 2, FILE_IDLE_TIME) : FILE_IDLE_TIME);
+        /* Old files are checked together, which saves wake-ups. */
+        entry->next_check = entry->is_new ? now + MIN(age / 2 + 1, FILE_IDLE_TIME)
+                                          : (now / FILE_IDLE_TIME + 1) * FILE_IDLE_TIME;
     }
-    if (entry->is_new)
-        reclaimer->next_pass = MIN(reclaimer->next_pass, entry->next_check);
+    is_due(reclaimer, entry->next_check);
 }
 
 enum pin_level {
@@ -158,12 +166,11 @@ static bool is_over_budget(struct reclaimer *reclaimer, const struct tracked_obj
     const struct elf_object *elf = entry->object->elf;
     if (++reclaimer->idle_count > MAX_IDLE_OBJECTS)
         return true;
-    bool runs_often = elf->mapper_count >= FREQUENT_MAPPERS &&
-                      reclaimer->now < entry->unused_since + FILE_IDLE_TIME;
-    if (runs_often || reclaimer->now < elf->asked_at + FILE_IDLE_TIME)
-        return false;
-    if (reclaimer->idle_bytes + entry->table_size + store->name_bytes > store->budget)
-        return true;
+    uint64_t needed_at =
+        MAX(elf->asked_at, elf->mapper_count >= FREQUENT_MAPPERS ? entry->unused_since : 0);
+    bool fits = reclaimer->idle_bytes + entry->table_size + store->name_bytes <= store->budget;
+    if (!fits)
+        return is_due(reclaimer, needed_at + FILE_IDLE_TIME);
     reclaimer->idle_bytes += entry->table_size;
     return false;
 }
@@ -177,21 +184,28 @@ static bool reclaim_unused(struct reclaimer *reclaimer, struct tracked_object *e
     if (!entry->unused_since) {
         entry->unused_since = reclaimer->now;
         entry->table_size = elf_object_table_size(object);
+        pthread_mutex_lock(&object->lock);
+        object_unuse(atomic_exchange(&object->elf->replacement, NULL));
+        pthread_mutex_unlock(&object->lock);
     }
     uint64_t since = MAX(entry->unused_since, entry->is_deleted ? 0 : object->elf->asked_at);
-    uint64_t idle = reclaimer->store->recorded ? 0 : reclaimer->now - MIN(since, reclaimer->now);
-    if (level != PINS_LITTLE || idle > (entry->is_deleted ? FILE_IDLE_TIME : TABLES_IDLE_TIME) ||
+    bool is_live = !reclaimer->store->recorded;
+    if (level != PINS_LITTLE ||
+        (is_live &&
+         is_due(reclaimer, since + (entry->is_deleted ? FILE_IDLE_TIME : TABLES_IDLE_TIME))) ||
         is_over_budget(reclaimer, entry)) {
-        if (!elf_object_shrink(object))
+        if (!elf_object_shrink(object)) {
+            is_due(reclaimer, reclaimer->now + FILE_IDLE_TIME);
             return false;
+        }
         if (file && entry->is_deleted)
             file->is_lost = !elf_file_is_held(file);
         return true;
     }
     /* An open file would keep its filesystem from being unmounted. */
-    if (idle > FILE_IDLE_TIME && entry->was_open && elf_object_prepare_release(object) &&
-        !object_is_used(object))
-        elf_file_release(file);
+    if (is_live && entry->was_open && is_due(reclaimer, since + FILE_IDLE_TIME) &&
+        elf_object_prepare_release(object) && !object_is_used(object) && elf_file_release(file))
+        entry->was_open = false;
     return false;
 }
 
@@ -208,10 +222,10 @@ static bool reclaim(struct reclaimer *reclaimer, struct tracked_object *entry)
         return reclaim_unused(reclaimer, entry, level);
     /* A recording may map more files than can be held, and they stay where they are. */
     if (reclaimer->store->recorded && is_open && object->elf->file->mapping &&
-        reclaimer->now > object->elf->asked_at + FILE_IDLE_TIME)
+        is_due(reclaimer, object->elf->asked_at + FILE_IDLE_TIME))
         elf_file_release(object->elf->file);
     bool was_unloaded = entry->mapper == MAPPER_UNMAPPED_IT && object->elf->mapper_count == 1 &&
-                        reclaimer->now > entry->unmapped_at + FILE_IDLE_TIME;
+                        is_due(reclaimer, entry->unmapped_at + FILE_IDLE_TIME);
     if (is_open && (level != PINS_LITTLE || was_unloaded))
         release_used_file(reclaimer, object, level == PINS_FAR_TOO_MUCH);
     return false;
@@ -221,7 +235,7 @@ static bool reclaim(struct reclaimer *reclaimer, struct tracked_object *entry)
 static void run_pass(struct reclaimer *reclaimer)
 {
     reclaimer->now = clock_now();
-    reclaimer->next_pass = reclaimer->now + LONGEST_PAUSE;
+    reclaimer->next_pass = TIME_NEVER;
     reclaimer->idle_count = reclaimer->idle_bytes = 0;
     map_clear(&reclaimer->pinned_bytes);
     object_store_review(reclaimer->store, review, reclaimer);
@@ -267,7 +281,8 @@ struct reclaimer *reclaimer_new(struct object_store *store)
     struct reclaimer *reclaimer = mem_zalloc(1, sizeof *reclaimer);
     reclaimer->store = store;
     pthread_mutex_init(&reclaimer->lock, NULL);
-    reclaimer->has_thread = thread_start(&reclaimer->thread, "reclaim", run_passes, reclaimer) == 0;
+    reclaimer->has_thread =
+        thread_start(&reclaimer->thread, "symtop-reclaim", run_passes, reclaimer) == 0;
     return reclaimer;
 }
 

@@ -17,7 +17,7 @@ struct object_store *object_store_new(const struct object_store_options *options
     store->recorded = options->recorded;
     store->budget = SIZE_MAX;
     store->loader = loader_new(store);
-    bounded_calls_set_wait(options->recorded ? WAIT_LONG : WAIT_BRIEFLY);
+    bounded_calls_set_wait(options->recorded ? WAIT_VERY_LONG : WAIT_BRIEFLY);
     sem_init(&store->review_is_due, 0, 0);
     pthread_mutex_init(&store->index_lock, NULL);
     pthread_mutex_init(&store->list_lock, NULL);
@@ -35,7 +35,7 @@ void object_store_free(struct object_store *store)
     object_store_on_change(store, NULL, NULL);
     object_store_on_notice(store, NULL, NULL);
     loader_stop(store->loader);
-    bounded_calls_set_wait(WAIT_NOT_AT_ALL);
+    bounded_calls_set_wait(WAIT_A_MOMENT);
     reclaimer_free(store->reclaimer);
     /* A job that is stuck in a library may yet wake, and must find the store there. */
     if (!loader_free(store->loader))
@@ -121,13 +121,18 @@ bool object_store_is_full(const struct object_store *store)
 void object_store_stop_waiting(struct object_store *store)
 {
     store->has_stopped_waiting = true;
-    bounded_calls_set_wait(WAIT_NOT_AT_ALL);
+    bounded_calls_set_wait(WAIT_A_MOMENT);
     loader_stop(store->loader);
 }
 
 uint64_t object_store_short_lived_files(const struct object_store *store)
 {
     return store->short_lived_files;
+}
+
+uint64_t object_store_recoveries(const struct object_store *store)
+{
+    return store->reopened_files + bounded_calls_recovered();
 }
 
 void object_store_poll(struct object_store *store)
