@@ -127,9 +127,9 @@ size_t x86_decoder_read(const struct x86_decoder *decoder, uint64_t address, voi
 
 static uint16_t bit_of(unsigned name)
 {
-    return name < X86_REG_ENDING && number_of_name[name] != NO_REGISTER
-               ? (uint16_t)(1U << number_of_name[name])
-               : 0;
+    if (name >= X86_REG_ENDING || number_of_name[name] == NO_REGISTER)
+        return 0;
+    return (uint16_t)(1U << number_of_name[name]);
 }
 
 /* The number of a register that is named at its full width. */
