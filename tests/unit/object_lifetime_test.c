@@ -128,13 +128,13 @@ TEST(mappings_that_are_gone_are_forgotten)
     struct address_space *space = address_space_new(store, getpid());
     assert_int_equal(address_space_read_procfs(space, 0), 0);
     for (uint64_t page = 16; page < 5000; page++) {
-        struct mmap_record mmap = {.start = UINT64_C(1) << 40 | page * PAGE,
+        struct mmap_record mmap = {.start = UINT64_C(1) << 60 | page * PAGE,
                                    .size = PAGE,
                                    .executable = true,
                                    .path = "//anon"};
         address_space_add(space, &mmap, 1);
     }
-    uint64_t first = UINT64_C(1) << 40 | 16 * PAGE;
+    uint64_t first = UINT64_C(1) << 60 | 16 * PAGE;
     assert_non_null(address_space_find(space, first, 2));
     assert_false(address_space_prune(space, clock_now()));
     assert_null(address_space_find(space, first, 2));
