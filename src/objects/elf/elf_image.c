@@ -38,7 +38,9 @@ bool elf_image_open(struct elf_image *image, struct elf_file *file)
     image->bytes = bytes;
     load_headers(image);
     image->elf = elf_memory(bytes, file->size);
-    if (!image->elf) {
+    /* The header is missing if the file was emptied or could not be read, and libelf then crashes.
+     */
+    if (elf_kind(image->elf) != ELF_K_ELF) {
         elf_image_close(image);
         return false;
     }
