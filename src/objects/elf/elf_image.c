@@ -41,6 +41,7 @@ bool elf_image_open(struct elf_image *image, struct elf_file *file)
     /* The header is missing if the file was emptied or could not be read, and libelf then crashes.
      */
     if (elf_kind(image->elf) != ELF_K_ELF) {
+        elf_file_is_intact(file); /* notes that it was overwritten */
         elf_image_close(image);
         return false;
     }
