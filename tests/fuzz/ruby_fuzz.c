@@ -1,6 +1,9 @@
 /* A Ruby process with damaged memory. The input is a line that holds a digit for the version and a
- * native stack, and then changes: two bytes for a place in the memory, and two to put there. */
+ * native stack, and then changes: two bytes for a place in the memory, and two to put there. It is
+ * also tried as a path and as machine code. */
+#include "../../src/runtimes/ruby/code.h"
 #include "../../src/runtimes/ruby/import_root.h"
+#include "../../src/runtimes/ruby/yjit.h"
 #include "../support/made_up_ruby.h"
 
 #include <string.h>
@@ -28,6 +31,15 @@ static void check_places(struct made_up_ruby *ruby, const char *native, size_t c
             abort();
 }
 
+static void read_as_code(struct made_up_ruby *ruby, const uint8_t *data, size_t size)
+{
+    struct ruby_code code = {.size = MIN(size, sizeof code.bytes)};
+    memcpy(code.bytes, data, code.size);
+    ruby_code_tls_load(&code);
+    ruby_code_last_callee(&code);
+    yjit_bytecode_near(&ruby->memory, made_up_ruby_copy(ruby, code.bytes, sizeof code.bytes));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = mem_printf("%.*s", (int)size, size ? (const char *)data : "");
@@ -48,6 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             check_description(ruby, frame);
         text[line] = '\0';
         check_places(ruby, text + 1, size);
+        read_as_code(ruby, data + line, size - line);
         made_up_ruby_free(ruby);
     }
     free(text);

@@ -28,7 +28,7 @@ def scripts_of(language: str) -> Path:
 def functions(stack: list[str]) -> list[str]:
     """The script frames, by name alone."""
     frames = (frame.removesuffix("_[j]") for frame in stack if frame.endswith("_[j]"))
-    return [re.sub(r" \(.*\)$", "", frame) for frame in frames]
+    return [re.sub(r" \((?!\d+ levels\)|required\)>).*\)$", "", frame) for frame in frames]
 
 
 def count(profile: Recording, holds: Callable[[list[str]], object]) -> int:

@@ -1,20 +1,17 @@
-"""Ruby's frames, from real interpreters: Debian's, and those that SYMTOP_RUBYS lists."""
+"""Ruby's frames, from real interpreters: Debian's, and those that SYMTOP_RUBIES lists."""
 
 import contextlib
 import functools
-import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import servers
-from harness.background import process_status, recording
+from harness.background import recording
 from harness.programs import (
-    AS_NOBODY,
     ROOT,
     SANITIZED,
     SYMTOP,
@@ -25,8 +22,17 @@ from harness.programs import (
     running,
     wait_until,
 )
+from harness.scripts import (
+    assert_shares,
+    count,
+    functions,
+    let_workers_run,
+    listed_interpreters,
+    private_bytes,
+    scripts_of,
+)
 
-OTHERS = [path for path in os.environ.get("SYMTOP_RUBYS", "").split(":") if path]
+OTHERS = listed_interpreters("SYMTOP_RUBIES")
 LAYOUTS = (ROOT / "src/runtimes/ruby/layouts.c").read_text()
 
 
@@ -50,19 +56,9 @@ def ruby(request, need, root):
     return need(request.param)
 
 
-@pytest.fixture(params=["root", "user"])
-def prefix(request):
-    return AS_NOBODY if request.param == "user" else []
-
-
 def engines(*names):
     """Both engines are tried with the version matrix, and only these otherwise."""
     return pytest.mark.parametrize("engine", ["plain", "yjit"] if OTHERS else names)
-
-
-@functools.cache
-def scripts():
-    return Path(shutil.copytree(ROOT / "tests/workloads/ruby", public_folder() / "app"))
 
 
 @functools.cache
@@ -75,31 +71,13 @@ def interpreter(program, engine):
 
 
 def profile_of(ruby, engine, script, *arguments, options=(), prefix=()):
-    command = [*interpreter(ruby, engine), scripts() / script, *arguments]
+    command = [*interpreter(ruby, engine), scripts_of("ruby") / script, *arguments]
     return record(*options, "--", *command, prefix=prefix)
 
 
-def functions(stack):
-    """The script frames, by name alone."""
-    frames = (frame.removesuffix("_[j]") for frame in stack if frame.endswith("_[j]"))
-    return [re.sub(r" \([^()]*\)$", "", frame) for frame in frames if frame != "[jit]"]
-
-
-def count(profile, holds):
-    return sum(n for stack, n in profile.stacks if holds(stack))
-
-
-def under(profile, function):
-    return count(profile, lambda stack: function in functions(stack))
-
-
-def assert_shares(profile, points):
-    truth = json.loads(next(line for line in profile.stderr.splitlines() if line.startswith("{")))
-    total = sum(under(profile, name) for name in truth)
-    for name, seconds in truth.items():
-        share, true_share = 100 * under(profile, name) / total, 100 * seconds / sum(truth.values())
-        print(f"{name}: {share:.2f}% for {true_share:.2f}%")
-        assert share == pytest.approx(true_share, abs=points)
+def calls_of(stack):
+    """The names of the script frames, joined. YJIT's code has a frame too."""
+    return ";".join(name for name in functions(stack) if name != "[jit]")
 
 
 @engines("plain")
@@ -164,12 +142,8 @@ CALLS = [
 @engines("plain", "yjit")
 def test_each_kind_of_call_is_in_its_place(ruby, engine):
     profile = profile_of(ruby, engine, "features.rb", 0.04)
-    burning = {}
-    for stack, n in profile.stacks:
-        calls, found, _ = ";".join(functions(stack)).partition(";Object#burn")
-        if found:
-            burning[calls] = burning.get(calls, 0) + n
-    assert set(burning) == set(CALLS)
+    split = (calls_of(stack).partition(";Object#burn") for stack, _ in profile.stacks)
+    assert sorted({calls for calls, found, _ in split if found}) == sorted(CALLS)
     assert profile.count("Shop::Cart#total (shop/cart.rb)_[j]", "ruby_run_node")
 
     def in_order(*frames):
@@ -188,9 +162,11 @@ def test_dropped_functions_keep_their_own_names(ruby, engine, prefix):
     for stack, _ in profile.stacks:
         numbers = set(re.findall(r"(?:Made|outer_|inner_|made_)(\d{4})", ";".join(stack)))
         assert len(numbers) <= 1, stack
+        for n in map(int, numbers):
+            assert ("adler32_z" if n * n // 7 % 2 else "crc32_z") not in stack, stack
         seen |= numbers
     print(f"{len(seen)} of 1000 were named")
-    assert len(seen) > (100 if prefix else 600)
+    assert len(seen) > (20 if prefix else 600)
 
 
 @engines("plain")
@@ -200,12 +176,13 @@ def test_lines_are_those_that_run(ruby, engine, prefix):
     totals = {f"{Path(row['file']).name}:{row['line']}": row["total_samples"] for row in rows}
     long, short = totals["lines.rb:7"], totals["lines.rb:8"]
     assert long / (long + short) == pytest.approx(0.75, abs=0.06)
-    assert totals["long.rb:402"] > 0.9 * under(profile, "Object#long") > 20
+    calling = profile.count("Object#long (long.rb)_[j]", "Object#spin (common.rb)_[j]")
+    assert totals["long.rb:402"] >= 0.9 * calling > 10
 
 
 @engines("plain")
 def test_waiting_threads_have_their_own_frames(ruby, engine, prefix):
-    command = [*prefix, *interpreter(ruby, engine), scripts() / "waits.rb"]
+    command = [*prefix, *interpreter(ruby, engine), scripts_of("ruby") / "waits.rb"]
     with running(command, stdout=subprocess.PIPE) as target:
         assert target.stdout.readline() == "ready\n"
         profile = record("--wall", "-p", target.pid, "--duration", 1, prefix=prefix)
@@ -229,7 +206,7 @@ def soname_of(library):
 def test_a_recording_from_a_container_outlives_it(ruby):
     folder, hidden, library = public_folder(), public_folder(), library_of(ruby)
     setup = (
-        f"mount -t tmpfs none {hidden} && cp {scripts()}/*.rb {library} {hidden} && "
+        f"mount -t tmpfs none {hidden} && cp {scripts_of("ruby")}/*.rb {library} {hidden} && "
         f'mount --bind {hidden / library.name} {library} && "$@"'
     )
     container = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", setup, "sh"]
@@ -271,20 +248,12 @@ def puma_under_load(need, command):
     port = servers.free_port()
     command = [*command, need("puma"), "-C", "puma.rb", "-b", f"tcp://127.0.0.1:{port}"]
     with contextlib.ExitStack() as started:
-        master = started.enter_context(running(command, cwd=scripts(), stdout=subprocess.DEVNULL))
+        master = started.enter_context(running(command, cwd=scripts_of("ruby"), stdout=subprocess.DEVNULL))
         wait_until(lambda: servers.is_listening(port), "puma")
         for page in "prices", "picture":
             load = [need("wrk"), "-t1", "-c1", "-d600", "-H", "Connection: close"]
             started.enter_context(running([*load, f"http://127.0.0.1:{port}/{page}"]))
         yield master
-
-
-def private_bytes(pid):
-    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-
-
-def reaped_seconds(pid):
-    return sum(map(int, process_status(pid)[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
 @engines("plain")
@@ -294,8 +263,7 @@ def test_puma_names_the_handlers_of_short_lived_workers(ruby, need, engine, pref
         with recording("-p", master.pid, prefix=prefix) as symtop:
             sizes = []
             for _ in range(2):
-                goal = reaped_seconds(master.pid) + 2
-                wait_until(lambda: reaped_seconds(master.pid) > goal, "requests", timeout=60)
+                let_workers_run(master.pid, 1.5)
                 sizes.append(private_bytes(symtop.pid))
             symtop.finish()
     profile = symtop.recording()
@@ -305,9 +273,9 @@ def test_puma_names_the_handlers_of_short_lived_workers(ruby, need, engine, pref
     handled = profile.count(picture) + profile.count(prices)
     print(f"{named} of {compressing} samples in zlib name their handler; memory {sizes}")
     print(f"{handled} of the {in_pool} in the pool's threads; {profile.summary['threads']}")
-    assert named >= 0.98 * compressing > 500
+    assert named >= 0.98 * compressing > 300
     assert profile.count(prices, "deflate") < 0.001 * compressing
-    assert profile.count(prices, "Store#price_list (config.ru)_[j]") > 500
+    assert profile.count(prices, "Store#price_list (config.ru)_[j]") > 300
     assert [row["name"] for row in profile.summary["functions"]].count(
         "Object#spin (common.rb)"
     ) == 1

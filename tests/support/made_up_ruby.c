@@ -101,6 +101,7 @@ struct made_up_ruby *made_up_ruby_new(const struct ruby_layout *layout, size_t f
     uint64_t chunk =
         STORE(ruby, (struct cruby_array){CRUBY_ARRAY, 0, words, 0, ruby->symbol_chunk});
     image->symbols = STORE(ruby, (struct cruby_symbols){.by_serial = pair(ruby, NIL, chunk)});
+    image->bias = image->symbols;
     image->class_path_serial = symbol(ruby, "__classpath__") >> ID_SERIAL_SHIFT;
     image->attached_serial = symbol(ruby, "__attached__") >> ID_SERIAL_SHIFT;
     image->shapes = allocate(ruby, MAX_SHAPES * sizeof(struct cruby_shape));

@@ -1,6 +1,8 @@
 /* Ruby's reader, on made-up memory in the layout of each supported version. */
+#include "../../src/runtimes/ruby/code.h"
 #include "../../src/runtimes/ruby/import_root.h"
 #include "../../src/runtimes/ruby/ruby.h"
+#include "../../src/runtimes/ruby/yjit.h"
 #include "../support/made_up_ruby.h"
 #include "../support/unit.h"
 
@@ -228,6 +230,72 @@ TEST(runs_go_inside_their_calls_of_the_interpreter)
     assert_placed("ili", "FRCFCFR", CUT_COPY_FULL, "FRCFCilFRi");
 }
 
+/* At address 0x1000. Spaces are ignored. */
+static struct ruby_code code_of(const char *hex)
+{
+    struct ruby_code code = {.address = 0x1000};
+    for (; *hex; hex += hex[2] == ' ' ? 3 : 2)
+        code.bytes[code.size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+    return code;
+}
+
+TEST(the_context_is_found_in_each_model_of_tls)
+{
+    static const struct {
+        const char *hex;
+        struct ruby_tls_load load;
+    } cases[] = {
+        {"4883ec08 66488d3d00010000 666648e80cffffff 488b00 c3", {RUBY_TLS_BY_MODULE, 0x110c, 0}},
+        {"50 66488d3d00010000 6648ff1500020000 488b00 c3", {RUBY_TLS_BY_MODULE, 0x1109, 0}},
+        {"50 488d3d00010000 e813ffffff 488b8008000000 c3", {RUBY_TLS_BY_MODULE, 0x1108, 8}},
+        {"488b0500010000 64488b00 488b4030 c3", {RUBY_TLS_BY_GOT_OFFSET, 0x1107, 0}},
+        {"4883ec08 488d0500010000 ff10 64488b00 c3", {RUBY_TLS_BY_GOT_OFFSET, 0x1113, 0}},
+        {"64488b0425f8ffffff 488b4030 c3", {RUBY_TLS_BY_OFFSET, 0, -8}},
+        {"64488b042528000000 e813ffffff 488b4030 c3", {RUBY_TLS_UNKNOWN, 0, 0}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct ruby_code code = code_of(cases[i].hex);
+        struct ruby_tls_load load = ruby_code_tls_load(&code);
+        assert_int_equal(load.access, cases[i].load.access);
+        assert_int_equal(load.got_entry, cases[i].load.got_entry);
+        assert_int_equal(load.offset, cases[i].load.offset);
+    }
+}
+
+#define STORE_PC "48b80800000000700000 49894500"
+
+TEST(generated_code_gives_a_pc_only_of_its_own_function)
+{
+    static const struct {
+        const char *hex;
+        bool is_found;
+    } cases[] = {
+        {STORE_PC, true},
+        /* Each size of operand comes first. */
+        {"f6430801 48f7c107000000 418b442420 48c743f814000000 488d0d00000000 480fafc1 "
+         "ffd0 " STORE_PC,
+         true},
+        /* In the exit of a guard, and after a branch that leads nowhere. */
+        {"0f8502000000 ffe0 " STORE_PC, true},
+        {"0f84f0ff0000 eb01 c3 " STORE_PC, true},
+        /* After a return, and after a call. */
+        {"4983c538 " STORE_PC, false},
+        {"498d45c8 4989c5 " STORE_PC, false},
+        /* Another field, another register, and a loop. */
+        {"48b80800000000700000 49894508 c3", false},
+        {"48b90800000000700000 49894500 c3", false},
+        {"ebfe", false},
+    };
+    struct made_up_ruby *ruby = made_up_ruby_new(ruby_layout_of(3, 4), 1);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct ruby_code code = code_of(cases[i].hex);
+        uint64_t address = made_up_ruby_copy(ruby, code.bytes, code.size + 16);
+        assert_int_equal(yjit_bytecode_near(&ruby->memory, address),
+                         cases[i].is_found ? 0x700000000008 : 0);
+    }
+    made_up_ruby_free(ruby);
+}
+
 TEST(files_lose_their_import_root)
 {
     static const char *const cases[][2] = {
@@ -259,6 +327,8 @@ int main(void)
         cmocka_unit_test(a_block_that_encloses_itself_is_a_gap),
         cmocka_unit_test(a_deep_stack_keeps_its_inner_frames),
         cmocka_unit_test(runs_go_inside_their_calls_of_the_interpreter),
+        cmocka_unit_test(the_context_is_found_in_each_model_of_tls),
+        cmocka_unit_test(generated_code_gives_a_pc_only_of_its_own_function),
         cmocka_unit_test(files_lose_their_import_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,10 +4,6 @@
 
 #include <capstone.h>
 
-#define MAX_FOLLOWED_INSTRUCTIONS 160
-#define MAX_OPEN_BRANCHES 8
-#define MAX_INSTRUCTION_BYTES 15
-
 struct listing {
     csh handle;
     cs_insn *instructions;
@@ -149,66 +145,4 @@ struct ruby_tls_load ruby_code_tls_load(const struct ruby_code *code)
     }
     listing_free(&listing);
     return load;
-}
-
-/* A search through YJIT's code, which goes down each branch before it goes past it. */
-struct bytecode_search {
-    uint64_t branches[MAX_OPEN_BRANCHES];
-    size_t branch_count;
-    x86_reg loaded; /* by the last instruction, with `constant` */
-    uint64_t constant, found;
-};
-
-/* Returns the address of the next instruction to look at, or 0. */
-static uint64_t follow(struct bytecode_search *search, csh handle, const cs_insn *instruction)
-{
-    const cs_x86 *x86 = &instruction->detail->x86;
-    const cs_x86_op *to = &x86->operands[0], *from = &x86->operands[1];
-    uint64_t next = instruction->address + instruction->size;
-    x86_reg loaded = search->loaded;
-    search->loaded = X86_REG_INVALID;
-    if (cs_insn_group(handle, instruction, CS_GRP_JUMP)) {
-        if (instruction->id != X86_INS_JMP && search->branch_count < MAX_OPEN_BRANCHES)
-            search->branches[search->branch_count++] = next;
-        return to->type == X86_OP_IMM ? (uint64_t)to->imm : 0;
-    }
-    /* R13 points to the frame, so a write to it enters or leaves a function. */
-    if (instruction->id == X86_INS_RET ||
-        (x86->op_count && to->type == X86_OP_REG && to->reg == X86_REG_R13 &&
-         instruction->id != X86_INS_CMP))
-        return 0;
-    if (instruction->id == X86_INS_MOVABS && to->type == X86_OP_REG && from->type == X86_OP_IMM) {
-        search->loaded = to->reg;
-        search->constant = (uint64_t)from->imm;
-    } else if (instruction->id == X86_INS_MOV && to->type == X86_OP_MEM &&
-               to->mem.base == X86_REG_R13 && !to->mem.disp && from->type == X86_OP_REG &&
-               from->reg == loaded) {
-        search->found = search->constant;
-    }
-    return next;
-}
-
-/* The code keeps no pc, but stores one in the frame before each call and in each exit to the
- * interpreter, and one of those is never far. */
-uint64_t ruby_code_bytecode_near(struct remote *memory, uint64_t address)
-{
-    csh handle;
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
-        return 0;
-    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-    cs_insn *instruction = mem_checked(cs_malloc(handle));
-    struct bytecode_search search = {0};
-    for (size_t i = 0; i < MAX_FOLLOWED_INSTRUCTIONS && address && !search.found; i++) {
-        uint8_t bytes[MAX_INSTRUCTION_BYTES];
-        const uint8_t *start = bytes;
-        size_t size = sizeof bytes;
-        bool is_valid = remote_read(memory, bytes, address, size) &&
-                        cs_disasm_iter(handle, &start, &size, &address, instruction);
-        address = is_valid ? follow(&search, handle, instruction) : 0;
-        if (!address && search.branch_count)
-            address = search.branches[--search.branch_count];
-    }
-    cs_free(instruction, 1);
-    cs_close(&handle);
-    return search.found;
 }

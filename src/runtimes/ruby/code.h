@@ -3,8 +3,6 @@
 #ifndef SYMTOP_RUBY_CODE_H
 #define SYMTOP_RUBY_CODE_H
 
-#include "../remote.h"
-
 #include <symtop/objects.h>
 
 #define MAX_DATA_REFERENCES 32
@@ -42,8 +40,5 @@ struct ruby_tls_load {
 
 /* How the function finds the first thread-local variable that it reads. */
 struct ruby_tls_load ruby_code_tls_load(const struct ruby_code *code);
-
-/* An address in the bytecode from which YJIT compiled the instruction at `address`, or 0. */
-uint64_t ruby_code_bytecode_near(struct remote *memory, uint64_t address);
 
 #endif

@@ -9,10 +9,14 @@
 #define MAX_NAME_BYTES 256
 
 /* A text that does not fit is cut. */
-static bool read_text(struct walk *walk, struct ruby_text text, char *into, size_t capacity)
+static bool read_text(const struct interpreter *interpreter, struct walk *walk,
+                      struct ruby_text text, char *into, size_t capacity)
 {
     size_t size = MIN(text.size, capacity - 1);
     into[size] = '\0';
+    if (size && ruby_is_constant(walk, text))
+        return object_read_code(interpreter->object, text.address - interpreter->bias, into,
+                                size) == size;
     return !size || walk_read(walk, into, text.address, (uint32_t)size);
 }
 
@@ -43,13 +47,14 @@ static void append(char *name, size_t capacity, const char *text, size_t length)
     snprintf(name + used, capacity - used, "%.*s", (int)length, text);
 }
 
-static bool read_name(struct walk *walk, const struct script_frame *frame,
-                      const struct ruby_function *function, char *name, size_t capacity)
+static bool read_name(const struct interpreter *interpreter, struct walk *walk,
+                      const struct script_frame *frame, const struct ruby_function *function,
+                      char *name, size_t capacity)
 {
     char label[MAX_NAME_BYTES], method[MAX_NAME_BYTES], owner[MAX_NAME_BYTES];
-    if (!read_text(walk, function->label, label, sizeof label) ||
-        !read_text(walk, function->method_name, method, sizeof method) ||
-        !read_text(walk, function->owner.name, owner, sizeof owner))
+    if (!read_text(interpreter, walk, function->label, label, sizeof label) ||
+        !read_text(interpreter, walk, function->method_name, method, sizeof method) ||
+        !read_text(interpreter, walk, function->owner.name, owner, sizeof owner))
         return false;
     size_t nesting = nesting_length(label);
     if ((function->definition.type & CRUBY_DEFINITION_TYPE_MASK) == CRUBY_DEFINED_BY_BLOCK) {
@@ -117,8 +122,10 @@ bool ruby_describe(const struct interpreter *interpreter, struct walk *walk,
 {
     struct ruby_function function, again;
     if (!ruby_find_names(walk, frame, &function) ||
-        !read_name(walk, frame, &function, description->name, sizeof description->name) ||
-        !read_text(walk, function.real_path, description->path, sizeof description->path))
+        !read_name(interpreter, walk, frame, &function, description->name,
+                   sizeof description->name) ||
+        !read_text(interpreter, walk, function.real_path, description->path,
+                   sizeof description->path))
         return false;
     const char *file = ruby_less_import_root(interpreter->state, description->path);
     append(description->file, sizeof description->file, file, strlen(file));

@@ -36,8 +36,18 @@ WALKER_INLINE struct ruby_text ruby_hashed_part(struct ruby_text text)
     return (struct ruby_text){text.address + skipped, text.size - skipped};
 }
 
+/* Such a text never changes, and BPF cannot read it in a forked child that has not touched its
+ * page. */
+WALKER_INLINE bool ruby_is_constant(const struct walk *walk, struct ruby_text text)
+{
+    const struct ruby_image *image = ruby_image_of(walk);
+    return text.address >= image->bias && text.address < image->symbols;
+}
+
 WALKER_INLINE uint64_t ruby_hash_text(struct walk *walk, uint64_t seed, struct ruby_text text)
 {
+    if (ruby_is_constant(walk, text))
+        return walk_mix(walk_mix(seed, text.address), text.size) | 1;
     text = ruby_hashed_part(text);
     return walk_hash(walk, seed, text.address, (uint32_t)text.size);
 }

@@ -6,15 +6,14 @@
 #include "place.h"
 
 #include "../splice.h"
-#include "code.h"
 #include "walk.h"
+#include "yjit.h"
 
 #include <symtop/cfi.h>
 
-/* Where the interpreter, as GCC builds it, and YJIT's code keep their state on x86-64. */
+/* Where the interpreter, as GCC builds it, keeps its state on x86-64. */
 #define INTERPRETER_PC_REGISTER 14
 #define INTERPRETER_FRAME_REGISTER 15
-#define YJIT_FRAME_REGISTER 13
 
 #define MAX_C_FUNCTION_BYTES 0x10000
 #define MAX_CHECKED_CALLS 4
@@ -88,7 +87,7 @@ static struct position position_of_call(const struct splice *splice, const struc
     }
     /* A caller's address lies within its call instruction. */
     uint64_t address = splice->native->addresses[jit] + (jit > splice->native->kernel_depth);
-    uint64_t pc = splice->memory ? ruby_code_bytecode_near(splice->memory, address) : 0;
+    uint64_t pc = splice->memory ? yjit_bytecode_near(splice->memory, address) : 0;
     return (struct position){registers[YJIT_FRAME_REGISTER], pc, true};
 }
 
@@ -132,10 +131,13 @@ static int call_of_leaf(const struct splice *splice, const struct loop_calls *ca
 {
     if (are_whole(splice))
         return calls->count - count_runs(splice, 0, splice->count);
-    /* The innermost call may be starting or ending, but the next one is not. */
-    int call = calls->count > 1;
+    /* The innermost call may be starting or ending, but the next one is not. Of frames that were
+     * read from outside, the outermost are the likeliest to be the sample's. */
+    int call = splice->is_exact ? calls->count > 1 : MAX(calls->count - 1, 0);
     size_t index = frame_at(splice, position_of_call(splice, calls, call).frame);
-    return index < splice->count ? call - count_runs(splice, 0, index) : 0;
+    if (index < splice->count)
+        return call - count_runs(splice, 0, index);
+    return splice->is_exact ? 0 : calls->count;
 }
 
 /* The outermost native frame of a C function, among those from `inner` up to `outer`; or `outer`.
@@ -279,13 +281,4 @@ size_t ruby_witnesses(const struct splice *splice, unsigned round, uint64_t *add
         return 0;
     addresses[0] = position_of_call(splice, &calls, running_call(splice, &calls)).pc;
     return 1;
-}
-
-/* YJIT's code has one native frame however many methods it runs. It pushes three registers on
- * entry, and a few more around some calls. */
-bool ruby_jit_rule(void *interpreter, uint64_t address, struct jit_rule *rule)
-{
-    (void)interpreter, (void)address;
-    *rule = (struct jit_rule){.cfa_offset = 32, .max_pushed = 128};
-    return true;
 }

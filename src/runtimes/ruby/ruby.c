@@ -6,6 +6,7 @@
 #include "import_root.h"
 #include "place.h"
 #include "values.h"
+#include "yjit.h"
 
 #include <symtop/cfi.h>
 #include <symtop/procfs.h>
@@ -184,7 +185,7 @@ static int ruby_open(struct interpreter *interpreter, const struct runtime_threa
     const struct ruby_layout *layout = read_version(interpreter);
     if (!layout || object_machine(interpreter->object) != EM_X86_64 || !find_loop(interpreter))
         return -ENOTSUP;
-    *image = (struct ruby_image){.layout = *layout};
+    *image = (struct ruby_image){.layout = *layout, .bias = interpreter->bias};
     struct opening opening = {interpreter, find_context_pointer(interpreter, thread, image)};
     if (!opening.result && chain_with_walk(interpreter, thread->memory, find_names, &opening))
         interpreter->state = ruby_import_roots(thread->pid);
@@ -202,5 +203,5 @@ const struct runtime ruby_runtime = {
     .describe = ruby_describe,
     .place = ruby_place,
     .witnesses = ruby_witnesses,
-    .jit_rule = ruby_jit_rule,
+    .jit_rule = yjit_frame_rule,
 };

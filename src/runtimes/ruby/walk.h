@@ -13,6 +13,7 @@ struct ruby_image {
      * thread pointer. */
     uint64_t tls_slot, tls_offset;
     uint64_t symbols; /* the address of the struct cruby_symbols */
+    uint64_t bias;    /* of Ruby's own file, whose constants lie between this and `symbols` */
     /* Before 3.3: the symbols of a class's hidden variables, and in 3.2 the array of shapes. */
     uint64_t class_path_serial, attached_serial, shapes;
 };

@@ -1,13 +1,20 @@
 # generated.rb COUNT: makes code and drops it in turn, so that it shares addresses. Whatever has
-# the number N in its name or file calls only what has the same.
+# the number N in its name or file calls only what has the same, and in the end a C function that
+# N chooses.
+require "zlib"
 require_relative "common"
+
+TEXT = Random.bytes(50_000)
 
 Integer(ARGV[0]).times do |n|
   number = format("%04d", n)
   eval(<<~RUBY, TOPLEVEL_BINDING, "made_#{number}.rb")
     class Made#{number}
       def outer_#{number} = [1].each { inner_#{number} }
-      define_method(:inner_#{number}) { burn(0.001) }
+      define_method(:inner_#{number}) do
+        stop = cpu_seconds + 0.001
+        Zlib.#{(n * n / 7).odd? ? "crc32" : "adler32"}(TEXT) while cpu_seconds < stop
+      end
     end
     proc { Made#{number}.new.outer_#{number} }.call
   RUBY
