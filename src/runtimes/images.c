@@ -11,7 +11,10 @@
 
 #define MAX_ANCESTORS 16
 #define MAX_JIT_CANDIDATES 8
-#define MAX_RETRY_NS (100 * NS_PER_MS)
+/* While a runtime may be starting it is tried at every sample, since one can stand for a long wait.
+ */
+#define START_UP_NS NS_PER_S
+#define RETRY_NS (100 * NS_PER_MS)
 /* A helper that misses more than one sample in so many does not make a runtime's frames exact. */
 #define MAX_UNNOTED_RATIO 20
 #define MIN_UNNOTED 10
@@ -300,7 +303,7 @@ struct image *images_open(struct images *images, const struct process_name *proc
     if (image || !known)
         known = set_process(images, process, image);
     known->first_tried = known->first_tried ? known->first_tried : now;
-    known->retry_at = now + MIN((now - known->first_tried) / 8, MAX_RETRY_NS);
+    known->retry_at = now - known->first_tried < START_UP_NS ? now : now + RETRY_NS;
     pthread_mutex_unlock(&images->lock);
     return image;
 }

@@ -389,7 +389,7 @@ static void place_steady_frames(struct late_frames *late)
 
 /* Tries the chains that ran `code` at the anchor, the latest first. */
 static bool place_anchored(struct late_frames *late, const struct witness *witness, uint64_t anchor,
-                           uint64_t code)
+                           uint64_t code, bool trusts_leaf)
 {
     const uint32_t *calls = known_code_calls_at(late->known, late->sample->image->id, anchor, code);
     for (size_t i = 0; i < MAX_ANCHORED_CALLS && calls[i]; i++) {
@@ -404,7 +404,7 @@ static bool place_anchored(struct late_frames *late, const struct witness *witne
             frame->line = 0;
         }
         place_candidate(late);
-        if (agrees(late, witness->entry != NULL))
+        if (agrees(late, trusts_leaf))
             return true;
     }
     return false;
@@ -433,15 +433,20 @@ static void place_inside_steady_frames(struct late_frames *late, const struct wi
 static bool place_by_anchor(struct late_frames *late, const struct witness *witness,
                             uint64_t anchor)
 {
-    /* A built-in function is known by the instruction that calls it. */
-    if (witness->entry ? place_anchored(late, witness, anchor, witness->address) ||
-                             place_anchored(late, witness, anchor, witness->entry->frame.code)
-                       : place_anchored(late, witness, anchor, 0))
-        return true;
-    if (witness->entry)
+    if (witness->entry) {
+        /* A built-in function is known by the instruction that calls it. */
+        if (place_anchored(late, witness, anchor, witness->address, true) ||
+            place_anchored(late, witness, anchor, witness->entry->frame.code, true))
+            return true;
         place_inside_steady_frames(late, witness, anchor);
-    else
+    } else if (place_anchored(late, witness, anchor, 0, false)) {
+        return true;
+    } else if (place_anchored(late, witness, anchor, 0, true)) {
+        /* The anchor speaks for the callers, but any of their callees would have it. */
+        late->candidate.frames.items[0].flags |= FRAME_UNKNOWN;
+    } else {
         place_steady_frames(late);
+    }
     return false;
 }
 

@@ -98,6 +98,16 @@ static size_t run_of_call(const struct splice *splice, const struct runs *runs, 
     return NO_RUN;
 }
 
+/* In its prologue and epilogue execute_ex has its caller's registers, and a smaller frame than the
+ * next call outwards. */
+static bool is_in_body(const struct splice *splice)
+{
+    const uint64_t *pointers = splice->native->stack_pointers;
+    size_t loop = innermost_loop(splice), next = splice_next_loop(splice, loop + 1);
+    return loop != splice->native->kernel_depth || next == splice->native->depth ||
+           pointers[loop + 1] - pointers[loop] >= pointers[next + 1] - pointers[next];
+}
+
 /* The engine links a frame before execute_ex starts on it, and unlinks it well before that returns,
  * so the two stacks can be out of step at the leaf. */
 struct pairing {
@@ -120,8 +130,7 @@ static struct pairing find_pairing(const struct splice *splice, const struct run
             pairing.loops_finished = 1;
         return pairing;
     }
-    /* At its very start and end, execute_ex has its caller's registers. */
-    if (running != NO_RUN && innermost_loop(splice) != splice->native->kernel_depth) {
+    if (running != NO_RUN && is_in_body(splice)) {
         pairing.runs_not_begun = running;
         pairing.middle_is_certain = runs->count - running == runs->loop_count;
     } else if (runs->count == runs->loop_count + 1) {

@@ -13,6 +13,10 @@ class Cart
     public function sorted() { return array_map(function ($n) { return spin($n); }, [TURNS]); }
     public function __get($name) { return spin(TURNS); }
     public function __call($name, $arguments) { return spin(TURNS); }
+}
+
+class Receipt
+{
     public function __destruct() { spin(TURNS); }
 }
 
@@ -34,7 +38,7 @@ function includes() { require __DIR__ . '/included.php'; }
 function evaluates() { eval('spin(Shop\TURNS);'); }
 function digests() { return array_map('md5', [str_repeat('x', 1000000)]); }
 function recurses($depth) { return $depth ? array_map(recurses::class, [$depth - 1]) : spin(TURNS); }
-function drops() { $cart = new Cart; }
+function drops() { $receipt = new Receipt; }
 
 $cart = new Cart;
 $anonymous = new class { public function run() { return spin(TURNS); } };
