@@ -2,6 +2,7 @@
 
 #include "../splice.h"
 #include "frames.h"
+#include "jit.h"
 
 #include <symtop/cfi.h>
 
@@ -178,6 +179,16 @@ static void pair_runs(struct splice *splice, const struct runs *runs, const stru
     }
 }
 
+/* A sample that was unwound before the JIT's memory was known skips that code's execute_ex. */
+static bool lacks_a_loop(const struct splice *splice)
+{
+    for (size_t i = splice->native->kernel_depth; i + 1 < splice->native->depth; i++)
+        if (php_is_jit_code(splice->interpreter, splice->native->addresses[i]) &&
+            !splice_is_loop(splice, i + 1))
+            return true;
+    return false;
+}
+
 /* Whether a chain that was read late can be paired from the leaf, like an exact one. */
 static bool fits_sample(const struct splice *splice, const struct runs *runs)
 {
@@ -185,7 +196,8 @@ static bool fits_sample(const struct splice *splice, const struct runs *runs)
     for (size_t i = 0; i < runs->frame_count; i++)
         if ((splice->frames[i].flags & (FRAME_UNKNOWN | PHP_FRAME_DELEGATES)) == FRAME_UNKNOWN)
             return false;
-    if (splice->end == WALK_BROKEN || (anchor && anchor != splice->frames[0].anchor))
+    if (splice->end == WALK_BROKEN || (anchor && anchor != splice->frames[0].anchor) ||
+        lacks_a_loop(splice))
         return false;
     return runs->are_whole ? runs->count == runs->loop_count : anchor != 0;
 }
@@ -196,12 +208,12 @@ static void place_ends(struct splice *splice, const struct runs *runs)
 {
     const struct unwound_stack *native = splice->native;
     uint64_t anchor = php_running_anchor(splice);
-    size_t first = splice->count > 1 && (splice->frames[1].flags & FRAME_UNKNOWN) && anchor &&
-                   splice->frames[0].anchor == anchor;
+    bool is_sure = !lacks_a_loop(splice);
+    size_t first = is_sure && splice->count > 1 && (splice->frames[1].flags & FRAME_UNKNOWN) &&
+                   anchor && splice->frames[0].anchor == anchor;
     size_t loop = native->depth, innermost = innermost_loop(splice);
     if (first)
         splice->places[0] = (uint32_t)innermost;
-    bool is_sure = true;
     for (size_t i = splice->count; i-- > first;) {
         struct script_frame *frame = &splice->frames[i];
         if (runs->are_whole && i < runs->frame_count && (frame->flags & FRAME_ENDS_RUN)) {
