@@ -206,7 +206,7 @@ def soname_of(library):
 def test_a_recording_from_a_container_outlives_it(ruby):
     folder, hidden, library = public_folder(), public_folder(), library_of(ruby)
     setup = (
-        f"mount -t tmpfs none {hidden} && cp {scripts_of("ruby")}/*.rb {library} {hidden} && "
+        f"mount -t tmpfs none {hidden} && cp {scripts_of('ruby')}/*.rb {library} {hidden} && "
         f'mount --bind {hidden / library.name} {library} && "$@"'
     )
     container = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", setup, "sh"]
@@ -248,7 +248,9 @@ def puma_under_load(need, command):
     port = servers.free_port()
     command = [*command, need("puma"), "-C", "puma.rb", "-b", f"tcp://127.0.0.1:{port}"]
     with contextlib.ExitStack() as started:
-        master = started.enter_context(running(command, cwd=scripts_of("ruby"), stdout=subprocess.DEVNULL))
+        master = started.enter_context(
+            running(command, cwd=scripts_of("ruby"), stdout=subprocess.DEVNULL)
+        )
         wait_until(lambda: servers.is_listening(port), "puma")
         for page in "prices", "picture":
             load = [need("wrk"), "-t1", "-c1", "-d600", "-H", "Connection: close"]
