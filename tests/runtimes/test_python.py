@@ -11,13 +11,14 @@ from pathlib import Path
 
 import pytest
 from harness import servers
-from harness.background import recording
+from harness.background import let_run, recording
 from harness.programs import (
     AS_NOBODY,
     ROOT,
     SANITIZED,
     SYMTOP,
     public_folder,
+    public_symtop,
     read_folded,
     record,
     run,
@@ -37,6 +38,7 @@ from harness.scripts import (
     scripts_of,
     under,
 )
+from harness.terminal import terminal
 
 DEBIAN = "/usr/bin/python3"
 OTHERS = listed_interpreters("SYMTOP_PYTHONS")
@@ -126,6 +128,8 @@ def expected_calls(python):
     chains = [["<module>", *calls.split()] for calls in CALLS]
     if run([python, "-c", "import greenlet"], status=None).returncode == 0:
         chains.append(["in_greenlet", "spin"])
+    if minor(python) == 9:  # its throw() does not link a generator to the caller
+        chains = [[GAP, *chain[2:]] if "throws" in chain else chain for chain in chains]
     if minor(python) < 11:
         chains = [[re.sub(r"[\w.<>]*\.", "", name) for name in chain] for chain in chains]
     return {tuple(name.lstrip("|") for name in chain): chain for chain in chains}
@@ -161,6 +165,7 @@ def test_approximate_frames_invent_no_calls(python):
     assert invented <= 0.005 * whole and whole > 0.75 * under(profile, "spin") > 300
 
 
+@pytest.mark.races
 def test_each_thread_has_its_own_frames_with_or_without_the_gil(python, prefix):
     profile = profile_of(python, "threads.py", 0.4, prefix=prefix)
     hashing = count(profile, lambda stack: "PKCS5_PBKDF2_HMAC" in stack)
@@ -230,23 +235,24 @@ def test_layouts_are_those_of_the_headers(python):
     assert ".code_name" in entry and entry in (SOURCES / "layouts.inc").read_text()
 
 
-def changed_python(symbol, offset, change):
-    """A copy of Debian's in which `change` has been applied to a word of a variable."""
+def changed_python(symbol, value):
+    """A copy of Debian's in which a variable has another value."""
     lines = (line.split() for line in run(["nm", "-D", DEBIAN]).stdout.splitlines())
     address = next(int(words[0], 16) for words in lines if words[-1] == symbol)
     segments = re.findall(r"LOAD +(0x\w+) (0x\w+)", run(["readelf", "-lW", DEBIAN]).stdout)
     start, position = max((int(a, 16), int(o, 16)) for o, a in segments if int(a, 16) <= address)
-    position += address - start + offset
+    position += address - start
     copy = Path(shutil.copy(DEBIAN, public_folder()))
     data = bytearray(copy.read_bytes())
-    word = change(int.from_bytes(data[position : position + 8], "little"))
-    data[position : position + 8] = word.to_bytes(8, "little")
+    data[position : position + 8] = value.to_bytes(8, "little")
     copy.write_bytes(data)
     return copy
 
 
 def test_an_unknown_version_gets_native_frames_and_a_notice(root):
-    unknown = {changed_python("Py_Version", 0, lambda _: 0x036301F0): "3.99.1"}
+    """One copy claims a version that symtop knows, but has not its layout."""
+    claims = {0x036301F0: "3.99.1", 0x030C01F0: "3.12.1"}
+    unknown = {changed_python("Py_Version", value): claims[value] for value in claims}
     unknown |= {other: version(other) for other in OTHERS if not is_known(other)}
     for program, number in unknown.items():
         profile = profile_of(program, "shares.py", 0.3)
@@ -291,3 +297,18 @@ def test_gunicorn_names_the_handlers_of_short_lived_workers(root, need, prefix, 
     assert names.count("show_cart (shop/site.py)") == 1
     assert any(re.fullmatch(r"Flask.wsgi_app \(flask/app.py\)", name) for name in names)
     assert SANITIZED or sizes[1] - sizes[0] < 3 << 20
+
+
+def test_the_screen_shows_the_source_of_a_script_in_a_container(root, prefix):
+    hidden = public_folder()
+    setup = f'mount -t tmpfs none {hidden} && cp {script("lines.py")} {hidden} && exec "$@"'
+    container = ["unshare", "--mount", "sh", "-c", setup, "sh", *prefix]
+    with running([*container, DEBIAN, hidden / "lines.py", 60]) as target:
+        let_run(target.pid, 0.1)
+        with terminal([*prefix, public_symtop(), "-p", target.pid], 120, 30) as pane:
+            pane.wait_for(r"[0-9]{3} samples")
+            pane.type("/^work \r")
+            text = pane.wait_for(r">.*work \(lines\.py\)")
+            assert ("approximate" in text) == bool(prefix)
+            pane.press("a")
+            pane.wait_for(r"\d\.\d.* sum\(thrice\)  # long")

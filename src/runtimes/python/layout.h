@@ -19,11 +19,12 @@ struct python_layout {
 
     uint16_t frame_size, frame_previous, frame_code, frame_globals, frame_instruction;
     uint16_t frame_owner, owner_thread, owner_shim; /* the last two are its values */
+    uint16_t frame_state, state_running; /* a byte, and its value while a call runs the frame */
     /* Free-threaded 3.14 gives each thread a copy of the instructions. */
     uint16_t frame_copy, code_copies, copies_entries;
 
     uint16_t code_size, code_name, code_file, code_first_line, code_lines, code_instructions;
-    uint16_t return_value, return_constant; /* opcodes */
+    uint16_t return_value, return_constant, yield_from; /* opcodes */
 
     uint16_t object_type, object_size, type_name, type_members, bytes_data;
     uint16_t string_length, string_state, string_ascii_data, string_other_data;

@@ -97,10 +97,12 @@ size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *a
 static bool innermost_call_is_idle(const struct splice *splice)
 {
     const struct unwound_stack *native = splice->native;
-    size_t first = innermost_loop(splice), calls = 0;
+    size_t first = innermost_loop(splice), calls = 0, runs = 0;
     for (size_t i = first; i < native->depth; i = splice_next_loop(splice, i + 1))
         calls++;
-    if (calls == splice->count && native->cut == STACK_WHOLE)
+    for (size_t i = 0; i < splice->count; i++)
+        runs += (splice->frames[i].flags & FRAME_ENDS_RUN) != 0;
+    if (calls == runs && native->cut == STACK_WHOLE)
         return false;
     struct loop_values held;
     return read_values(splice, splice_next_loop(splice, first + 1), &held) &&
@@ -113,9 +115,11 @@ static void pair_in_order(struct splice *splice)
     size_t loop = innermost_loop(splice);
     if (splice->is_exact && innermost_call_is_idle(splice))
         loop = splice_next_loop(splice, loop + 1);
-    for (size_t i = 0; i < splice->count; i++, loop = splice_next_loop(splice, loop + 1)) {
+    for (size_t i = 0; i < splice->count; i++) {
         bool is_missing = loop == splice->native->depth && splice->native->cut == STACK_WHOLE;
         splice->places[i] = is_missing ? PLACE_NOWHERE : (uint32_t)loop;
+        if (splice->frames[i].flags & FRAME_ENDS_RUN)
+            loop = splice_next_loop(splice, loop + 1);
     }
 }
 

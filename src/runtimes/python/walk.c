@@ -14,6 +14,7 @@ struct python_cursor {
     uint64_t frame;
     uint64_t cframe, outer_cframe, outer_frame; /* in 3.11 */
     uint64_t file, file_hash;                   /* neighbouring frames mostly share them */
+    bool has_callee;
 };
 
 _Static_assert(sizeof(struct python_image) <= sizeof(((struct walk *)0)->layout), "too large");
@@ -144,13 +145,20 @@ WALKER_INLINE void identify(struct walk *walk, struct python_code *code)
         capture_function(walk, code);
 }
 
+/* Of the instruction that lies so many bytes past the frame's own; 0 where it cannot be read. */
+WALKER_INLINE uint8_t opcode_at(struct walk *walk, uint32_t distance)
+{
+    uint8_t opcode = 0;
+    return walk_read(walk, &opcode, walk->frame.code + walk->frame.offset + distance, 1) ? opcode
+                                                                                         : 0;
+}
+
 /* A frame that has returned stays in memory, and points to whatever took its caller's place. */
 WALKER_INLINE void check_for_return(struct walk *walk)
 {
     const struct python_layout *layout = python_layout_of(walk);
-    uint8_t opcode = 0;
-    if (walk_read(walk, &opcode, walk->frame.code + walk->frame.offset, sizeof opcode) &&
-        (opcode == layout->return_value || opcode == layout->return_constant))
+    uint8_t opcode = opcode_at(walk, 0);
+    if (opcode == layout->return_value || opcode == layout->return_constant)
         walk->frame.flags |= FRAME_RETURNED;
 }
 
@@ -200,6 +208,7 @@ WALKER bool python_walk_step(struct walk *walk)
         return walk_break(walk);
     cursor->frame = python_member(walk, layout->frame_previous);
     uint8_t owner = python_member8(walk, layout->frame_owner);
+    bool is_running = python_member8(walk, layout->frame_state) == layout->state_running;
     frame->offset = NO_OFFSET;
     frame->extra[PYTHON_EXTRA_FRAME] = address;
     if (layout->minor < PYTHON_PLAIN_FRAMES) {
@@ -212,7 +221,12 @@ WALKER bool python_walk_step(struct walk *walk)
     }
     if (!(frame->flags & FRAME_HIDDEN))
         note_function(walk);
-    /* is_entry would mislead where throw() links a generator's frame without running it. */
+    /* throw() links the generators that delegate, without running them. */
+    if (layout->yield_from && !is_running && cursor->has_callee &&
+        opcode_at(walk, PYTHON_INSTRUCTION_SIZE) == layout->yield_from)
+        frame->flags &= ~(uint32_t)FRAME_ENDS_RUN;
+    cursor->has_callee = true;
+    /* For the same reason, 3.11's is_entry would mislead. */
     if (cursor->cframe && cursor->frame == cursor->outer_frame) {
         frame->flags |= FRAME_ENDS_RUN;
         frame->anchor = cursor->cframe;
