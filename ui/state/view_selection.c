@@ -14,7 +14,7 @@ static void pop(struct view_selection *selection)
 {
     struct zoom *zoom = &selection->zooms.items[--selection->zooms.count];
     function_unref(zoom->function);
-    for (size_t i = 0; i < zoom->path_length; i++)
+    for (size_t i = 0; zoom->path && i < zoom->path_length; i++)
         function_unref(zoom->path[i]);
     free(zoom->path);
     struct zoom_texts texts = selection->texts.items[--selection->texts.count];
@@ -50,7 +50,7 @@ bool view_selection_push(struct view_selection *selection, const struct zoom *zo
         memcpy(copy.path, zoom->path, zoom->path_length * sizeof *copy.path);
     }
     function_ref(zoom->function);
-    for (size_t i = 0; i < zoom->path_length; i++)
+    for (size_t i = 0; zoom->path && i < zoom->path_length; i++)
         function_ref(zoom->path[i]);
     struct zoom_texts texts = {mem_strdup(label), zoom->name ? mem_strdup(zoom->name) : NULL};
     copy.name = texts.name;

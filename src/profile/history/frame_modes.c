@@ -45,8 +45,8 @@ void frame_modes_refresh(struct frame_modes *modes, struct symbolizer *symbolize
     /* Names mostly change in objects that do not matter here. */
     for (uint32_t id = 0; modes->epoch != symbolizer->epoch && id < modes->traits.count; id++) {
         uint8_t *traits = &modes->traits.items[id];
-        if ((*traits & NAME_CHECKED) &&
-            ((*traits & IS_UNNAMED) != 0) == symbolizer_name(symbolizer, id).named) {
+        bool was_named = !(*traits & IS_UNNAMED);
+        if ((*traits & NAME_CHECKED) && was_named != (bool)symbolizer_name(symbolizer, id).named) {
             *traits &= (uint8_t)~NAME_TRAITS;
             modes->shown[FRAMES_MIXED].count = 0;
         }
