@@ -105,18 +105,9 @@ static int replace_file(const struct destination *destination, const struct form
     return result;
 }
 
-int format_save(const struct format *format, const struct report *wanted, const char *path,
-                struct error *error)
+static int save_settled(const struct format *format, const struct report *report, const char *path,
+                        struct error *error)
 {
-    struct query query = *wanted->query;
-    if (format->all_frames && query.frames == FRAMES_DEFAULT)
-        query.frames = FRAMES_ALL;
-    const struct report *report =
-        &(struct report){wanted->profile, &query, wanted->style, wanted->facts};
-    struct query named = query;
-    if (format->all_events)
-        named.event = ALL_EVENTS;
-    query_settle(report->profile, &named, report->style->keys);
     if (strcmp(path, "-") == 0) {
         fflush(stdout);
         return write_to(STDOUT_FILENO, format, report, STDOUT_NAME, error);
@@ -131,4 +122,19 @@ int format_save(const struct format *format, const struct report *wanted, const 
         result = write_and_close(result, format, report, path, error);
     destination_close(&destination);
     return result;
+}
+
+int format_save(const struct format *format, const struct report *report, const char *path,
+                struct error *error)
+{
+    struct query query = *report->query;
+    if (format->all_frames && query.frames == FRAMES_DEFAULT)
+        query.frames = FRAMES_ALL;
+    struct query named = query;
+    if (format->all_events)
+        named.event = ALL_EVENTS;
+    query_settle(report->profile, &named, report->style->keys);
+    struct report settled = *report;
+    settled.query = &query;
+    return save_settled(format, &settled, path, error);
 }
