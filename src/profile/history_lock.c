@@ -237,10 +237,11 @@ static void add_notice(struct run_facts *facts, struct notice notice)
 
 void profile_notices(struct profile *profile, struct run_facts *facts)
 {
-    if (profile->evicted_callers)
-        add_notice(facts, notice_make(NOTICE_CALLERS_EVICTED));
+    /* Once functions are given up, it is no longer true that self shares are right. */
     if (profile->evicted_functions)
         add_notice(facts, notice_make(NOTICE_FUNCTIONS_EVICTED));
+    else if (profile->evicted_callers)
+        add_notice(facts, notice_make(NOTICE_CALLERS_EVICTED));
 }
 
 struct object_store *profile_store(const struct profile *profile)
