@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from harness.programs import shared_folder
+from harness.programs import public_folder, shared_folder
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +13,18 @@ def plain_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     for name in ("DEBUGINFOD_URLS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_races(monkeypatch):
+    """A race fails the test even if its symtop is killed, or its exit status goes unchecked."""
+    if os.environ.get("SYMTOP_SANITIZE") != "thread":
+        yield
+        return
+    reports = public_folder()
+    monkeypatch.setenv("TSAN_OPTIONS", f"atexit_sleep_ms=0 log_path={reports}/race")
+    yield
+    assert "".join(path.read_text() for path in reports.iterdir()) == ""
 
 
 def lacking(reason):
