@@ -35,6 +35,11 @@ void capture_close_group(struct capture *capture, struct counter_group *group);
 /* Closes the COUNTERS_INHERITED groups whose thread and descendants are all gone. */
 void capture_sweep(struct capture *capture);
 
+/* Replaces the set's counters with ones that copy so much stack, or on failure none of them.
+ * Inherited ones are opened anew on `tids`, which must list every live thread that has them. */
+int capture_resize_copies(struct capture *capture, struct ring_set *set, uint32_t stack_bytes,
+                          const int32_t *tids, size_t tid_count);
+
 /* Tells every counter of the set its `disabled`. A thread that is being cloned may miss it. */
 void capture_apply_state(struct capture *capture, const struct ring_set *set);
 

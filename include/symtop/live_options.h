@@ -26,6 +26,8 @@ enum scope {
     SCOPE_CPU,
 };
 
+#define MAX_STACK_BYTES 65528 /* the kernel's limit */
+
 enum call_graph {
     CALL_GRAPH_DWARF,
     CALL_GRAPH_FP,
@@ -38,6 +40,7 @@ struct sampling_options {
     enum scope scope;
     enum call_graph call_graph;
     uint32_t stack_bytes;
+    bool has_stack_bytes; /* the user chose them, so no more is copied */
     enum unwind_method unwinder;
     size_t ring_size;    /* 0 to choose one */
     const char *readers; /* the value of --threads, or NULL */

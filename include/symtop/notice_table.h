@@ -63,6 +63,11 @@
            "stack copies were cut to %" PRIu32 " bytes to fit the limit on locked memory",         \
            "raise ulimit -l, or end your other profilers")
 
+#define NOTICE_LARGER_STACK_COPIES                                                                 \
+    NOTICE("larger-stack-copies",                                                                  \
+           "many stacks were cut, so from then on each sample copies %d bytes",                    \
+           "to keep to less, give the size with --call-graph dwarf,BYTES")
+
 #define NOTICE_CPU_CAME_ONLINE                                                                     \
     NOTICE("cpu-came-online", "CPU %s came online after the start, and is not sampled",            \
            "start symtop again to include it")

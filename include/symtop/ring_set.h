@@ -26,6 +26,7 @@ struct ring_set {
 
     /* Set by the capture. */
     VEC(struct ring) rings;
+    uint64_t replaced_ids;   /* the highest id among counters that have been replaced */
     int program_fd;          /* or -1 */
     uint64_t opened, closed; /* counters */
     struct counter_totals {

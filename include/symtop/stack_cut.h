@@ -19,6 +19,9 @@ enum stack_cut {
     CUT_JIT_FRAME,      /* generated code without a frame pointer */
     CUT_SKIPPED_CALLER, /* a frame-pointer chain passed a function that has no frame */
     CUT_SKID,           /* the registers are not of the sampled instruction's function */
+    CUT_COPY_LATE,      /* before more was copied for its thread */
+    CUT_COPY_LIMIT,     /* deeper than the most that is copied with privilege */
+    CUT_COPY_BUDGET,    /* copying more would have cost too much */
     STACK_CUT_COUNT,
 };
 

@@ -10,11 +10,13 @@
 
 struct open_counter {
     int fd;
+    uint32_t stack_bytes;
     struct ring_set *set;
 };
 
 struct counter_group {
     enum counter_mode mode;
+    int32_t tid;
     size_t index; /* in the capture's groups */
     VEC(struct open_counter) counters;
 };
@@ -49,32 +51,52 @@ static void free_group(struct counter_group *group)
     free(group);
 }
 
+static struct counter_group *add_group(struct capture *capture, enum counter_mode mode, int32_t tid)
+{
+    struct counter_group *group = mem_zalloc(1, sizeof *group);
+    *group = (struct counter_group){.mode = mode, .tid = tid, .index = capture->groups.count};
+    vec_push(&capture->groups, group);
+    return group;
+}
+
+static void remove_group(struct capture *capture, struct counter_group *group)
+{
+    struct counter_group *last = capture->groups.items[--capture->groups.count];
+    capture->groups.items[last->index = group->index] = last;
+    free_group(group);
+}
+
+static int open_set(const struct capture *capture, struct ring_set *set,
+                    struct counter_group *group)
+{
+    vec_each (ring, &set->rings) {
+        int fd = open_counter(capture, set, group->tid, ring);
+        if (fd == -ENODEV) /* the CPU has gone offline */
+            continue;
+        if (fd < 0)
+            return fd;
+        /* If this fails, the thread's script frames are read from outside. */
+        if (set->program_fd >= 0)
+            ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->program_fd);
+        vec_push(&group->counters, (struct open_counter){fd, set->attr.sample_stack_user, set});
+    }
+    return 0;
+}
+
 int capture_open_group(struct capture *capture, enum counter_mode mode, int32_t tid,
                        struct counter_group **group)
 {
-    struct counter_group *opened = mem_zalloc(1, sizeof *opened);
-    *opened = (struct counter_group){.mode = mode, .index = capture->groups.count};
+    struct counter_group *opened = add_group(capture, mode, tid);
     for (size_t i = 0; i < capture->set_count; i++) {
-        struct ring_set *set = &capture->sets[i];
-        if (set->mode != mode)
-            continue;
-        vec_each (ring, &set->rings) {
-            int fd = open_counter(capture, set, tid, ring);
-            if (fd == -ENODEV) /* the CPU has gone offline */
-                continue;
-            if (fd < 0) {
-                free_group(opened);
-                return fd;
-            }
-            /* If this fails, the thread's script frames are read from outside. */
-            if (set->program_fd >= 0)
-                ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->program_fd);
-            vec_push(&opened->counters, (struct open_counter){fd, set});
+        int result =
+            capture->sets[i].mode == mode ? open_set(capture, &capture->sets[i], opened) : 0;
+        if (result < 0) {
+            remove_group(capture, opened);
+            return result;
         }
     }
     vec_each (counter, &opened->counters)
         counter->set->opened++;
-    vec_push(&capture->groups, opened);
     if (group)
         *group = opened;
     return 0;
@@ -100,9 +122,58 @@ void capture_close_group(struct capture *capture, struct counter_group *group)
             add_reading(counter, &counter->set->of_closed);
         counter->set->closed++;
     }
-    struct counter_group *last = capture->groups.items[--capture->groups.count];
-    capture->groups.items[last->index = group->index] = last;
-    free_group(group);
+    remove_group(capture, group);
+}
+
+/* Closes the set's counters whose copies differ from its own. Returns their highest id. */
+static uint64_t close_outdated(struct capture *capture, struct ring_set *set)
+{
+    uint64_t highest = 0, id = 0;
+    vec_each (entry, &capture->groups) {
+        struct counter_group *group = *entry;
+        size_t kept = 0;
+        vec_each (counter, &group->counters) {
+            if (counter->set != set || counter->stack_bytes == set->attr.sample_stack_user) {
+                group->counters.items[kept++] = *counter;
+                continue;
+            }
+            ioctl(counter->fd, PERF_EVENT_IOC_ID, &id);
+            highest = MAX(highest, id);
+            add_reading(counter, &set->of_closed);
+            close(counter->fd);
+            set->closed++;
+        }
+        group->counters.count = kept;
+    }
+    return highest;
+}
+
+int capture_resize_copies(struct capture *capture, struct ring_set *set, uint32_t stack_bytes,
+                          const int32_t *tids, size_t tid_count)
+{
+    uint32_t old_bytes = set->attr.sample_stack_user;
+    bool was_disabled = set->disabled;
+    set->attr.sample_stack_user = stack_bytes;
+    set->disabled = true; /* so that no time is sampled twice */
+    int result = 0;
+    bool is_inherited = set->mode == COUNTERS_INHERITED;
+    size_t count = is_inherited ? tid_count : capture->groups.count;
+    for (size_t i = 0; i < count && (result == 0 || result == -ESRCH); i++) {
+        struct counter_group *group =
+            is_inherited ? add_group(capture, set->mode, tids[i]) : capture->groups.items[i];
+        size_t had = group->counters.count;
+        result = group->mode == set->mode ? open_set(capture, set, group) : 0;
+        set->opened += group->counters.count - had;
+    }
+    bool has_failed = result < 0 && result != -ESRCH;
+    if (has_failed)
+        set->attr.sample_stack_user = old_bytes;
+    uint64_t highest_id = close_outdated(capture, set);
+    if (!has_failed)
+        set->replaced_ids = highest_id;
+    set->disabled = was_disabled;
+    capture_apply_state(capture, set);
+    return has_failed ? result : 0;
 }
 
 static bool is_hung_up(const struct open_counter *counter)

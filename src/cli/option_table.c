@@ -10,7 +10,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define MAX_STACK_BYTES 65528 /* the kernel's limit */
 #define MAX_RING_BYTES (UINT64_C(1) << 30)
 #define MIN_MEMORY (UINT64_C(1) << 20)
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
@@ -201,6 +200,7 @@ HANDLER(set_call_graph)
         return expected(error, "a stack size from 8 to 65528 bytes", size);
     options->live.sampling.call_graph = (enum call_graph)method;
     options->live.sampling.stack_bytes = (uint32_t)MIN((bytes + 7) / 8 * 8, MAX_STACK_BYTES);
+    options->live.sampling.has_stack_bytes = size;
     options->has_call_graph = true;
     return 0;
 }
@@ -429,7 +429,7 @@ const struct option_entry option_table[] = {
     {NULL, 'F', "freq", "HZ", LIVE, true, set_frequency, "samples a second (default: 999)"},
     {NULL, 'c', "count", "PERIOD", LIVE, false, set_period, "one sample in so many events"},
     {NULL, 0, "call-graph", "dwarf[,BYTES]|fp|none", LIVE, true, set_call_graph,
-     "how stacks are taken (default: dwarf,32768)"},
+     "how stacks are taken (default: dwarf, with as much as is needed)"},
     {NULL, 'g', NULL, NULL, LIVE, false, keep_call_graph, "take stacks, as is the default"},
     {NULL, 0, "unwinder", "auto|libunwind", PROFILED, true, set_unwinder,
      "libunwind sends every frame down the general path"},

@@ -37,7 +37,6 @@ static void tell_facts(void *context, struct run_facts *facts)
     text_copy(facts->scope, sizeof facts->scope, scope_name(live->plan.scope));
     facts->launched = live->options->target.command;
     facts->has_stacks = live->options->sampling.call_graph != CALL_GRAPH_NONE;
-    facts->stack_bytes = plan_stack_bytes(&live->plan);
     sampling_gaps_describe(live->gaps, facts);
     readers_describe(live->readers, facts);
     monitor_describe(live->monitor, facts);

@@ -60,6 +60,13 @@ static int choose_cpus(struct plan *plan, const struct cpus *wanted, struct erro
     return 0;
 }
 
+static bool has_descriptors(const struct plan *plan, size_t for_each_cpu)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return for_each_cpu * cpus_count(&plan->online) + SPARE_DESCRIPTORS <= limit.rlim_max;
+}
+
 static bool descriptors_suffice(const struct plan *plan, const struct sampling_options *options,
                                 const struct target *target)
 {
@@ -72,9 +79,7 @@ static bool descriptors_suffice(const struct plan *plan, const struct sampling_o
     vec_free(&found);
 
     size_t sets = MAX(options->events.count, 1) + 1 + (options->wall ? 2 : 0);
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return threads * sets * cpus_count(&plan->online) + SPARE_DESCRIPTORS <= limit.rlim_max;
+    return has_descriptors(plan, threads * sets);
 }
 
 static bool is_small(const struct plan *plan)
@@ -209,6 +214,18 @@ uint64_t plan_cpu_rate(const struct plan *plan)
     return rate;
 }
 
+bool plan_allows_largest_copies(const struct plan *plan, size_t threads)
+{
+    for (size_t i = 0; i < plan->event_count; i++)
+        if (plan->sets[i].ring.size <
+            MAX_STACK_BYTES * MAX(expected_rate(&plan->events[i]) * RING_HOLDS_MS / 2000, 4))
+            return false;
+    /* The old counters close only when the new ones are open. */
+    return plan->may_copy_more && plan_stack_bytes(plan) < MAX_STACK_BYTES &&
+           has_descriptors(plan, (plan->sets[0].mode == COUNTERS_PER_CPU ? 1 : threads) *
+                                     (plan->set_count + plan->event_count));
+}
+
 static size_t sample_ring_size(const struct plan *plan, const struct sampling_options *options,
                                const struct event_info *event)
 {
@@ -236,12 +253,6 @@ static struct ring_set *add_ring_set(struct plan *plan, struct perf_event_attr a
     return set;
 }
 
-static bool is_in_first_pid_namespace(void)
-{
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE_INODE;
-}
-
 static int add_event(struct plan *plan, const struct sampling_options *options,
                      const struct event *event, const struct target *target, struct error *error)
 {
@@ -262,7 +273,7 @@ static int add_event(struct plan *plan, const struct sampling_options *options,
         info->period = drifting_period(info->frequency);
     /* In another pid namespace, the idle task shares its id 0 with every task outside. */
     plan->drops_idle[plan->event_count - 1] =
-        event_type_is_hardware(event->type) && is_in_first_pid_namespace();
+        event_type_is_hardware(event->type) && !plan->pid_namespace.st_ino;
 
     /* With PERF_SAMPLE_PERIOD, a software event would ignore a fixed period. */
     struct perf_event_attr attr = event_attr(event);
@@ -351,6 +362,11 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
 {
     const struct sampling_options *sampling = &options->sampling;
     plan->permissions = *permissions;
+    plan->may_copy_more = sampling->call_graph == CALL_GRAPH_DWARF && !sampling->has_stack_bytes &&
+                          !sampling->overwrite;
+    if (stat("/proc/self/ns/pid", &plan->pid_namespace) < 0 ||
+        plan->pid_namespace.st_ino == FIRST_PID_NAMESPACE_INODE)
+        plan->pid_namespace = (struct stat){0};
     plan->call_graph = sampling->call_graph;
     int result = choose_cpus(plan, &options->target.cpus, error);
     if (result < 0)

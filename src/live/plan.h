@@ -6,13 +6,17 @@
 
 #include <symtop/capture.h>
 
+#include <sys/stat.h>
+
 #define MAX_RING_SETS (MAX_EVENTS + 3)
 
 struct plan {
     enum scope scope; /* never SCOPE_AUTO */
     struct permissions permissions;
     enum call_graph call_graph;
-    bool samples_bystanders; /* the rings get other processes' samples too */
+    bool samples_bystanders;   /* the rings get other processes' samples too */
+    bool may_copy_more;        /* of deep stacks, than at the start */
+    struct stat pid_namespace; /* zeroed for the first one */
     struct cpus online, sampled;
     size_t event_count;
     struct event_info events[MAX_EVENTS];
@@ -33,6 +37,8 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
 uint64_t plan_cpu_rate(const struct plan *plan);
 /* Copied with each sample; 0 without --call-graph dwarf. */
 uint32_t plan_stack_bytes(const struct plan *plan);
+/* Whether there is room for the kernel's largest copies, with counters on so many threads. */
+bool plan_allows_largest_copies(const struct plan *plan, size_t threads);
 /* Whether -c gave a clock a period that timers in the target may share. */
 bool plan_has_round_period(const struct plan *plan);
 /* Names whichever of -F and -c sets the rate. */

@@ -2,6 +2,7 @@
 
 #include "bpf/protocol.h"
 
+#include <symtop/bpf_loader.h>
 #include <symtop/cursor.h>
 #include <symtop/runtime_note.h>
 
@@ -10,21 +11,14 @@
 bool runtime_note_take(struct runtime_note *note, const struct record_layout *layout,
                        const struct perf_event_header *record)
 {
-    struct cursor in = cursor_over(record, record->size);
-    cursor_take(&in, sizeof *record);
-    const uint8_t *fields = cursor_take_array(
-        &in, (uint64_t)__builtin_popcountll(layout->sample_type & NOTE_SAMPLE_FIELDS), 8);
-    uint32_t size = cursor_u32(&in), magic = cursor_u32(&in);
-    if (record->type != PERF_RECORD_SAMPLE || magic != NOTE_MAGIC || in.overrun ||
-        size != sizeof magic + in.left || !(layout->sample_type & PERF_SAMPLE_TID)) {
+    struct cursor in;
+    if (!bpf_output_decode(layout, record, NOTE_MAGIC, &note->tid, &in)) {
         /* A note whose own sample was lost or dropped must not pass to a later one. */
         if (note->is_paired || record->type == PERF_RECORD_LOST)
             note->bytes.count = 0;
         note->is_paired = record->type == PERF_RECORD_SAMPLE || note->is_paired;
         return false;
     }
-    uint64_t before = layout->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP);
-    memcpy(&note->tid, fields + (size_t)__builtin_popcountll(before) * 8 + 4, sizeof note->tid);
     note->is_paired = false;
     note->bytes.count = in.left;
     memcpy(vec_reserve(&note->bytes, in.left), in.at, in.left);

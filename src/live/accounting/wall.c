@@ -399,9 +399,8 @@ static void wall_take_running(struct accounting *accounting, struct batch *batch
 
 static uint64_t wall_poll_interval(uint64_t now, uint64_t usual)
 {
-    (void)usual;
     /* Uneven, so that it cannot keep step with a periodic target. */
-    return POLL_NS / 2 + hash_mix(now) % POLL_NS;
+    return MIN(POLL_NS / 2 + hash_mix(now) % POLL_NS, usual);
 }
 
 static void wall_tick(struct accounting *accounting, uint64_t now, struct batch *credits)

@@ -72,6 +72,7 @@ static uint64_t streaming_interval(const struct reader *reader, uint64_t now)
     const struct readers *all = reader->all;
     /* Quick at first, for the first picture. */
     uint64_t interval = MIN(FIRST_TICK_NS + (now - all->origin) / 4, TICK_NS);
+    interval = MIN(interval, MAX(round_deadline(reader->round, now), now) - now);
     return reader == all->readers ? monitor_poll_interval(all->run.monitor, now, interval)
                                   : interval;
 }
@@ -139,8 +140,7 @@ static bool obey(struct reader *reader)
 static bool await_work(struct reader *reader)
 {
     uint64_t now = clock_now();
-    uint64_t deadline =
-        MIN(now + reader->all->mode->interval(reader, now), round_deadline(reader->round, now));
+    uint64_t deadline = now + reader->all->mode->interval(reader, now);
     struct epoll_event ready[MAX_READY];
     int count = epoll_wait(reader->poll_set, ready, MAX_READY, clock_ms_until(deadline));
     if (count < 0 && errno != EINTR)

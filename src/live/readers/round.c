@@ -1,6 +1,6 @@
 #include "round.h"
 
-#include "stack_pages.h"
+#include "../stacks/stack_pages.h"
 
 #include <symtop/resolve.h>
 
@@ -26,6 +26,7 @@ struct sample_ring {
     size_t bytes_used;    /* of the last sample */
     struct map first_ids; /* thread serial -> the counter whose samples count */
     struct runtime_note note;
+    struct stack_extension extension;
     /* Lately. They tell how many of the lost samples would have been dropped anyway. */
     uint32_t seen, dropped;
 
@@ -41,6 +42,7 @@ struct round {
     struct unwinder *unwinder;
     struct stack_pages *stack_pages;
     struct runtime_reader *scripts;
+    struct stack_copier *copier;
     struct batch batch;
     struct round_counts counts;
 };
@@ -57,6 +59,7 @@ struct round *round_new(struct monitor *monitor, const struct plan *plan, const 
     struct round *round = mem_zalloc(1, sizeof *round);
     round->monitor = monitor;
     round->unwinder = unwinder;
+    round->copier = monitor_stack_copier(monitor);
     round->stack_pages = stack_pages_new();
     round->scripts = runtime_reader_new(monitor_runtimes(monitor));
     for (size_t event = 0; event < plan->event_count; event++) {
@@ -77,6 +80,7 @@ void round_free(struct round *round)
     vec_each (source, &round->rings) {
         map_free(&source->first_ids);
         runtime_note_free(&source->note);
+        stack_extension_free(&source->extension);
         free(source->copy.bytes);
     }
     vec_free(&round->rings);
@@ -110,17 +114,20 @@ uint64_t round_deadline(const struct round *round, uint64_t now)
 /* A thread that both inherited a counter and had one opened has two full streams. */
 static bool is_second_stream(struct sample_ring *source, const struct thread *thread, uint64_t id)
 {
-    uint64_t first = map_get(&source->first_ids, thread->serial);
+    /* Counters that replace others continue their stream. */
+    uint64_t replaced = source->set->replaced_ids;
+    uint64_t key = (uint64_t)thread->serial << 1 | (replaced && id > replaced);
+    uint64_t first = map_get(&source->first_ids, key);
     if (first)
         return first != id;
     if (source->first_ids.count == MAX_REMEMBERED_STREAMS)
         map_clear(&source->first_ids);
-    map_put(&source->first_ids, thread->serial, id);
+    map_put(&source->first_ids, key, id);
     return false;
 }
 
 static void take_sample(struct round *round, struct sample_ring *source,
-                        const struct record *record)
+                        const struct record *record, bool is_extended)
 {
     const struct ring_set *set = source->set;
     uint64_t weight = set->attr.freq ? record->sample.period : set->attr.sample_period;
@@ -143,6 +150,8 @@ static void take_sample(struct round *round, struct sample_ring *source,
     runtime_reader_prepare(round->scripts, round->unwinder, thread, record->time);
     struct unwound_stack stack =
         unwind_sample(round->unwinder, record, thread_space_at(thread, record->time));
+    stack_copier_observe(round->copier, record->tid, is_extended ? &source->extension : NULL,
+                         &stack);
     if (stack.absent_size)
         stack_pages_note(round->stack_pages, record->tid, stack.absent_address, stack.absent_size,
                          record->time);
@@ -178,12 +187,14 @@ static void take_record(struct round *round, struct sample_ring *source,
 {
     struct record record;
     count_add(&round->counts.bytes, bytes->size);
-    if (runtime_note_take(&source->note, &source->layout, bytes) ||
+    if (stack_extension_take(&source->extension, &source->layout, bytes) ||
+        runtime_note_take(&source->note, &source->layout, bytes) ||
         record_decode(&source->layout, bytes, bytes->size, &record) < 0 || record.time < from)
         return;
     record.cpu = (uint32_t)source->ring->cpu;
+    bool is_extended = stack_extension_join(&source->extension, &record);
     if (record.type == PERF_RECORD_SAMPLE) {
-        take_sample(round, source, &record);
+        take_sample(round, source, &record, is_extended);
     } else if (record.type == PERF_RECORD_LOST || record.type == PERF_RECORD_LOST_SAMPLES) {
         count_add(&round->counts.lost[source->event], record.lost);
         vec_push(
@@ -210,6 +221,7 @@ static void drain(struct round *round, struct sample_ring *source)
         ring_prefetch_next(source->ring, bytes, source->head, source->bytes_used);
         take_record(round, source, bytes, round->origin);
     }
+    stack_copier_note_drained(round->copier, source->event, source->ring->cpu);
 }
 
 /* A mapping's record is written before any sample inside it. Noting the heads first therefore

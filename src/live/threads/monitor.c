@@ -15,18 +15,23 @@
 /* A program that is deleted as soon as it has run must be opened while it runs. */
 #define SHORT_LIVED_INTERVAL_NS NS_PER_MS
 #define SHORT_LIVED_WATCH_NS (3 * NS_PER_S)
+/* Larger copies cost every sample more, so a few deep stacks do not call for them. */
+#define MANY_CUT_STACKS 8
+#define MANY_CUT_PERCENT 2
 
 struct monitor {
     struct engine *engine;
     const struct target *target;
     struct plan *plan;
     struct runtimes *runtimes;
+    struct stack_copier *copier;
     struct accounting *accounting;
     struct outputs *outputs;
     int wake_fd;
     _Atomic uint64_t end;
     uint64_t short_lived_files, polls_fast_until; /* the first reader's own */
-    _Atomic bool has_paused;
+    _Atomic bool has_paused, may_resize_copies;
+    _Atomic uint64_t samples, full_copies; /* of about the last second */
 
     pthread_rwlock_t lock; /* guards what follows */
     struct capture *capture;
@@ -55,6 +60,12 @@ static int attach_program(void *context, size_t ring_set, int program_fd)
     return result;
 }
 
+static int chain_program(void *context, size_t ring_set, int program_fd)
+{
+    struct monitor *monitor = context;
+    return stack_copier_chain(monitor->copier, ring_set, program_fd);
+}
+
 static struct runtimes *new_runtimes(struct monitor *monitor, bool no_bpf)
 {
     struct runtimes *runtimes =
@@ -62,7 +73,7 @@ static struct runtimes *new_runtimes(struct monitor *monitor, bool no_bpf)
                                                 .no_bpf = no_bpf,
                                                 .context = monitor,
                                                 .raise = raise_notice,
-                                                .attach = attach_program});
+                                                .attach = chain_program});
     for (size_t i = 0; i < monitor->plan->set_count; i++) {
         const struct ring_set *set = &monitor->plan->sets[i];
         if (set->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
@@ -84,8 +95,15 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
                                 .outputs = setup->outputs,
                                 .wake_fd = setup->wake_fd,
                                 .end = TIME_NEVER,
+                                .may_resize_copies = setup->plan->may_copy_more,
                                 .capture = capture};
     pthread_rwlock_init(&monitor->lock, &prefers_writers);
+    monitor->copier =
+        stack_copier_new(&(struct stack_copier_setup){.plan = setup->plan,
+                                                      .may_use_bpf = !setup->sampling->no_bpf,
+                                                      .wake_fd = setup->wake_fd,
+                                                      .attach = attach_program,
+                                                      .context = monitor});
     monitor->runtimes = new_runtimes(monitor, setup->sampling->no_bpf);
     monitor->accounting = setup->new_accounting(
         &(struct accounting_setup){.engine = setup->engine,
@@ -94,9 +112,9 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
                                    .runtimes = monitor->runtimes,
                                    .has_switch_stacks = setup->plan->wait_stacks});
     monitor->pauses = pause_state_new(setup->plan, capture, monitor->accounting, setup->outputs);
-    monitor->tracker = tracker_new(
-        &(struct tracker_setup){setup->engine, setup->target, setup->plan, capture,
-                                monitor->accounting, monitor->pauses, monitor->runtimes});
+    monitor->tracker = tracker_new(&(struct tracker_setup){
+        setup->engine, setup->target, setup->plan, capture, monitor->accounting, monitor->pauses,
+        monitor->runtimes, monitor->copier});
     monitor->tasks = tracker_tasks(monitor->tracker);
     monitor->side = side_rings_new(setup->plan, monitor->tracker, monitor->accounting);
     monitor->attach =
@@ -114,6 +132,7 @@ void monitor_free(struct monitor *monitor)
     pause_state_free(monitor->pauses);
     monitor->accounting->destroy(monitor->accounting);
     runtimes_free(monitor->runtimes);
+    stack_copier_free(monitor->copier);
     capture_free(monitor->capture);
     batch_free(&monitor->changes);
     pthread_rwlock_destroy(&monitor->lock);
@@ -170,6 +189,11 @@ uint64_t monitor_end(struct monitor *monitor)
 uint64_t monitor_end_time(const struct monitor *monitor)
 {
     return monitor->end;
+}
+
+struct stack_copier *monitor_stack_copier(const struct monitor *monitor)
+{
+    return monitor->copier;
 }
 
 struct runtimes *monitor_runtimes(const struct monitor *monitor)
@@ -270,8 +294,40 @@ const struct thread *monitor_sampled_thread(struct monitor *monitor, size_t even
     return thread && sample->time >= thread->counts_from ? thread : NULL;
 }
 
+static bool wants_larger_copies(const struct monitor *monitor)
+{
+    uint64_t full = monitor->full_copies;
+    return monitor->may_resize_copies && full >= MANY_CUT_STACKS &&
+           100 * full >= MANY_CUT_PERCENT * monitor->samples;
+}
+
+static void count_full_copies(struct monitor *monitor, const struct batch *batch)
+{
+    uint64_t full = 0;
+    vec_each (sample, &batch->samples)
+        full += sample->cut == CUT_COPY_FULL;
+    monitor->samples += batch->samples.count;
+    monitor->full_copies += full;
+    if (full && wants_larger_copies(monitor))
+        eventfd_write(monitor->wake_fd, 1);
+}
+
+void monitor_deepen_stacks(struct monitor *monitor)
+{
+    if (stack_copier_start(monitor->copier) || !wants_larger_copies(monitor))
+        return;
+    monitor->may_resize_copies = false;
+    begin_change(monitor);
+    side_rings_apply(monitor->side, clock_now());
+    if (plan_allows_largest_copies(monitor->plan, tracker_counts(monitor->tracker).live) &&
+        tracker_resize_copies(monitor->tracker, MAX_STACK_BYTES))
+        engine_notice(monitor->engine, NOTICE_LARGER_STACK_COPIES, MAX_STACK_BYTES);
+    end_change(monitor);
+}
+
 void monitor_deliver(struct monitor *monitor, struct batch *batch)
 {
+    count_full_copies(monitor, batch);
     monitor->accounting->take_samples(monitor->accounting, batch);
     outputs_add(monitor->outputs, batch);
     batch_clear(batch);
@@ -336,6 +392,8 @@ bool monitor_target_lives(struct monitor *monitor)
 
 void monitor_run_periodic(struct monitor *monitor)
 {
+    monitor->samples = monitor->samples / 2;
+    monitor->full_copies = monitor->full_copies / 2;
     begin_change(monitor);
     tracker_close_unused_counters(monitor->tracker);
     attach_count_refused(monitor->attach); /* forgets those that have ended */
@@ -395,6 +453,7 @@ void monitor_describe(struct monitor *monitor, struct run_facts *facts)
     facts->state = monitor->is_closed                      ? RUN_ENDED
                    : pause_state_is_total(monitor->pauses) ? RUN_PAUSED
                                                            : RUN_SAMPLING;
+    facts->stack_bytes = plan_stack_bytes(monitor->plan);
     text_copy(facts->ending, sizeof facts->ending, monitor->ending);
     struct tracker_counts counts = tracker_counts(monitor->tracker);
     facts->threads.live = counts.live;

@@ -6,7 +6,7 @@
 
 #include "../accounting/accounting.h"
 #include "../output/outputs.h"
-#include "../plan.h"
+#include "../stacks/stack_copier.h"
 
 struct monitor;
 
@@ -49,8 +49,9 @@ const struct thread *monitor_sampled_thread(struct monitor *monitor, size_t even
                                             const struct record *sample);
 void monitor_deliver(struct monitor *monitor, struct batch *batch);
 
-/* These three take no lock. The end is TIME_NEVER while sampling. */
+/* These take no lock. The end is TIME_NEVER while sampling. */
 uint64_t monitor_end_time(const struct monitor *monitor);
+struct stack_copier *monitor_stack_copier(const struct monitor *monitor);
 struct runtimes *monitor_runtimes(const struct monitor *monitor);
 /* The time until monitor_update() is due, where `usual` would do for the samples. For one
  * thread only. */
@@ -62,6 +63,8 @@ uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t u
 bool monitor_set_paused(struct monitor *monitor, size_t event, bool paused);
 /* Whether any event has ever been paused. */
 bool monitor_has_paused(const struct monitor *monitor);
+/* Copies more of the stacks, if they are being cut. */
+void monitor_deepen_stacks(struct monitor *monitor);
 /* These two may scan procfs, which is too slow for a round. */
 bool monitor_target_lives(struct monitor *monitor);
 void monitor_run_periodic(struct monitor *monitor);
@@ -77,7 +80,8 @@ uint64_t monitor_unopened_time(struct monitor *monitor);
  * called at the cut, while no sample is on its way. */
 struct segment *monitor_switch_segment(struct monitor *monitor, struct segment *next, uint64_t from,
                                        void (*between)(void *context), void *context);
-/* Fills in the state, the ending, the runtimes, and the counts of threads and counters. */
+/* Fills in the state, the ending, the size of stack copies, the runtimes, and the counts of threads
+ * and counters. */
 void monitor_describe(struct monitor *monitor, struct run_facts *facts);
 
 #endif

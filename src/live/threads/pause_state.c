@@ -52,6 +52,11 @@ static void apply_to_counters(struct pause_state *state)
             capture_apply_state(state->capture, &plan->sets[i]);
 }
 
+void pause_state_note_new_counters(struct pause_state *state, uint64_t time)
+{
+    state->last_change = time;
+}
+
 void pause_state_reapply(struct pause_state *state, uint64_t time)
 {
     if (state->last_change && time < state->last_change + REAPPLY_NS)

@@ -21,6 +21,8 @@ bool pause_state_set(struct pause_state *state, size_t event, bool paused);
 /* Stops sampling for good. */
 void pause_state_end(struct pause_state *state);
 
+/* Counters that were enabled at this time race with clone as a resume does. */
+void pause_state_note_new_counters(struct pause_state *state, uint64_t time);
 /* After a FORK that was read at `time`: a thread that is being cloned can miss a change. */
 void pause_state_reapply(struct pause_state *state, uint64_t time);
 /* Forgets the pauses that ended before `time`. */

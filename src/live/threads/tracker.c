@@ -25,11 +25,12 @@ struct tracked_thread {
 struct tracker {
     struct engine *engine;
     const struct target *target;
-    const struct plan *plan;
+    struct plan *plan;
     struct capture *capture;
     struct accounting *accounting;
     struct pause_state *pauses;
     struct runtimes *runtimes;
+    struct stack_copier *copier;
     struct tasks *tasks;
     uint64_t origin; /* TIME_NEVER during the attach */
 
@@ -193,6 +194,7 @@ static void on_ended(void *context, struct thread *thread)
     struct tracked_thread *tracked = tracked_of(thread);
     capture_close_group(tracker->capture, tracked->own_counters);
     tracked->own_counters = NULL;
+    stack_copier_forget(tracker->copier, thread->tid);
     tracker->saw_exit = true;
     if (!tracked->is_target)
         return;
@@ -224,6 +226,7 @@ struct tracker *tracker_new(const struct tracker_setup *setup)
                                 .accounting = setup->accounting,
                                 .pauses = setup->pauses,
                                 .runtimes = setup->runtimes,
+                                .copier = setup->copier,
                                 .origin = TIME_NEVER};
     struct task_callbacks callbacks = {.context = tracker,
                                        .added = on_added,
@@ -421,6 +424,39 @@ static void list_process(void *context, struct thread *thread)
 void tracker_list_processes(const struct tracker *tracker, struct id_list *pids)
 {
     tasks_each(tracker->tasks, list_process, pids);
+}
+
+static void list_live_thread(void *tids, struct thread *thread)
+{
+    if (thread->tid > 0 && thread->ended == TIME_NEVER)
+        vec_push((struct id_list *)tids, thread->tid);
+}
+
+/* As at the attach, a clone that is under way now misses the new counters. */
+static void mark_opened(void *now, struct thread *thread)
+{
+    struct tracked_thread *tracked = tracked_of(thread);
+    tracked->opened_at = *(uint64_t *)now;
+    tracked->has_forked = false;
+    tracked->generation = 0;
+}
+
+bool tracker_resize_copies(struct tracker *tracker, uint32_t stack_bytes)
+{
+    struct plan *plan = tracker->plan;
+    struct id_list tids = {0};
+    tasks_each(tracker->tasks, list_live_thread, &tids);
+    size_t done = 0;
+    while (done < plan->event_count &&
+           capture_resize_copies(tracker->capture, &plan->sets[done], stack_bytes, tids.items,
+                                 tids.count) == 0)
+        done++;
+    vec_free(&tids);
+    uint64_t now = clock_now();
+    if (done && plan->sets[0].mode == COUNTERS_INHERITED)
+        tasks_each(tracker->tasks, mark_opened, &now);
+    pause_state_note_new_counters(tracker->pauses, now);
+    return done;
 }
 
 void tracker_close_unused_counters(struct tracker *tracker)

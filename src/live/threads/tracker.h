@@ -3,6 +3,7 @@
 #ifndef LIVE_THREADS_TRACKER_H
 #define LIVE_THREADS_TRACKER_H
 
+#include "../stacks/stack_copier.h"
 #include "pause_state.h"
 
 struct tracker;
@@ -11,11 +12,12 @@ struct tracker;
 struct tracker_setup {
     struct engine *engine;
     const struct target *target;
-    const struct plan *plan;
+    struct plan *plan;
     struct capture *capture;
     struct accounting *accounting;
     struct pause_state *pauses;
     struct runtimes *runtimes;
+    struct stack_copier *copier;
 };
 
 struct tracker_counts {
@@ -62,6 +64,8 @@ void tracker_begin_scan(struct tracker *tracker, struct id_list *survivors);
 
 /* Appends the live processes. */
 void tracker_list_processes(const struct tracker *tracker, struct id_list *pids);
+/* Gives every event counters that copy so much stack. Returns false if the old ones stay. */
+bool tracker_resize_copies(struct tracker *tracker, uint32_t stack_bytes);
 /* Closes the inherited counters that no thread has any more. */
 void tracker_close_unused_counters(struct tracker *tracker);
 

@@ -40,6 +40,14 @@ static const struct advice by_cut[STACK_CUT_COUNT] = {
                        "have the runtime keep it, or turn its compiler off"},
     [CUT_SKIPPED_CALLER] = {"a function without a frame pointer hides its caller",
                             "use --call-graph dwarf"},
+    [CUT_COPY_LATE] =
+        {"more is copied of a thread's stack only after its first deep ones",
+         "few remain in threads that run for longer; or build with -fno-omit-frame-pointer"},
+    [CUT_COPY_LIMIT] = {"the stack is deeper than the 256 KB that symtop copies at most",
+                        "build with -fno-omit-frame-pointer"},
+    [CUT_COPY_BUDGET] = {"copying these deep stacks would have cost over 250 MB a second on a CPU, "
+                         "or half its buffer",
+                         "sample less often, or raise -m"},
     [CUT_SKID] = {"the thread had left the sampled function when its registers were taken",
                   "use the event without :p"},
 };
@@ -50,7 +58,10 @@ static const char *further_remedy(enum stack_cut cut, const struct run_facts *fa
     bool copies = facts->stack_bytes;
     switch (cut) {
     case CUT_COPY_FULL:
-        return facts->stack_bytes >= MAX_COPY_SIZE ? "build with -fno-omit-frame-pointer" : NULL;
+        return facts->stack_bytes >= MAX_COPY_SIZE
+                   ? "as root, with no --call-graph size and no --no-bpf, up to 256 KB is copied; "
+                     "or build with -fno-omit-frame-pointer"
+                   : NULL;
     case CUT_FRAME_POINTER:
     case CUT_SKIPPED_CALLER:
         return copies ? "build with -fno-omit-frame-pointer" : NULL;

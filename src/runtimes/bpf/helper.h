@@ -1,6 +1,5 @@
-/* The BPF helper, seen from symtop: it loads the embedded programs and fills their maps. libbpf is
- * loaded only here, so a run that needs no helper does not pay for it. One thread uses a helper.
- * An error's text is a short cause, for a notice. */
+/* The runtimes' BPF programs and their maps, seen from symtop. One thread uses a helper. Errors are
+ * those of bpf_loader.h. */
 #ifndef RUNTIMES_BPF_HELPER_H
 #define RUNTIMES_BPF_HELPER_H
 

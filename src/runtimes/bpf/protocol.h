@@ -21,10 +21,6 @@ struct image_entry {
  * the number forms a word that is neither a period nor the length of a call chain. */
 #define NOTE_MAGIC 0xfeedc0deU
 
-/* Those of these that the ring's samples have come before the raw data, a word each. */
-#define NOTE_SAMPLE_FIELDS                                                                         \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
-
 struct note_header {
     uint32_t image; /* its id */
     uint32_t end;   /* enum walk_end */

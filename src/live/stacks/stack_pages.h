@@ -2,8 +2,8 @@
  * local array. Reading such a page from outside maps the shared page of zeros there, so later
  * copies pass it; the target's memory neither changes nor grows. The read may block, and so has a
  * thread. */
-#ifndef LIVE_READERS_STACK_PAGES_H
-#define LIVE_READERS_STACK_PAGES_H
+#ifndef LIVE_STACKS_STACK_PAGES_H
+#define LIVE_STACKS_STACK_PAGES_H
 
 #include <stdint.h>
 

@@ -1,15 +1,18 @@
-# The BPF programs, which helper.c embeds. They are the same for every processor, so a cross build
+# The BPF programs, which bpf_loader.c embeds. They are the same for every processor, so a cross build
 # makes them with the host's clang and headers. Where either is missing they are left empty.
 
 BPF_CC ?= clang
 BPF_BUILD := $(BUILD)/bpf
 BPF_RUNTIMES := $(patsubst src/runtimes/%/walk.c,%,$(wildcard src/runtimes/*/walk.c))
-BPF_OBJECTS := $(patsubst %,$(BPF_BUILD)/%.o,dispatch $(BPF_RUNTIMES))
+# The walker is built once for each runtime, and the others once.
+BPF_PROGRAMS := $(shell find src -name '*.bpf.c' ! -name walker.bpf.c | sort)
+BPF_OBJECTS := $(patsubst %,$(BPF_BUILD)/%.o,$(notdir $(BPF_PROGRAMS:.bpf.c=)) $(BPF_RUNTIMES))
+vpath %.bpf.c $(dir $(BPF_PROGRAMS))
 BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -fdebug-compilation-dir=. \
 	-idirafter /usr/include/$$($(BPF_CC) -print-multiarch 2>/dev/null || cc -print-multiarch) \
 	-Wall -Wextra -Wno-undefined-internal $(if $(WERROR),-Werror)
 BPF_WALKER_FLAGS = -DRUNTIME=$(1) -include src/runtimes/$(1)/walk.c
-BPF_HEADERS := $(wildcard src/runtimes/walk.h src/runtimes/*/*.h)
+BPF_HEADERS := $(wildcard src/runtimes/walk.h src/runtimes/*/*.h src/live/*/*_protocol.h)
 
 # Its name changes when a tool is installed or removed.
 BPF_TOOLS := $(BPF_BUILD)/tools-$(words $(shell command -v $(BPF_CC)) \
@@ -24,7 +27,7 @@ endef
 $(BPF_TOOLS):
 	@mkdir -p $(@D) && rm -f $(@D)/tools-* && touch $@
 
-$(BPF_BUILD)/dispatch.o: src/runtimes/bpf/dispatch.bpf.c $(BPF_HEADERS) $(BPF_TOOLS)
+$(BPF_BUILD)/%.o: %.bpf.c $(BPF_HEADERS) $(BPF_TOOLS)
 	$(call BPF_COMPILE,)
 
 $(BPF_RUNTIMES:%=$(BPF_BUILD)/%.o): $(BPF_BUILD)/%.o: src/runtimes/bpf/walker.bpf.c src/runtimes/%/walk.c \
@@ -37,10 +40,10 @@ $(BUILD)/generated/bpf_objects.inc: $(BPF_OBJECTS)
 		echo "{\"$$(basename $$object .o)\", $$(wc -c <$$object), \"\""; \
 		od -An -v -tx1 $$object | sed 's/ /\\x/g; s/.*/"&"/'; echo '},'; done >$@
 
-$(BUILD)/src/runtimes/bpf/helper.o tidy/src/runtimes/bpf/helper.c: $(BUILD)/generated/bpf_objects.inc
+$(BUILD)/src/bpf/bpf_loader.o tidy/src/bpf/bpf_loader.c: $(BUILD)/generated/bpf_objects.inc
 
 .PHONY: lint-bpf
 lint: lint-bpf
 lint-bpf:
-	clang-tidy --quiet src/runtimes/bpf/dispatch.bpf.c -- $(BPF_FLAGS)
+	clang-tidy --quiet $(BPF_PROGRAMS) -- $(BPF_FLAGS)
 	clang-tidy --quiet src/runtimes/bpf/walker.bpf.c -- $(BPF_FLAGS) $(call BPF_WALKER_FLAGS,python)
