@@ -1,4 +1,6 @@
 /* Arranges a function's listing around its source. */
+#include <symtop/annotate.h>
+
 #include "../query/source_text.h"
 #include "listing.h"
 #include "missing.h"

@@ -4,7 +4,7 @@
 
 #include "code_hits.h"
 
-#include <symtop/annotate.h>
+#include <symtop/annotation.h>
 
 struct listed_instruction {
     struct annotation_line shown;

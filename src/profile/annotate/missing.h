@@ -2,7 +2,7 @@
 #ifndef PROFILE_ANNOTATE_MISSING_H
 #define PROFILE_ANNOTATE_MISSING_H
 
-#include <symtop/annotate.h>
+#include <symtop/annotation.h>
 
 void annotation_note_missing(struct annotation *annotation, struct advice advice);
 /* `result` is a negative errno. */

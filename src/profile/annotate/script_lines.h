@@ -4,7 +4,7 @@
 
 #include "code_hits.h"
 
-#include <symtop/annotate.h>
+#include <symtop/annotation.h>
 
 void annotate_script(struct annotation *annotation, const struct code_hits *hits);
 
