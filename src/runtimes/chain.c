@@ -76,6 +76,15 @@ void chain_read(struct chain *chain, const struct runtime *runtime,
     chain->end = goes_on ? WALK_TOO_DEEP : (enum walk_end)state.walk.end;
 }
 
+size_t chain_find_function(const struct chain *chain, const struct script_frame *frame)
+{
+    size_t index = 0;
+    while (index < chain->frames.count &&
+           !frames_share_function(&chain->frames.items[index], frame))
+        index++;
+    return index;
+}
+
 bool chain_describe(const struct chain *chain, const struct script_frame *frame,
                     const struct runtime *runtime, const struct interpreter *interpreter,
                     struct remote *memory, struct function_description *description)

@@ -16,6 +16,14 @@ struct chain {
 void chain_read(struct chain *chain, const struct runtime *runtime,
                 const struct interpreter *interpreter, const struct runtime_thread *thread);
 
+static inline bool frames_share_function(const struct script_frame *a, const struct script_frame *b)
+{
+    return a->identity == b->identity && a->code == b->code;
+}
+
+/* The index of the innermost frame of the same function, or the chain's count. */
+size_t chain_find_function(const struct chain *chain, const struct script_frame *frame);
+
 /* The description starts zeroed, and its lines are the caller's to free, even after a failure. */
 bool chain_describe(const struct chain *chain, const struct script_frame *frame,
                     const struct runtime *runtime, const struct interpreter *interpreter,

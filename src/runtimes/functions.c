@@ -189,7 +189,7 @@ void functions_splice(struct functions *functions, const struct image *image,
     size_t first = held->frames.count;
     vec_reserve(&held->frames, first + splice->count);
     struct frame *names = held->frames.items + first;
-    stack->has_names = false;
+    stack->name_count = 0;
 
     pthread_mutex_lock(&functions->lock);
     for (size_t i = 0; i < splice->count; i++) {
@@ -198,8 +198,9 @@ void functions_splice(struct functions *functions, const struct image *image,
             has_name(frame) ? find(functions, key_of(image, frame)) : NULL;
         names[i] = function ? (struct frame){function->object, line_of(function, frame)}
                             : (struct frame){0};
-        stack->has_names |= function && splice->places[i] != PLACE_NOWHERE;
+        stack->name_count += function && splice->places[i] != PLACE_NOWHERE;
     }
+    stack->has_names = stack->name_count > 0;
     held->frames.count += splice->count;
     batch_use_frames(held, first);
     held->frames.count = first;

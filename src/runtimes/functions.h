@@ -33,6 +33,7 @@ bool functions_confirm(struct functions *functions, const struct function_source
 struct spliced_stack {
     VEC(struct frame) frames;
     bool has_names; /* a script function is among them */
+    size_t name_count;
 };
 
 /* Builds the stack of a splice whose places are set. `held` takes a use of the script's objects. */

@@ -5,7 +5,7 @@
 
 #include "chain.h"
 
-#define MAX_KNOWN_CALLERS 4
+#define MAX_KNOWN_CALLERS 8
 #define MAX_ANCHORED_CALLS 16
 
 struct known_code;

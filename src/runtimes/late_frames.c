@@ -9,9 +9,6 @@
 #include <string.h>
 
 #define THREAD_SLOTS 256
-#define MAX_WITNESSES 128
-#define MAX_ROUNDS 8
-#define MAX_FUNCTIONS_AT_ADDRESS 8
 /* A frame that so many reads in a row have shown is taken to have been there between them. */
 #define STEADY_READS 8
 #define THE_READ UINT32_MAX
@@ -29,7 +26,8 @@ struct late_frames {
     struct process_memory *memory;
     struct known_code *known;
     struct late_thread threads[THREAD_SLOTS];
-    struct chain spare, candidate;
+    struct chain spare, candidate, joined;
+    VEC(uint32_t) joined_places;
     uint32_t places[MAX_SCRIPT_FRAMES + 2];
 
     /* Of the sample in hand. */
@@ -38,18 +36,6 @@ struct late_frames {
     struct function_source source;
     struct splice splice;
     bool is_still_blocked;
-};
-
-/* A function that the sample shows to have been running. */
-struct witness {
-    const struct code_entry *entry;
-    uint64_t address;
-};
-
-enum evidence {
-    NO_WITNESSES,
-    WITNESS_UNCLEAR,
-    WITNESS_FOUND,
 };
 
 struct late_frames *late_frames_new(struct functions *functions, struct process_memory *memory)
@@ -68,14 +54,11 @@ void late_frames_free(struct late_frames *late)
         vec_free(&late->threads[i].streaks);
     }
     vec_free(&late->spare.frames);
+    vec_free(&late->joined.frames);
+    vec_free(&late->joined_places);
     vec_free(&late->candidate.frames);
     known_code_free(late->known);
     free(late);
-}
-
-static bool is_same_function(const struct script_frame *a, const struct script_frame *b)
-{
-    return a->identity == b->identity && a->code == b->code;
 }
 
 static void count_streaks(struct late_thread *thread, const struct chain *before)
@@ -83,8 +66,8 @@ static void count_streaks(struct late_thread *thread, const struct chain *before
     const struct chain *now = &thread->chain;
     size_t count = now->frames.count, shared = 0;
     while (shared < MIN(count, before->frames.count) &&
-           is_same_function(&now->frames.items[count - 1 - shared],
-                            &before->frames.items[before->frames.count - 1 - shared]))
+           frames_share_function(&now->frames.items[count - 1 - shared],
+                                 &before->frames.items[before->frames.count - 1 - shared]))
         shared++;
     uint8_t *streaks = vec_reserve(&thread->streaks, count);
     for (size_t i = 0; i < count; i++)
@@ -152,82 +135,20 @@ static void place_read_frames(struct late_frames *late)
     place_candidate(late);
 }
 
-static size_t find_in_chain(const struct chain *chain, const struct script_frame *frame)
-{
-    size_t index = 0;
-    while (index < chain->frames.count && !is_same_function(&chain->frames.items[index], frame))
-        index++;
-    return index;
-}
-
-/* Whether the function was at its address at the sample's time: both before it and after. */
-static bool was_there(struct late_frames *late, const struct code_entry *entry)
-{
-    const struct late_sample *sample = late->sample;
-    const struct chain *chain = &late->thread->chain;
-    bool is_doubted = entry->replaced_identity != 0;
-    bool is_new = entry->first_seen > sample->time &&
-                  (is_doubted || clock_now() < entry->first_seen + LATE_RETRY_NS);
-    if ((entry->alternates || is_new) && !late->is_still_blocked)
-        return false;
-    if (!sample->is_retry && find_in_chain(chain, &entry->frame) < chain->frames.count)
-        return true;
-    return functions_confirm(late->functions, &late->source, &entry->frame) ||
-           (process_memory_failure(late->memory) == -ESRCH && !is_doubted &&
-            entry->first_seen <= sample->time);
-}
-
-static size_t ask_for_witnesses(struct late_frames *late, unsigned round, uint64_t *addresses)
-{
-    const struct splice *splice = &late->splice;
-    const struct runtime *runtime = late->sample->image->runtime;
-    if (runtime->witnesses)
-        return runtime->witnesses(splice, round, addresses, MAX_WITNESSES);
-    size_t loop = splice_next_loop(splice, splice->native->kernel_depth);
-    if (round || loop == splice->native->depth)
-        return 0;
-    splice_saved_registers(splice, loop, addresses);
-    return SAVED_REGISTER_COUNT;
-}
-
-/* Addresses that point into two functions prove neither. Of several in one function the highest is
- * taken, since an interpreter also keeps the address of the first instruction. */
-static bool judge_round(struct late_frames *late, const uint64_t *addresses, size_t count,
-                        struct witness *witness)
-{
-    bool has_hits = false;
-    for (size_t i = 0; i < count; i++) {
-        struct code_entry *entries[MAX_FUNCTIONS_AT_ADDRESS];
-        size_t found = known_code_find(late->known, late->sample->image->id, addresses[i], entries,
-                                       COUNT_OF(entries));
-        has_hits |= found > 0;
-        for (size_t j = 0; j < found; j++) {
-            if (entries[j] != witness->entry && !was_there(late, entries[j]))
-                continue;
-            if (witness->entry && entries[j] != witness->entry) {
-                witness->entry = NULL;
-                return true;
-            }
-            *witness = (struct witness){entries[j], MAX(witness->address, addresses[i])};
-        }
-    }
-    return has_hits;
-}
-
 static enum evidence find_witness(struct late_frames *late, struct witness *witness)
 {
-    uint64_t addresses[MAX_WITNESSES];
     late->candidate.frames.count = 0;
     append_read_frames(late, 0);
     offer_candidate(late);
-    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
-        size_t count = ask_for_witnesses(late, round, addresses);
-        if (!count)
-            return round ? WITNESS_UNCLEAR : NO_WITNESSES;
-        if (judge_round(late, addresses, count, witness))
-            break;
-    }
-    return witness->entry ? WITNESS_FOUND : WITNESS_UNCLEAR;
+    struct witness_search search = {.splice = &late->splice,
+                                    .time = late->sample->time,
+                                    .known = late->known,
+                                    .functions = late->functions,
+                                    .source = &late->source,
+                                    .memory = late->memory,
+                                    .is_read_fresh = !late->sample->is_retry,
+                                    .is_still_blocked = late->is_still_blocked};
+    return witness_find(&search, witness);
 }
 
 static bool agrees(const struct late_frames *late, bool has_witness)
@@ -265,7 +186,7 @@ static bool place_choice(struct late_frames *late, const struct witness *witness
     if (call != THE_READ) {
         known_code_chain(late->known, call, &late->candidate);
     } else if (!late->sample->is_retry) {
-        size_t index = find_in_chain(chain, &witness->entry->frame);
+        size_t index = chain_find_function(chain, &witness->entry->frame);
         running = index && index < chain->frames.count &&
                   may_be_callee(chain, index - 1, witness->address);
         append_read_frames(late, index - running);
@@ -287,6 +208,14 @@ static size_t count_placed(const struct splice *splice)
     return count;
 }
 
+static size_t count_names(const struct splice *splice)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < splice->count; i++)
+        count += !(splice->frames[i].flags & (FRAME_HIDDEN | FRAME_UNKNOWN));
+    return count;
+}
+
 static size_t count_steady(const struct late_thread *thread)
 {
     size_t steady = 0;
@@ -301,11 +230,14 @@ static void place_alone(struct late_frames *late, const struct witness *witness)
     struct script_frame frame = witness->entry->frame;
     frame.offset = (uint32_t)(witness->address - frame.code);
     frame.line = 0;
+    /* With an anchor, it ended a run of several frames; that says nothing of this call. */
+    if (frame.anchor && late->sample->image->runtime->has_witness_per_run)
+        frame.flags &= ~(uint32_t)FRAME_ENDS_RUN;
     late->candidate.frames.count = 0;
     vec_push(&late->candidate.frames, frame);
     late->candidate.end = WALK_BROKEN;
     offer_candidate(late);
-    late->places[0] = (uint32_t)splice_next_loop(&late->splice, late->splice.native->kernel_depth);
+    late->places[0] = (uint32_t)splice_next_loop(&late->splice, late->splice.first_native);
 }
 
 static bool is_running_in_read(const struct late_frames *late, const struct code_entry *entry)
@@ -396,7 +328,7 @@ static bool place_anchored(struct late_frames *late, const struct witness *witne
         late->candidate.frames.count = 0;
         known_code_chain(late->known, calls[i], &late->candidate);
         if (witness->entry) {
-            size_t running = find_in_chain(&late->candidate, &witness->entry->frame);
+            size_t running = chain_find_function(&late->candidate, &witness->entry->frame);
             if (running >= MIN(late->candidate.frames.count, 2))
                 continue;
             struct script_frame *frame = &late->candidate.frames.items[running];
@@ -450,6 +382,62 @@ static bool place_by_anchor(struct late_frames *late, const struct witness *witn
     return false;
 }
 
+static void join(struct late_frames *late, struct script_frame frame, size_t place)
+{
+    vec_push(&late->joined.frames, frame);
+    vec_push(&late->joined_places, (uint32_t)place);
+}
+
+/* Ends a loop's run with a gap, and with the steady frames that are anchored in that loop. */
+static void join_rest_of_run(struct late_frames *late, size_t loop, const struct witness *witness)
+{
+    const struct chain *chain = &late->thread->chain;
+    const uint64_t *pointers = late->splice.native->stack_pointers;
+    join(late, (struct script_frame){.flags = FRAME_UNKNOWN, .offset = NO_OFFSET}, loop);
+    size_t start = chain->frames.count - (late->sample->is_retry ? 0 : count_steady(late->thread));
+    for (size_t i = start; i < chain->frames.count; i++) {
+        const struct script_frame *frame = &chain->frames.items[i];
+        if (witness->entry && frames_share_function(frame, &witness->entry->frame))
+            start = i + 1;
+        while (frame->anchor >= pointers[loop] && frame->anchor < pointers[loop + 1] && start <= i)
+            join(late, chain->frames.items[start++], loop);
+        if (frame->flags & FRAME_ENDS_RUN)
+            start = i + 1;
+    }
+}
+
+/* Pieces a chain together. Each witness is followed outwards as far as the sample agrees, and the
+ * next loop then has a witness of its own. Returns whether that left no gap. */
+static bool place_run_by_run(struct late_frames *late)
+{
+    struct splice *splice = &late->splice;
+    size_t depth = splice->native->depth;
+    bool has_gap = false, has_root = false;
+    late->joined.frames.count = late->joined_places.count = 0;
+    for (size_t loop = splice_next_loop(splice, 0); loop < depth && !has_root;) {
+        struct witness witness = {0};
+        size_t kept = 0;
+        splice->first_native = loop;
+        if (find_witness(late, &witness) == WITNESS_FOUND) {
+            has_root = place_witnessed(late, &witness);
+            for (; kept < splice->count && splice->places[kept] != PLACE_NOWHERE; kept++)
+                join(late, splice->frames[kept], loop = splice->places[kept]);
+        }
+        if (!has_root && loop < depth &&
+            !(kept && (splice->frames[kept - 1].flags & FRAME_ENDS_RUN))) {
+            join_rest_of_run(late, loop, &witness);
+            has_gap = true;
+        }
+        loop = splice_next_loop(splice, loop + 1);
+    }
+    if (!has_root)
+        splice->end = splice->native->cut == STACK_WHOLE ? WALK_WHOLE : WALK_BROKEN;
+    splice->frames = late->joined.frames.items;
+    splice->count = late->joined.frames.count;
+    splice->places = late->joined_places.items;
+    return !has_gap && splice->end != WALK_BROKEN;
+}
+
 static bool is_still_blocked(const struct late_sample *sample)
 {
     const struct unwound_stack *native = sample->native;
@@ -472,6 +460,8 @@ static bool place_frames(struct late_frames *late, bool *is_placed)
         *is_placed |= has_chain;
         return has_chain;
     }
+    if (runtime->has_witness_per_run && evidence != NO_WITNESSES)
+        return place_run_by_run(late);
     if (evidence == WITNESS_FOUND)
         return place_witnessed(late, &witness);
     if (sample->is_retry)
@@ -517,12 +507,16 @@ int late_frames_splice(struct late_frames *late, const struct late_sample *sampl
 
     late->is_still_blocked = sample->is_wait && is_still_blocked(sample);
     bool is_placed, is_final = place_frames(late, &is_placed);
+    if (late->splice.places != late->places) /* pieced together */
+        is_placed = !sample->is_retry || is_final || count_names(&late->splice) > stack->name_count;
     if (is_placed) {
         /* A remembered caller's name may have been forgotten. */
-        late->candidate.process = thread->chain.process;
-        late->source.chain = &late->candidate;
+        struct chain chosen = {.frames = {late->splice.frames, late->splice.count, 0},
+                               .process = thread->chain.process};
+        late->source.chain = &chosen;
         functions_learn(late->functions, &late->source);
         functions_splice(late->functions, sample->image, &late->splice, held, stack);
+        late->source.chain = NULL;
     }
     return is_final ? 0 : -EAGAIN;
 }

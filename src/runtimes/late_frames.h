@@ -9,14 +9,9 @@
 #ifndef RUNTIMES_LATE_FRAMES_H
 #define RUNTIMES_LATE_FRAMES_H
 
-#include "functions.h"
-#include "process_memory.h"
+#include "witness.h"
 
-#include <symtop/clock.h>
-
-/* A function that is first seen after a sample may have taken another's address in between. It is
- * trusted with that sample once it has lasted this long. */
-#define LATE_RETRY_NS (50 * NS_PER_MS)
+#define LATE_RETRY_NS WITNESS_PROBATION_NS
 
 struct late_frames;
 

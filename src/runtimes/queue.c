@@ -10,7 +10,7 @@
 
 #define MAX_QUEUED_BYTES (16U << 20)
 #define MAX_WAIT_NS (500 * NS_PER_MS)
-#define RETRY_FOR_NS (300 * NS_PER_MS)
+#define RETRY_FOR_NS (200 * NS_PER_MS)
 #define FLUSH_NS (120 * NS_PER_MS)
 #define STOP_SECONDS 1
 #define EXPIRY_NS (5 * NS_PER_S)

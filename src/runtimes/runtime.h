@@ -63,6 +63,7 @@ struct splice {
     /* For each frame, the index of the native frame that it goes directly inside, as its callee.
      * They never decrease. `native->depth` is beyond the last; PLACE_NOWHERE leaves a gap. */
     uint32_t *places;
+    size_t first_native; /* with `has_witness_per_run`, the loops below this index are dealt with */
 };
 
 struct runtime {
@@ -105,6 +106,8 @@ struct runtime {
      * sample shows to be running, or 0. Its frames carry that as their anchor, a built-in function
      * its caller's. The address depends on every caller, so only chains that had it are offered. */
     uint64_t (*running_anchor)(const struct splice *splice);
+    /* witnesses() and place() heed `first_native`, so a chain can be pieced together run by run. */
+    bool has_witness_per_run;
     /* Its context is the struct interpreter. */
     jit_rule_finder *jit_rule;
 };

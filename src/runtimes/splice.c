@@ -51,9 +51,9 @@ static uint32_t place_of_anchor(const struct splice *splice, size_t first, uint6
 void splice_place_runs(struct splice *splice)
 {
     const struct unwound_stack *native = splice->native;
-    size_t next = native->kernel_depth;
+    size_t next = MAX(native->kernel_depth, splice->first_native);
     /* A call chain has no stack pointers. */
-    bool has_pointers = next < native->depth && native->stack_pointers[next + 1];
+    bool has_pointers = next < native->depth && native->stack_pointers[native->kernel_depth + 1];
     for (size_t start = 0, end = 0; start < splice->count; start = end) {
         uint64_t anchor = 0;
         do

@@ -23,7 +23,15 @@ struct loop_values {
 
 static size_t innermost_loop(const struct splice *splice)
 {
-    return splice_next_loop(splice, splice->native->kernel_depth);
+    return splice_next_loop(splice, splice->first_native);
+}
+
+/* The JIT's code keeps neither the frame nor the instruction where the interpreter does. */
+static bool calls_compiled_code(const struct splice *splice, size_t loop)
+{
+    const struct unwound_stack *native = splice->native;
+    return splice->sample && loop > native->kernel_depth &&
+           object_kind(native->frames[loop - 1].object) == OBJECT_JIT;
 }
 
 static void add_registers(const struct splice *splice, size_t index, struct loop_values *held)
@@ -74,7 +82,7 @@ size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *a
                         size_t capacity)
 {
     size_t leaf = splice->native->kernel_depth, loop = innermost_loop(splice);
-    if (loop == splice->native->depth || round > 2)
+    if (loop == splice->native->depth || round > 2 || calls_compiled_code(splice, loop))
         return 0;
     struct loop_values held = {.count = 1};
     if (round == 0) {
@@ -130,44 +138,44 @@ static size_t end_of_run(const struct splice *splice, size_t index)
     return index;
 }
 
-/* A run that was read late is the sample's if its call holds an address in the code of its
- * innermost function. That frame's own address depends on the sizes of all its callers, so it tests
- * those. */
-static void check_late_run(struct splice *splice, size_t start, size_t end, size_t loop)
+/* Returns how many frames of a run that was read late the sample bears out. Its call must hold an
+ * address in the code of the innermost function, which for the first run is the witness. That
+ * frame's own address depends on the sizes of all its callers, so it tests those. */
+static size_t check_late_run(const struct splice *splice, size_t start, size_t end, size_t loop)
 {
     const struct script_frame *top = &splice->frames[start];
+    if (splice->places[start] != loop)
+        return start == 0;
     struct loop_values held;
-    bool has_values = read_values(splice, loop, &held);
-    size_t kept = end - start;
-    if (start &&
-        (splice->places[start] != loop || (has_values && !holds(&held, top->code, top->code_size))))
-        kept = 0;
-    else if (splice->places[start] != loop ||
-             (has_values && (top->flags & PYTHON_FRAME_STACKED) && !holds_frame(&held, top) &&
-              loop != splice->native->kernel_depth))
-        kept = 1;
-    for (size_t i = start; i < end; i++)
-        splice->places[i] = i - start < kept ? (uint32_t)loop : PLACE_NOWHERE;
+    if (!read_values(splice, loop, &held) || calls_compiled_code(splice, loop))
+        return end - start;
+    for (; start && !holds(&held, top->code, top->code_size); top++)
+        if (top + 1 == &splice->frames[end] || (top->flags & (PYTHON_FRAME_STACKED | FRAME_HIDDEN)))
+            return 0; /* only generators that throw() has linked may lie above the running frame */
+    /* At the leaf, the address may be in any register. */
+    bool has_other_callers = (top->flags & PYTHON_FRAME_STACKED) && !holds_frame(&held, top) &&
+                             loop != splice->native->kernel_depth;
+    return has_other_callers ? (size_t)(top - splice->frames) - start + 1 : end - start;
 }
 
+/* Nothing outside the first run that fails has a place. */
 static void check_late_runs(struct splice *splice)
 {
-    size_t loop = innermost_loop(splice);
-    for (size_t start = 0, end; start < splice->count; start = end) {
-        end = end_of_run(splice, start);
-        uint32_t place = splice->places[start];
-        if (start && place != PLACE_NOWHERE && place > loop) {
-            /* A call in between has lost its run. */
-            if (splice->places[start - 1] != PLACE_NOWHERE)
-                splice->places[start] = PLACE_NOWHERE;
-            else
-                loop = place;
-        }
-        /* A run that is not proven to be the innermost must not pass for it. */
-        if (start || !(splice->frames[0].flags & FRAME_UNKNOWN))
-            check_late_run(splice, start, end, loop);
+    size_t loop = innermost_loop(splice), start = 0;
+    while (start < splice->count) {
+        size_t end = end_of_run(splice, start), kept = check_late_run(splice, start, end, loop);
+        bool is_misplaced = splice->places[start] != loop;
+        if (kept && is_misplaced && splice->frames[start].anchor)
+            splice->frames[start].flags &= ~(uint32_t)FRAME_ENDS_RUN;
+        if (kept)
+            splice->places[start] = (uint32_t)loop;
+        start += kept;
+        if (start < end || is_misplaced)
+            break;
         loop = splice_next_loop(splice, loop + 1);
     }
+    while (start < splice->count)
+        splice->places[start++] = PLACE_NOWHERE;
 }
 
 void python_place(struct splice *splice)
@@ -178,6 +186,7 @@ void python_place(struct splice *splice)
         pair_in_order(splice);
     else
         splice_place_runs(splice);
-    if (!splice->is_exact)
+    /* Frames below a gap are steady ones, which need no proof but their anchors. */
+    if (!splice->is_exact && !(splice->frames[0].flags & FRAME_UNKNOWN))
         check_late_runs(splice);
 }

@@ -194,4 +194,5 @@ const struct runtime python_runtime = {
     .describe = python_describe,
     .place = python_place,
     .witnesses = python_witnesses,
+    .has_witness_per_run = true,
 };
