@@ -172,6 +172,12 @@ void object_store_set_budget(struct object_store *store, size_t bytes);
 /* Whether names alone exceed the budget, so that a reader of text should add no more. */
 bool object_store_is_full(const struct object_store *store);
 
+/* The bytes, ever, of objects that have departed: deleted files, and dead processes' JIT code. */
+uint64_t object_store_departed_bytes(const struct object_store *store);
+/* Moves a named frame of a departed object to one that all such share, "[deleted]" or "[jit]", so
+ * that its own can be freed. Only the name stays. Returns whether it did, and then takes a use. */
+bool frame_merge_departed(struct frame *frame);
+
 /* --- One object --- */
 
 /* To take either count, the caller must hold one already, or be borrowing one, as from a mapping

@@ -8,12 +8,15 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Waiting is counted in slices, so that the time for which symtop was stopped counts as one. */
 #define SLICE_NS (20 * NS_PER_MS)
 /* A worker that only lacks a processor is given this much more. */
 #define MAX_RUNNING_NS (5 * NS_PER_S)
+/* A ring's reader may be waiting, and must not lose its priority by that. */
+#define WORKER_NICENESS (-10)
 #define MAX_STUCK_WORKERS 256
 #define MAX_IDLE_WORKERS 4
 
@@ -56,6 +59,7 @@ static void *serve(void *argument)
 {
     struct call_worker *worker = argument;
     is_worker = true;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), WORKER_NICENESS);
     pthread_mutex_lock(&lock);
     worker->tid = gettid();
     while (!worker->must_end && !worker->is_abandoned) {

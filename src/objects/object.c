@@ -230,7 +230,7 @@ size_t object_build_id(const struct object *object, const uint8_t **build_id)
     return object->build_id.size;
 }
 
-static uint32_t keep_string(struct object *object, const char *text)
+uint32_t object_string_id(struct object *object, const char *text)
 {
     size_t count = object->strings.texts.count;
     uint32_t id = string_pool_add(&object->strings, text);
@@ -243,7 +243,7 @@ static uint32_t keep_string(struct object *object, const char *text)
 
 const char *object_keep_string(struct object *object, const char *text)
 {
-    return string_pool_text(&object->strings, keep_string(object, text));
+    return string_pool_text(&object->strings, object_string_id(object, text));
 }
 
 void object_display_name(struct object *object, const char *raw, const char **full,
@@ -253,8 +253,8 @@ void object_display_name(struct object *object, const char *raw, const char **fu
     if (!ids) {
         char *demangled = name_demangle(raw);
         char *shortened = name_shorten(demangled ? demangled : raw);
-        uint64_t full_id = keep_string(object, demangled ? demangled : raw);
-        ids = (full_id + 1) << 32 | keep_string(object, shortened);
+        uint64_t full_id = object_string_id(object, demangled ? demangled : raw);
+        ids = (full_id + 1) << 32 | object_string_id(object, shortened);
         map_put(&object->display_names, key, ids);
         free(demangled);
         free(shortened);

@@ -62,6 +62,7 @@ struct object {
     struct kept_names kept;
     size_t string_bytes, counted_bytes;
     bool is_counted; /* towards object_store_memory() */
+    atomic_bool has_departed;
 };
 
 /* A mapped file that proved to hold no ELF object. */
@@ -75,7 +76,7 @@ struct object_store {
     struct loader *loader;
     struct reclaimer *reclaimer;
     struct object *kernel, *unknown;
-    _Atomic uint64_t generation, short_lived_files, reopened_files;
+    _Atomic uint64_t generation, short_lived_files, reopened_files, departed_bytes;
     _Atomic size_t name_bytes, cache_bytes, budget;
     atomic_bool wants_lines, has_stopped_waiting, has_told_of_stop;
 
@@ -86,6 +87,7 @@ struct object_store {
     pthread_mutex_t index_lock;
     struct map index; /* hashes of mappings, contents, pids and functions, to their objects */
     struct generated_code generated_code[GENERATED_CODE_SLOTS];
+    struct object *departed_files, *departed_jits; /* each with a use, or NULL */
 
     pthread_mutex_t list_lock;
     LIST_HEAD(, object) objects;
@@ -131,6 +133,9 @@ void object_prefetch(struct object *object);
 const char *object_keep_string(struct object *object, const char *text);
 void object_display_name(struct object *object, const char *raw, const char **full,
                          const char **brief);
+uint32_t object_string_id(struct object *object, const char *text);
+/* For a shrunk object whose file or process is gone for good. */
+void object_mark_departed(struct object *object);
 /* Copies the names of the kept addresses, so that the tables can go. */
 void object_save_kept_names(struct object *object);
 /* Brings its share of object_store_memory() up to date. */

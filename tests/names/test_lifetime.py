@@ -30,8 +30,15 @@ def test_new_programs_do_not_fill_a_small_disk(root):
     folder = public_folder()
     setup = f'mount -t tmpfs -o size=24M none {folder} && exec "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", setup, "sh"]
-    recording = record("-e", "cpu-clock:u", "--", new_programs(), 4, folder, prefix=prefix)
-    assert int(recording.stderr.split(" programs")[0].split()[-1]) > 24
+    recording = record(
+        "-e", "cpu-clock:u", "--max-memory", "1M", "--", new_programs(), 4, folder, prefix=prefix
+    )
+    programs = int(recording.stderr.split(" programs")[0].split()[-1])
+    assert programs > 24 and recording.count("[evicted]") == 0
+    objects = [
+        row["object"] for row in recording.summary["functions"] if row["name"] == "short_job"
+    ]
+    assert programs < 100 or "[deleted]" in objects
     jobs = [(stack, n) for stack, n in recording.stacks if stack[0] == "job"]
     unnamed = sum(n for stack, n in jobs if any(name.startswith("job") for name in stack[1:]))
     assert unnamed <= 0.1 * sum(n for _, n in jobs)

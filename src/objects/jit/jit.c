@@ -278,6 +278,7 @@ void jit_object_shrink(struct object *object)
         jit->status = (struct stat){0};
         jit->is_shrunk = object->is_counted = true;
         object_recount(object);
+        object_mark_departed(object);
     }
     pthread_mutex_unlock(&object->lock);
 }

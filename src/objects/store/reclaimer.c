@@ -198,8 +198,13 @@ static bool reclaim_unused(struct reclaimer *reclaimer, struct tracked_object *e
             is_due(reclaimer, reclaimer->now + FILE_IDLE_TIME);
             return false;
         }
-        if (file && entry->is_deleted)
+        if (file && entry->is_deleted) {
             file->is_lost = !elf_file_is_held(file);
+            pthread_mutex_lock(&object->lock);
+            if (object_is_referenced(object))
+                object_mark_departed(object);
+            pthread_mutex_unlock(&object->lock);
+        }
         return true;
     }
     /* An open file would keep its filesystem from being unmounted. */

@@ -44,6 +44,12 @@ static bool has_many_stale_threads(const struct history *history)
     return stale > MAX(MANY_STALE_THREADS, history->threads.records.count / 3);
 }
 
+static bool has_many_departed_objects(const struct history *history)
+{
+    return object_store_departed_bytes(history->store) - history->departed_bytes >
+           history->max_memory / 8;
+}
+
 /* Doubling a large index takes long enough to fill a ring, so it is done ahead of need. */
 static bool index_is_due(const struct id_index *index)
 {
@@ -65,7 +71,8 @@ bool compact_quickly(struct history *history)
         if (history->threads.records.count + history->threads.comms.count > MANY_STALE_THREADS)
             return true;
     }
-    return is_full(history) || index_is_due(&history->trie.node_index);
+    return is_full(history) || has_many_departed_objects(history) ||
+           index_is_due(&history->trie.node_index);
 }
 
 static void merge_threads(struct history *history, uint64_t dead_for_s)
@@ -184,8 +191,15 @@ void compact_fully(struct history *history)
     coarsen(history);
     if (has_many_stale_threads(history))
         merge_threads(history, LONG_DEAD_S);
-    if (is_full(history))
+    if (has_many_departed_objects(history)) {
+        history->departed_bytes = object_store_departed_bytes(history->store);
+        history_forget_derived(history);
+        merge_departed_objects(history);
+        /* The store frees them in a moment, and only then shows whether more must go. */
+        history->store_floor = object_store_memory(history->store);
+    } else if (is_full(history)) {
         make_room(history);
+    }
     if (index_is_due(&history->trie.node_index))
         id_index_reserve(&history->trie.node_index, history->trie.node_index.capacity);
     if (bucket_list_memory(&history->buckets) < history->max_memory / 16)

@@ -105,14 +105,14 @@ static uint32_t shorten(struct history *history, uint32_t stack, struct stack_pa
 }
 
 /* `shortened` has, by old node, its replacement or 0. */
-static void compact_trie(struct history *history, const uint32_t *shortened)
+static void compact_trie(struct history *history, const uint32_t *shortened, bool is_eviction)
 {
     uint32_t *new_ids = stack_trie_compact(&history->trie);
     vec_each (bucket, &history->buckets.all) {
         vec_each (entry, &bucket->entries) {
             if (shortened && shortened[entry->key.stack]) {
                 entry->key.stack = shortened[entry->key.stack];
-                entry->key.evicted = true;
+                entry->key.evicted |= is_eviction;
             }
             entry->key.stack = new_ids[entry->key.stack];
         }
@@ -143,7 +143,7 @@ static bool evict_half(struct history *history, struct stack_ids *stacks)
         }
     }
     if (changed)
-        compact_trie(history, shortened);
+        compact_trie(history, shortened, true);
     stack_parts_free(&parts);
     free(shortened);
     vec_free(stacks);
@@ -190,5 +190,52 @@ bool evict_leaves(struct history *history)
 void evict_unsampled(struct history *history)
 {
     score_stacks(history);
-    compact_trie(history, NULL);
+    compact_trie(history, NULL, false);
+}
+
+/* Returns the stack with those of its frames that have a replacement replaced, or 0 for none. */
+static uint32_t replace_frames(struct stack_trie *trie, uint32_t stack,
+                               const struct frame *replacements, struct stack_parts *parts)
+{
+    bool changed = false;
+    stack_trie_get(trie, stack, parts);
+    for (size_t i = 0; i < parts->frames.count; i++) {
+        struct frame replacement = replacements[parts->locations.items[i]];
+        if (replacement.object)
+            parts->frames.items[i] = replacement;
+        changed |= replacement.object != NULL;
+    }
+    return changed ? stack_trie_add(trie, parts->root, parts->frames.items, parts->frames.count,
+                                    parts->state)
+                   : 0;
+}
+
+void merge_departed_objects(struct history *history)
+{
+    struct stack_trie *trie = &history->trie;
+    size_t location_count = trie->locations.count, node_count = trie->nodes.count;
+    struct frame *replacements = mem_zalloc(location_count, sizeof *replacements);
+    for (size_t id = MARK_COUNT; id < location_count; id++) {
+        struct frame frame = trie->locations.items[id];
+        if (frame_merge_departed(&frame))
+            replacements[id] = frame;
+    }
+    score_stacks(history);
+    uint32_t *merged = mem_zalloc(node_count, sizeof *merged);
+    struct stack_parts parts = {0};
+    for (uint32_t id = MARK_COUNT; id < node_count; id++)
+        if (trie->nodes.items[id].note)
+            merged[id] = replace_frames(trie, id, replacements, &parts);
+    for (uint32_t id = MARK_COUNT; id < node_count; id++) {
+        if (merged[id]) {
+            trie->nodes.items[id].note = 0;
+            trie->nodes.items[merged[id]].note = 1;
+        }
+    }
+    compact_trie(history, merged, false);
+    for (size_t id = MARK_COUNT; id < location_count; id++)
+        object_unuse(replacements[id].object);
+    stack_parts_free(&parts);
+    free(merged);
+    free(replacements);
 }

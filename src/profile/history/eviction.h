@@ -13,5 +13,7 @@ bool evict_callers(struct history *history);
 bool evict_leaves(struct history *history);
 /* Drops only the nodes that no sample needs. */
 void evict_unsampled(struct history *history);
+/* Keeps every stack and name, but not which deleted program or dead process a name was in. */
+void merge_departed_objects(struct history *history);
 
 #endif

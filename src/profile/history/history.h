@@ -36,6 +36,7 @@ struct history {
     uint64_t age_ratio;
     uint64_t coarsened_second, counted_second; /* when it last looked at buckets and threads */
     uint64_t memory_floor, store_floor; /* what it could not get its own and the store's below */
+    uint64_t departed_bytes;            /* the store's, when they were last merged */
 };
 
 void history_init(struct history *history, struct object_store *store, uint64_t max_memory);
