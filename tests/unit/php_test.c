@@ -24,6 +24,7 @@ static struct {
     uint64_t used, top;
     struct interpreter interpreter;
     struct chain chain;
+    bool is_late, agrees; /* for spliced(), and from it */
     char text[4096];
 } made;
 
@@ -308,9 +309,10 @@ static const char *spliced(const char *native, enum stack_cut cut, const struct 
                                                               .stack_pointers = stack_pointers},
                             .frames = made.chain.frames.items,
                             .count = made.chain.frames.count,
-                            .is_exact = true,
+                            .is_exact = !made.is_late,
                             .places = places};
     php_runtime.place(&splice);
+    made.agrees = php_runtime.agrees(&splice, false);
 
     made.text[0] = '\0';
     size_t next = splice.count;
@@ -362,6 +364,42 @@ TEST(a_fiber_keeps_the_frames_that_resumed_it)
     assert_string_equal(spliced("cLc", STACK_WHOLE, NULL), "main;resume;c;L;middle;running;c");
 }
 
+TEST(a_late_chain_must_fit_the_sample)
+{
+    begin(layouts);
+    made.is_late = true;
+    struct php_call *main = push("main", PHP_CALL_TOP), *leaf = push("leaf", 0);
+    assert_string_equal(spliced("cLj", STACK_WHOLE, leaf), "c;L;main;leaf;j");
+    assert_true(made.agrees);
+    spliced("cLj", STACK_WHOLE, main);
+    assert_false(made.agrees);
+    /* Any function at that depth may have called the C code. */
+    spliced("cLjc", STACK_WHOLE, leaf);
+    assert_false(made.agrees);
+    /* Its one run is the outermost, whatever came of the other. */
+    assert_string_equal(spliced("cLcLj", STACK_WHOLE, leaf), "c;L;main;leaf;c;L;j");
+    assert_false(made.agrees);
+}
+
+TEST(a_late_built_in_function_needs_its_own_code)
+{
+    begin(layouts);
+    made.is_late = true;
+    struct php_call *main = push("main", PHP_CALL_TOP);
+    push_built_in("md5", 0);
+    assert_string_equal(spliced("cLjc", STACK_WHOLE, main), "c;L;main;j;c");
+    assert_false(made.agrees);
+}
+
+TEST(a_late_name_goes_with_its_instructions)
+{
+    begin(layouts);
+    struct php_op *ops = at(push("main", PHP_CALL_TOP)->opline - sizeof *ops);
+    assert_string_equal(stack(), "main");
+    ops[OPS - 1].line++;
+    assert_string_equal(described(false), "?");
+}
+
 static int read_version(uint32_t api, bool is_thread_safe, const char *name)
 {
     uint64_t module = allocate(sizeof(struct php_module)), registry = allocate(64);
@@ -399,6 +437,9 @@ int main(void)
         cmocka_unit_test(runs_go_to_their_own_call_of_the_interpreter),
         cmocka_unit_test(a_run_that_is_ending_leaves_its_call_empty),
         cmocka_unit_test(a_fiber_keeps_the_frames_that_resumed_it),
+        cmocka_unit_test(a_late_chain_must_fit_the_sample),
+        cmocka_unit_test(a_late_built_in_function_needs_its_own_code),
+        cmocka_unit_test(a_late_name_goes_with_its_instructions),
         cmocka_unit_test(only_known_builds_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
