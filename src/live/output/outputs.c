@@ -187,7 +187,8 @@ void outputs_add(struct outputs *outputs, const struct batch *batch)
         uint64_t dropped =
             recorder_of(outputs, i) ? recorder_add(recorder_of(outputs, i), batch) : 0;
         if (dropped)
-            engine_notice(outputs->engine, NOTICE_RECORDER_DROPPED, outputs->dropped += dropped);
+            engine_notice(outputs->engine, NOTICE_RECORDER_DROPPED,
+                          (uint64_t)(outputs->dropped += dropped));
     }
     if (segment)
         segment->bytes += batch->samples.count * RECORDED_SAMPLE_BYTES + batch->frames.count * 8;
