@@ -266,9 +266,6 @@ void object_symbol(struct object *object, uint64_t address, struct symbol *symbo
 struct advice object_name_advice(struct object *object);
 struct advice object_line_advice(struct object *object);
 
-/* Like stack_cut_advice(), but it knows the object in which the stack ended, which may be NULL. */
-struct advice object_cut_advice(struct object *object, enum stack_cut cut);
-
 struct source_place {
     const char *function, *short_function; /* of an inlined function; NULL for the outermost */
     const char *file;                      /* NULL where unknown */

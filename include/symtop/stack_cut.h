@@ -22,6 +22,7 @@ enum stack_cut {
     CUT_COPY_LATE,      /* before more was copied for its thread */
     CUT_COPY_LIMIT,     /* deeper than the most that is copied with privilege */
     CUT_COPY_BUDGET,    /* copying more would have cost too much */
+    CUT_LARGE_FRAME,    /* one frame is larger than any copy */
     STACK_CUT_COUNT,
 };
 
@@ -35,7 +36,5 @@ struct run_facts;
 /* The remedy suits the run's --call-graph. `object` is where the stack ended, or NULL. The strings
  * are constants. */
 struct advice cut_advice(enum stack_cut cut, struct object *object, const struct run_facts *facts);
-
-struct advice stack_cut_advice(enum stack_cut cut);
 
 #endif

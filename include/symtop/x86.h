@@ -101,7 +101,8 @@ enum x86_clone_side x86_clone_side_at(struct x86_reader *reader, uint64_t addres
                                       bool follows_call);
 /* Whether the code comes straight to a trap or a call, and never returns. */
 bool x86_ends_thread(struct x86_reader *reader, uint64_t address);
-/* Whether the call before `address` is that of a stub, at `start`, which begins a coroutine. */
+/* Whether the call before `address` is that of a stub which begins a coroutine. `start` is an
+ * instruction not far before the stub. */
 bool x86_starts_coroutine(struct x86_reader *reader, uint64_t start, uint64_t address);
 
 /* Calls `found`, in ascending order, for each function that starts in a range. One starts at `from`

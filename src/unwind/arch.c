@@ -37,12 +37,12 @@ const struct arch *arch_of_machine(uint16_t machine)
 bool code_read(struct code *code, struct object *object, uint64_t address)
 {
     *code = (struct code){0};
-    /* A segment may begin just before the address. */
+    /* A segment may begin just before the address, or end in a call that returns to it. */
     for (size_t skipped = 0; skipped <= sizeof code->before; skipped++) {
         size_t before = sizeof code->before - skipped;
         size_t size = object_read_code(object, address - before, (uint8_t *)code + skipped,
                                        sizeof *code - skipped);
-        if (size > before)
+        if (size && size >= before)
             return true;
     }
     return false;

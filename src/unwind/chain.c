@@ -9,9 +9,10 @@
 enum {
     USE_MASK = 3,
     IS_KNOWN = 4,
-    IS_END = 8,            /* a chain that comes here is whole */
-    IS_DOUBTFUL = 16,      /* the frame pointer is saved, but may then hold anything */
-    HAS_FRAMED_CALLER = 32 /* Go's functions call only from frames */
+    IS_END = 8,       /* a chain that comes here is whole */
+    IS_DOUBTFUL = 16, /* the frame pointer is saved, but may then hold anything */
+    IS_SIGNAL_FRAME = 32,
+    HAS_FRAMED_CALLER = 64, /* Go's functions call only from frames */
 };
 
 static unsigned classify(struct unwinder *unwinder, struct frame frame, bool is_exact)
@@ -49,7 +50,7 @@ static unsigned classify(struct unwinder *unwinder, struct frame frame, bool is_
                     : FP_UNTOUCHED) |
                end;
     default:
-        return (rule.is_signal_frame ? FP_UNTOUCHED : FP_OWN) | end;
+        return (rule.is_signal_frame ? FP_UNTOUCHED | IS_SIGNAL_FRAME : FP_OWN) | end;
     }
 }
 
@@ -112,14 +113,17 @@ static enum stack_cut add_callers(struct unwinder *unwinder, struct stack_walk w
         if ((facts & (USE_MASK | IS_DOUBTFUL)) != FP_OWN) {
             struct stack_walk at_call = walk;
             struct call_site call = call_before(unwinder, &at_call, caller, address);
-            if (call.kind == CALL_NONE && !(facts_of(unwinder, caller, false) & IS_END))
+            if (call.kind == CALL_NONE &&
+                !(facts_of(unwinder, caller, false) & (IS_END | IS_SIGNAL_FRAME)))
                 return CUT_FRAME_POINTER;
             if ((facts & USE_MASK) == FP_UNTOUCHED)
                 has_gap |= !fill_gap(unwinder, call, address - 1 - caller.address, frame, facts);
         }
-        unwinder_add_frame(unwinder, caller, address - 1);
         frame = caller;
         facts = facts_of(unwinder, frame, false);
+        /* No call precedes a signal trampoline: one byte back lies another function. */
+        frame.address += (facts & IS_SIGNAL_FRAME) != 0;
+        unwinder_add_frame(unwinder, frame, address - 1);
     }
     if (facts & IS_END)
         return has_gap ? CUT_SKIPPED_CALLER : STACK_WHOLE;

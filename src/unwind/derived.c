@@ -82,7 +82,9 @@ static const struct x86_frame *by_start(struct derived_cache *cache, struct deri
     if (!rule->has_sought_start && object_function_at(frame.object, frame.address, &start, &end)) {
         struct x86_reader *reader = reader_of(cache, frame.object);
         rule->by_start = x86_frame_by_start(reader, start, end, address, !is_exact);
-        rule->is_root |= !is_exact && x86_starts_coroutine(reader, start, address);
+        struct x86_value pc = rule->by_start.pc;
+        bool has_frame = rule->by_start.evidence && (pc.base != X86_SP || pc.offsets[0]);
+        rule->is_root |= !is_exact && !has_frame && x86_starts_coroutine(reader, start, address);
     }
     rule->has_sought_start = true;
     return &rule->by_start;

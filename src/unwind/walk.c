@@ -13,6 +13,8 @@
 #define PREFETCH_DISTANCE 768
 /* So many further steps, each of them checked, bear out a doubtful one. */
 #define FRAMES_THAT_CONFIRM 4
+/* No copy holds a larger frame. */
+#define MAX_COPIED_FRAME_SIZE (UINT64_C(256) << 10)
 
 /* A rule follows only the stack pointer, the frame pointer and the return address. */
 static bool step_by_rule(struct stack_walk *walk, const struct rule *rule)
@@ -366,10 +368,15 @@ enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, st
     if (chain.left && !pass.has_left_mappings && cut != CUT_TOO_DEEP) {
         size_t depth = unwinder->depth;
         enum stack_cut by_chain = chain_continue(unwinder, walk, chain, sampled_fp);
-        if (walk->ends_at_frame_pointer ||
-            (cut != CUT_NO_RULE && by_chain != CUT_FRAME_POINTER && by_chain != CUT_SKIPPED_CALLER))
+        /* Where the chain fails too, the copy's cause has the better remedy. */
+        bool is_better = by_chain == STACK_WHOLE || by_chain == CUT_TOO_DEEP ||
+                         (by_chain == CUT_SKIPPED_CALLER && cut == CUT_OTHER_STACK);
+        if (walk->ends_at_frame_pointer || (is_better && cut != CUT_NO_RULE))
             return by_chain;
         unwinder->depth = depth;
     }
+    if (cut == CUT_COPY_FULL &&
+        walk->unread - walk->registers.values[walk->arch->sp] > MAX_COPIED_FRAME_SIZE)
+        cut = CUT_LARGE_FRAME;
     return specific_cause(unwinder, drop_unproved(unwinder, &pass, cut));
 }

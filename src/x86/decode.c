@@ -304,15 +304,23 @@ static void reduce_false_call(struct x86_instruction *call, const uint8_t *next)
             (struct x86_instruction){.action = DOES_PUSH, .size = call->size, .from = NO_REGISTER};
 }
 
+/* Zeros fill the space between sections. A last one, left over, would begin an instruction. */
+static uint8_t size_of_filling(const uint8_t code[LOOKAHEAD])
+{
+    uint8_t size = 1;
+    while (size < LOOKAHEAD && !code[size])
+        size++;
+    return size < LOOKAHEAD ? size : LOOKAHEAD / 2;
+}
+
 static struct x86_instruction decode(struct x86_decoder *decoder, const uint8_t *code, size_t size,
                                      uint64_t address)
 {
     bool is_64_bit = decoder->source.is_64_bit;
     cs_insn *decoded = decoder->decoded[is_64_bit];
     const uint8_t *next = code;
-    /* Zeros fill the space between sections. */
     if (BEGINS(code, "\0\0") || !decoded)
-        return (struct x86_instruction){.action = DOES_STOP, .size = 1};
+        return (struct x86_instruction){.action = DOES_STOP, .size = size_of_filling(code)};
     if (BEGINS(code, "\xf3\x0f\x1e")) /* endbr64 and endbr32 */
         return (struct x86_instruction){.action = DOES_OTHER, .size = 4};
     /* Capstone 4 gets the size of some EVEX instructions wrong. */

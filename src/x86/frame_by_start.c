@@ -50,9 +50,13 @@ static struct x86_frame turn_around(struct x86_state *state, bool follows_call)
     for (size_t i = 0; i < X86_KEPT_COUNT; i++) {
         unsigned number = x86_kept_register(state->word_size == 8, i);
         struct x86_value value = x86_value_of(number);
+        /* Another path may have changed a register that this one has only saved. */
+        struct x86_value saved = by_stored_word(state, value);
+        bool is_saved =
+            saved.base != X86_UNKNOWN && (saved.base != X86_SP || saved.offsets[0] >= 0);
         bool is_unchanged =
             number == X86_UNKNOWN || x86_value_equals(state->registers[number], value);
-        frame.kept[i] = is_unchanged ? value : by_stored_word(state, value);
+        frame.kept[i] = is_unchanged && !is_saved ? value : saved;
     }
     return frame;
 }

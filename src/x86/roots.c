@@ -100,6 +100,13 @@ bool x86_ends_thread(struct x86_reader *reader, uint64_t address)
 
 bool x86_starts_coroutine(struct x86_reader *reader, uint64_t start, uint64_t address)
 {
+    /* Nothing calls such a stub, so it may have been taken for part of the function before. */
+    for (uint64_t at = start; at < address;) {
+        struct x86_instruction instruction = x86_decode(reader->decoder, at);
+        at += instruction.size;
+        if (instruction.action >= DOES_JUMP || instruction.action == DOES_NOTHING)
+            start = at;
+    }
     x86_paths_begin(reader, start, start, address, MAX_STEPS_TO_EXIT);
     while (x86_paths_next(reader) && !x86_paths_is_at(reader, address, true))
         continue;

@@ -1,11 +1,13 @@
 /* hide_cfi FOLDER STOPS PROGRAM...: stops a program so many times, and from each stop takes a few
  * single steps. Every sample is unwound twice: over the program's files, and over copies of them in
  * FOLDER that have no CFI. Prints each pair of stacks that differ, and at the end
- * "stacks N whole N wrong N": those whole by the CFI, those also whole without it, and those that
- * without it have a frame which the CFI does not give. */
+ * "stacks N whole N wrong N misplaced N": those whole by the CFI, those also whole without it,
+ * those that without it have a frame which the CFI does not give, and those whose leaf, in the
+ * program itself, is then in a function with another start. */
 #include "../support/print_stack.h"
 #include "../support/traced.h"
 
+#include <symtop/cfi.h>
 #include <symtop/memory.h>
 
 #include <fcntl.h>
@@ -34,7 +36,7 @@ struct comparison {
     pid_t pid;
     const char *folder;
     struct unwinding with, without;
-    size_t stacks, whole, wrong;
+    size_t stacks, whole, wrong, misplaced;
 };
 
 static void hide_tables(char *bytes, size_t size)
@@ -105,6 +107,13 @@ static void read_mappings(struct comparison *comparison)
             map_copy(comparison, &mappings[i]);
 }
 
+static uint64_t function_start(struct frame frame)
+{
+    uint64_t start = 0, end;
+    object_function_at(frame.object, frame.address, &start, &end);
+    return start;
+}
+
 static void compare(struct comparison *comparison)
 {
     struct record sample = traced_sample(comparison->pid);
@@ -120,6 +129,13 @@ static void compare(struct comparison *comparison)
     comparison->stacks++;
     comparison->whole += !derived.cut;
     comparison->wrong += is_wrong;
+    /* The assembly of libraries has functions that run on into others. */
+    if (!strstr(object_name(right.frames[0].object), ".so") &&
+        function_start(derived.frames[0]) != function_start(right.frames[0])) {
+        comparison->misplaced++;
+        printf("start of %s+%#lx: %#lx\n", object_name(right.frames[0].object),
+               function_start(right.frames[0]), function_start(derived.frames[0]));
+    }
     if (!is_wrong && !derived.cut)
         return;
     size_t last = 0;
@@ -167,14 +183,14 @@ int main(int argc, char **argv)
         } else {
             ptrace(PTRACE_CONT, pid, NULL, NULL);
             usleep(RUN_MICROSECONDS);
-            kill(pid, SIGSTOP);
+            tgkill(pid, pid, SIGSTOP);
         }
         is_alive = has_stopped(pid);
         if (is_alive)
             compare(&comparison);
     }
-    printf("stacks %zu whole %zu wrong %zu\n", comparison.stacks, comparison.whole,
-           comparison.wrong);
+    printf("stacks %zu whole %zu wrong %zu misplaced %zu\n", comparison.stacks, comparison.whole,
+           comparison.wrong, comparison.misplaced);
     if (is_alive && kill(pid, SIGKILL) == 0)
         waitpid(pid, NULL, 0);
     unwinding_free(comparison.with);

@@ -230,8 +230,8 @@ TEST(jumps_are_followed)
 TEST(every_cut_has_a_cause_and_a_remedy)
 {
     for (enum stack_cut cut = CUT_COPY_FULL; cut < STACK_CUT_COUNT; cut++) {
-        assert_true(*stack_cut_advice(cut).cause);
-        assert_true(*stack_cut_advice(cut).remedy);
+        assert_true(*cut_advice(cut, NULL, NULL).cause);
+        assert_true(*cut_advice(cut, NULL, NULL).remedy);
     }
 }
 

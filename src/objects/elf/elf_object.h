@@ -84,7 +84,7 @@ bool elf_symbols_load(struct object *object, struct symbol_table *table);
 /* plt.c: names the stubs; `table` is finished, and must be finished again. */
 void plt_add_symbols(struct elf_image *image, struct symbol_table *table);
 
-/* cfi.c */
+/* cfi_tables.c */
 void cfi_tables_load(struct object *object);
 /* The extent of the function that holds the address, as its FDE gives it. */
 bool cfi_function_at(struct object *object, uint64_t address, uint64_t *start, uint64_t *end);

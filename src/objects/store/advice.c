@@ -23,16 +23,20 @@ static const struct advice by_cut[STACK_CUT_COUNT] = {
     [CUT_TOO_DEEP] = {"the stack has more frames than are kept",
                       "symtop keeps 4,096; for those beyond the copy of the stack, raise the "
                       "sysctl kernel.perf_event_max_stack"},
+    [CUT_LARGE_FRAME] =
+        {"one frame is larger than any copy of the stack, as at the base of Ruby's threads, and "
+         "hides its callers",
+         "build that function, and all that it calls, with -fno-omit-frame-pointer"},
     [CUT_FRAME_POINTER] = {"the chain of frame pointers broke off", "use --call-graph dwarf"},
     [CUT_NO_REGISTER] = {"a waiting thread's frame needs a register that procfs does not give",
                          "as root, the stack is whole from the thread's next wait on"},
     [CUT_NOT_CAPTURED] = {"time was measured for which no stack was captured",
                           "run as root, or raise -F"},
     [CUT_IMPORTED] = {"the input marks the stack as cut", "record again with symtop"},
-    [CUT_OTHER_STACK] =
-        {"the callers are on another stack, as under sigaltstack, cgo or "
-         "-fsplit-stack, and only frame pointers lead there",
-         "build all the code on both stacks with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)"},
+    [CUT_OTHER_STACK] = {"the callers are on another stack, as under sigaltstack, cgo or "
+                         "-fsplit-stack, and only frame pointers lead there",
+                         "build all the code on both stacks, libraries too, with "
+                         "-fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)"},
     [CUT_NO_FILE] = {"the code's file was gone, or could not be read in time",
                      "keep programs in place for a moment after they start, and readable by this "
                      "user; for a recording, put a copy where --symfs DIR finds it"},
@@ -87,16 +91,6 @@ struct advice cut_advice(enum stack_cut cut, struct object *object, const struct
     struct advice advice = by_cut[cut < STACK_CUT_COUNT ? cut : CUT_IMPORTED];
     const char *remedy = facts ? further_remedy(cut, facts) : NULL;
     return (struct advice){advice.cause, remedy ? remedy : advice.remedy};
-}
-
-struct advice stack_cut_advice(enum stack_cut cut)
-{
-    return cut_advice(cut, NULL, NULL);
-}
-
-struct advice object_cut_advice(struct object *object, enum stack_cut cut)
-{
-    return cut_advice(cut, object, NULL);
 }
 
 struct advice object_line_advice(struct object *object)
