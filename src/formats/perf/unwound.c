@@ -125,7 +125,9 @@ static bool take_opening_note(struct unwound_reader *reader, enum note_kind kind
 {
     const struct recording_sink *sink = reader->recording->sink;
     if (kind == NOTE_EVENT && reader->event_count < MAX_EVENTS) {
-        reader->events[reader->event_count++] = value->event;
+        struct event_info *event = &reader->events[reader->event_count++];
+        *event = value->event;
+        event->has_fractions &= event->type == PERF_TYPE_RAW; /* as folded input's event is */
         return value->event.period ||
                !(value->event.wall || value->event.has_fractions || value->event.weight_is_time);
     }
