@@ -188,7 +188,7 @@ void outputs_add(struct outputs *outputs, const struct batch *batch)
             recorder_of(outputs, i) ? recorder_add(recorder_of(outputs, i), batch) : 0;
         if (dropped)
             engine_notice(outputs->engine, NOTICE_RECORDER_DROPPED,
-                          (uint64_t)(outputs->dropped += dropped));
+                          atomic_fetch_add(&outputs->dropped, dropped) + dropped);
     }
     if (segment)
         segment->bytes += batch->samples.count * RECORDED_SAMPLE_BYTES + batch->frames.count * 8;

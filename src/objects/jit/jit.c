@@ -215,7 +215,8 @@ static void stop_following(struct object *object)
 
 static void start_over(struct jit_object *jit)
 {
-    jit->is_shrunk = jit->was_read = jit->has_ended = false;
+    jit->is_shrunk = jit->was_read = false;
+    jit->has_ended = false;
     jit->is_dump_new = jit->dump;
 }
 
