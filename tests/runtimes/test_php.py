@@ -149,8 +149,11 @@ def test_each_kind_of_call_is_in_its_place(php, engine):
     # What is sampled before the helper is loaded may have gaps.
     found = collections.Counter()
     for stack, n in profile.stacks:
-        if GAP not in functions(stack) and names(stack)[-1:] in (["spin"], ["md5"]):
-            found["recursion" if names(stack) == recursion else outline(stack)] += n
+        if names(stack) == recursion:
+            found["recursion"] += n
+        elif GAP not in functions(stack) and "[truncated]" not in stack:
+            if names(stack)[-1:] in (["spin"], ["md5"]):
+                found[outline(stack)] += n
     assert set(found) == {"recursion", *expected}
     assert found.total() > 0.8 * profile.count("execute_ex")
     assert profile.count(r"Shop\Cart::total (features.php)_[j]", "zend_execute")

@@ -222,6 +222,17 @@ TEST(a_frame_that_has_returned_is_left_out)
     assert_string_equal(stack(), "main;other");
 }
 
+TEST(a_built_in_function_that_has_returned_claims_no_code)
+{
+    begin(layouts);
+    push("main", PHP_CALL_TOP);
+    struct php_call *earlier = push("earlier", 0);
+    earlier->function = function(NULL, "later", "/f.php", 0);
+    push_built_in("md5", 0);
+    assert_string_equal(stack(), "main;later");
+    assert_int_equal(made.chain.frames.items[0].code, 0);
+}
+
 TEST(a_list_that_ends_badly_is_marked)
 {
     begin(layouts);
@@ -431,6 +442,7 @@ int main(void)
         cmocka_unit_test(every_layout_gives_names_files_and_lines),
         cmocka_unit_test(a_name_that_was_replaced_is_not_used),
         cmocka_unit_test(a_frame_that_has_returned_is_left_out),
+        cmocka_unit_test(a_built_in_function_that_has_returned_claims_no_code),
         cmocka_unit_test(a_list_that_ends_badly_is_marked),
         cmocka_unit_test(other_threads_have_no_frames),
         cmocka_unit_test(generators_that_delegate_are_callers),

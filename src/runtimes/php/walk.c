@@ -107,6 +107,8 @@ WALKER_INLINE void note_built_in_function(struct walk *walk, const struct php_ca
         frame->flags |= FRAME_HIDDEN | (handler ? 0 : PHP_FRAME_FIBER_ROOT);
     else if (call->flags & PHP_CALL_TOP)
         frame->flags |= PHP_FRAME_CALLBACK;
+    else if (frame->flags & FRAME_RETURNED) /* its caller's instruction may be any function's */
+        frame->flags |= FRAME_HIDDEN;
     else if (frame->flags & PHP_FRAME_READ_LATE) {
         /* While it runs, R14 and R15 point to the frame and the instruction that called it. */
         frame->anchor = call->caller;
