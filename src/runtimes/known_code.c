@@ -31,7 +31,7 @@ struct known_code {
     VEC(struct code_link) links;
     VEC(struct call) calls;
     VEC(struct anchored_calls) anchored;
-    struct map first_links, calls_by_hash, anchored_by_key;
+    struct map first_links, calls_by_hash, anchored_by_key, edges;
 };
 
 struct known_code *known_code_new(void)
@@ -47,6 +47,7 @@ void known_code_free(struct known_code *known)
     vec_free(&known->anchored);
     map_free(&known->anchored_by_key);
     map_free(&known->first_links);
+    map_free(&known->edges);
     map_free(&known->calls_by_hash);
     free(known);
 }
@@ -205,9 +206,22 @@ static void make_room(struct known_code *known)
         known->calls.count = known->anchored.count = 0;
         map_clear(&known->anchored_by_key);
         map_clear(&known->calls_by_hash);
+        map_clear(&known->edges);
         vec_each (entry, &known->entries)
             memset(entry->calls, 0, sizeof entry->calls);
     }
+}
+
+static uint64_t edge_key(uint32_t image, const struct script_frame *caller,
+                         const struct script_frame *callee)
+{
+    return walk_mix(walk_mix(hash_mix(image), caller->identity), callee->identity);
+}
+
+bool known_code_has_edge(const struct known_code *known, uint32_t image,
+                         const struct script_frame *caller, const struct script_frame *callee)
+{
+    return map_get(&known->edges, edge_key(image, caller, callee));
 }
 
 uint32_t known_code_add(struct known_code *known, uint32_t image, const struct chain *chain,
@@ -216,6 +230,7 @@ uint32_t known_code_add(struct known_code *known, uint32_t image, const struct c
     make_room(known);
     struct call call = {.end = (uint16_t)chain->end};
     uint32_t running = 0;
+    const struct script_frame *caller = NULL;
     for (size_t i = chain->frames.count; i-- > 0 && known->links.count <= 2 * (size_t)MAX_LINKS;) {
         const struct script_frame *frame = &chain->frames.items[i];
         call.frame = *frame;
@@ -228,6 +243,9 @@ uint32_t known_code_add(struct known_code *known, uint32_t image, const struct c
         }
         if (!has_own_code(chain, i))
             continue;
+        if (caller && call.caller)
+            map_put(&known->edges, edge_key(image, caller, frame), 1);
+        caller = frame;
         struct code_entry *entry = entry_of(known, image, frame, chain->process, time);
         if (call.caller && (chain->end != WALK_BROKEN || !entry->calls[0]))
             put_first(entry->calls, MAX_KNOWN_CALLERS, call.caller);

@@ -40,6 +40,10 @@ const uint32_t *known_code_calls_at(const struct known_code *known, uint32_t ima
 /* Appends the frames of one of an entry's calls, from the function itself to the root. */
 void known_code_chain(const struct known_code *known, uint32_t call, struct chain *chain);
 
+/* Whether a read has shown the one function calling the other. */
+bool known_code_has_edge(const struct known_code *known, uint32_t image,
+                         const struct script_frame *caller, const struct script_frame *callee);
+
 /* A call earns a credit for each sample that a read found it running after, and spends one for each
  * sample that it is given. So in the long run callers share a function as they do in the reads. */
 void known_code_credit(struct known_code *known, uint32_t call, int change);

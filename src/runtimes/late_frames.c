@@ -406,28 +406,45 @@ static void join_rest_of_run(struct late_frames *late, size_t loop, const struct
     }
 }
 
+/* The last run came from a chain with other callers, and the sample proves only its innermost
+ * frame. Unless its outermost is a known callee of `caller`, the rest of it becomes a gap. */
+static void check_seam(struct late_frames *late, const struct script_frame *caller)
+{
+    struct script_frame *frames = late->joined.frames.items;
+    const uint32_t *places = late->joined_places.items;
+    size_t end = late->joined.frames.count;
+    while (end && (frames[end - 1].flags & FRAME_HIDDEN))
+        end--;
+    if (!end || (frames[end - 1].flags & FRAME_UNKNOWN) ||
+        known_code_has_edge(late->known, late->sample->image->id, caller, &frames[end - 1]))
+        return;
+    size_t place = places[end - 1];
+    for (; end > 1 && places[end - 2] == place; end--)
+        frames[end - 1].flags |= FRAME_UNKNOWN;
+    join(late, (struct script_frame){.flags = FRAME_UNKNOWN, .offset = NO_OFFSET}, place);
+}
+
 /* Pieces a chain together. Each witness is followed outwards as far as the sample agrees, and the
  * next loop then has a witness of its own. Returns whether that left no gap. */
 static bool place_run_by_run(struct late_frames *late)
 {
     struct splice *splice = &late->splice;
     size_t depth = splice->native->depth;
-    bool has_gap = false, has_root = false;
+    bool has_root = false;
     late->joined.frames.count = late->joined_places.count = 0;
     for (size_t loop = splice_next_loop(splice, 0); loop < depth && !has_root;) {
         struct witness witness = {0};
         size_t kept = 0;
         splice->first_native = loop;
         if (find_witness(late, &witness) == WITNESS_FOUND) {
+            check_seam(late, &witness.entry->frame);
             has_root = place_witnessed(late, &witness);
             for (; kept < splice->count && splice->places[kept] != PLACE_NOWHERE; kept++)
                 join(late, splice->frames[kept], loop = splice->places[kept]);
         }
         if (!has_root && loop < depth &&
-            !(kept && (splice->frames[kept - 1].flags & FRAME_ENDS_RUN))) {
+            !(kept && (splice->frames[kept - 1].flags & FRAME_ENDS_RUN)))
             join_rest_of_run(late, loop, &witness);
-            has_gap = true;
-        }
         loop = splice_next_loop(splice, loop + 1);
     }
     if (!has_root)
@@ -435,7 +452,10 @@ static bool place_run_by_run(struct late_frames *late)
     splice->frames = late->joined.frames.items;
     splice->count = late->joined.frames.count;
     splice->places = late->joined_places.items;
-    return !has_gap && splice->end != WALK_BROKEN;
+    vec_each (frame, &late->joined.frames)
+        if (frame->flags & FRAME_UNKNOWN)
+            return false;
+    return splice->end != WALK_BROKEN;
 }
 
 static bool is_still_blocked(const struct late_sample *sample)

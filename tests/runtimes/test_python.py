@@ -155,14 +155,14 @@ def test_each_kind_of_call_is_in_its_place(python):
 def test_approximate_frames_invent_no_calls(python):
     profile = profile_of(python, "calls.py", 1.2, prefix=AS_NOBODY)
     edges = {pair for names in expected_calls(python) for pair in zip(names, names[1:])}
-    whole = invented = 0
+    whole, invented = 0, Counter()
     for stack, n in profile.stacks:
         names = functions(stack)
         if names[-1:] == ["spin"]:
             whole += n * (GAP not in names)
-            invented += n * any(GAP not in p and p not in edges for p in zip(names, names[1:]))
-    print(f"{invented} invented and {whole} whole of {under(profile, 'spin')}")
-    assert invented <= 0.005 * whole and whole > 0.75 * under(profile, "spin") > 300
+            invented.update({p: n for p in set(zip(names, names[1:])) - edges if GAP not in p})
+    print(f"{whole} whole of {under(profile, 'spin')}; invented: {dict(invented)}")
+    assert invented.total() <= 0.005 * whole and whole > 0.75 * under(profile, "spin") > 300
 
 
 @pytest.mark.races

@@ -15,7 +15,7 @@
 #endif
 #define MAX_LOCALS 96
 
-/* The values that a call of the loop holds in registers and in its native frame. */
+/* The values that a call of the loop holds: its registers, then its native frame. */
 struct loop_values {
     uint64_t values[SAVED_REGISTER_COUNT + MAX_LOCALS];
     size_t count;
@@ -59,30 +59,32 @@ static bool add_locals(const struct splice *splice, size_t loop, struct loop_val
 static bool read_values(const struct splice *splice, size_t loop, struct loop_values *held)
 {
     held->count = 0;
-    if (!add_locals(splice, loop, held))
-        return false;
     add_registers(splice, loop, held);
-    return true;
-}
-
-static bool holds(const struct loop_values *held, uint64_t start, uint64_t size)
-{
-    for (size_t i = 0; i < held->count; i++)
-        if (held->values[i] - start <= size)
-            return true;
-    return false;
+    return add_locals(splice, loop, held);
 }
 
 static bool holds_frame(const struct loop_values *held, const struct script_frame *frame)
 {
-    return holds(held, frame->extra[PYTHON_EXTRA_FRAME], 0);
+    for (size_t i = 0; i < held->count; i++)
+        if (held->values[i] == frame->extra[PYTHON_EXTRA_FRAME])
+            return true;
+    return false;
 }
 
+static bool points_into_code(const struct loop_values *held, const struct script_frame *frame)
+{
+    for (size_t i = 0; i < SAVED_REGISTER_COUNT; i++)
+        if (held->values[i] - frame->code <= frame->code_size)
+            return true;
+    return false;
+}
+
+/* A native frame's locals are no witnesses: they hold what earlier calls left there. */
 size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *addresses,
                         size_t capacity)
 {
     size_t leaf = splice->native->kernel_depth, loop = innermost_loop(splice);
-    if (loop == splice->native->depth || round > 2 || calls_compiled_code(splice, loop))
+    if (loop == splice->native->depth || round > 1 || calls_compiled_code(splice, loop))
         return 0;
     struct loop_values held = {.count = 1};
     if (round == 0) {
@@ -90,8 +92,6 @@ size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *a
     } else if (round == 1 && loop == leaf) {
         for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
             held.count += sample_register(splice->sample, number, &held.values[held.count]);
-    } else if (round == 2) {
-        add_locals(splice, loop, &held);
     }
     /* The interpreter points past the instruction that it runs. */
     size_t count = MIN(held.count, capacity);
@@ -149,7 +149,7 @@ static size_t check_late_run(const struct splice *splice, size_t start, size_t e
     struct loop_values held;
     if (!read_values(splice, loop, &held) || calls_compiled_code(splice, loop))
         return end - start;
-    for (; start && !holds(&held, top->code, top->code_size); top++)
+    for (; start && !points_into_code(&held, top); top++)
         if (top + 1 == &splice->frames[end] || (top->flags & (PYTHON_FRAME_STACKED | FRAME_HIDDEN)))
             return 0; /* only generators that throw() has linked may lie above the running frame */
     /* At the leaf, the address may be in any register. */
