@@ -1,3 +1,5 @@
+#include "process_timers.h"
+
 #include <symtop/clock.h>
 #include <symtop/map.h>
 #include <symtop/tasks.h>
@@ -5,7 +7,6 @@
 #include <symtop/vec.h>
 
 #include <string.h>
-#include <sys/queue.h>
 
 /* A task runs on after its EXIT record, for long if it has much memory to give back. */
 #define EXIT_LINGER_NS (2 * NS_PER_S)
@@ -41,15 +42,6 @@ struct task_process {
     bool awaits_pruning;
 };
 
-/* Processes that need attention after some time, in that order. Each entry is a reference. */
-struct process_timer {
-    STAILQ_ENTRY(process_timer) link;
-    struct task_process *process;
-    uint64_t time;
-};
-
-STAILQ_HEAD(process_timers, process_timer);
-
 struct tasks {
     struct object_store *store;
     enum task_filter filter;
@@ -59,7 +51,7 @@ struct tasks {
     size_t first_ended, live_processes;
     uint32_t thread_serials, process_serials;
     uint64_t horizon;
-    struct process_timers to_prune, to_release;
+    struct process_timers to_prune, to_release; /* each entry is a reference */
     uint64_t recovered_calls, next_retry, retry_pause;
 };
 
@@ -92,22 +84,8 @@ static void unref_process(struct tasks *tasks, struct task_process *process)
 
 static void set_timer(struct process_timers *timers, struct task_process *process, uint64_t time)
 {
-    struct process_timer *timer = mem_zalloc(1, sizeof *timer);
-    *timer = (struct process_timer){.process = process, .time = time};
     process->references++;
-    STAILQ_INSERT_TAIL(timers, timer, link);
-}
-
-/* The caller gets the reference. Returns NULL where none was due before `time`. */
-static struct task_process *take_due(struct process_timers *timers, uint64_t time)
-{
-    struct process_timer *timer = STAILQ_FIRST(timers);
-    if (!timer || timer->time >= time)
-        return NULL;
-    struct task_process *process = timer->process;
-    STAILQ_REMOVE_HEAD(timers, link);
-    free(timer);
-    return process;
+    process_timers_add(timers, process, time);
 }
 
 /* What a change replaces holds files, and must go even if no other change follows. */
@@ -174,7 +152,7 @@ static void prune_images(struct tasks *tasks, struct task_process *process)
     last_needed->older = NULL;
     process->awaits_pruning = false;
     if (address_space_prune(process->images->space, tasks->horizon) || process->images->older)
-        prune_after(tasks, process, tasks->horizon);
+        prune_after(tasks, process, tasks->horizon + 1);
 }
 
 static struct task_process *process_of(const struct tasks *tasks, int32_t pid)
@@ -493,7 +471,7 @@ static void forget_thread(struct tasks *tasks, struct thread *thread)
 
 void tasks_release_files(struct tasks *tasks, uint64_t time)
 {
-    for (struct task_process *process; (process = take_due(&tasks->to_release, time));) {
+    for (struct task_process *process; (process = process_timers_take(&tasks->to_release, time));) {
         /* An exec that changes credentials brings a process back. */
         if (!process->live_threads)
             address_space_clear(process->images->space);
@@ -523,10 +501,10 @@ static void retry_hung_files(struct tasks *tasks)
 
 void tasks_prune(struct tasks *tasks, uint64_t time)
 {
-    tasks->horizon = time;
+    tasks->horizon = time = MIN(time, TIME_NEVER - 1);
     tasks_release_files(tasks, time);
     retry_hung_files(tasks);
-    for (struct task_process *process; (process = take_due(&tasks->to_prune, time));) {
+    for (struct task_process *process; (process = process_timers_take(&tasks->to_prune, time));) {
         prune_images(tasks, process);
         unref_process(tasks, process);
     }
@@ -563,8 +541,6 @@ struct tasks *tasks_new(struct object_store *store, enum task_filter filter,
     struct tasks *tasks = mem_zalloc(1, sizeof *tasks);
     tasks->store = store;
     tasks->filter = filter;
-    STAILQ_INIT(&tasks->to_prune);
-    STAILQ_INIT(&tasks->to_release);
     if (callbacks)
         tasks->callbacks = *callbacks;
     return tasks;
@@ -582,11 +558,8 @@ static void free_visited(void *tasks, struct thread *thread)
 
 static void cancel_timers(struct tasks *tasks, struct process_timers *timers)
 {
-    for (struct process_timer *timer = STAILQ_FIRST(timers), *next; timer; timer = next) {
-        next = STAILQ_NEXT(timer, link);
-        unref_process(tasks, timer->process);
-        free(timer);
-    }
+    for (struct task_process *process; (process = process_timers_take(timers, TIME_NEVER));)
+        unref_process(tasks, process);
 }
 
 void tasks_free(struct tasks *tasks)

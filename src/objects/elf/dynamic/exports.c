@@ -1,6 +1,6 @@
 /* Single facts from an object's dynamic segment, found as the dynamic linker finds them, so that
  * neither sections nor a symbol table need be loaded. */
-#include "elf_object.h"
+#include "../elf_object.h"
 
 #define MAX_DYNAMIC_ENTRIES 256
 #define MAX_CHAIN_LENGTH 1024
