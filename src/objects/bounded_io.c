@@ -32,8 +32,9 @@ int cached_stat(int fd, struct stat *status)
 
 static dev_t device_of(int fd)
 {
-    struct stat status;
-    return cached_stat(fd, &status) == 0 ? status.st_dev : 0;
+    struct stat status = {0};
+    cached_stat(fd, &status);
+    return status.st_dev;
 }
 
 /* Filesystems without a block device have major number 0, and of those only tmpfs has seals. */

@@ -49,7 +49,7 @@ def test_new_programs_do_not_fill_a_small_disk(root):
 
 @pytest.mark.races
 def test_files_are_let_go_and_their_names_and_lines_stay():
-    """One library is deleted after its process, and one is unloaded first, which no record tells."""
+    """One library is deleted after its process, and one once it is unloaded, with no record."""
     ended, unloaded, kept = plugin("first"), plugin("again"), plugin("other")
     shell = f"{script()} open {ended} run 0.2 open {kept} run 0.2; rm {ended}"
     steps = ["open", unloaded, "run", 0.2, "shell", shell, "close", "-"]

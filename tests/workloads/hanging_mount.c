@@ -126,7 +126,7 @@ int main(int argc, char **argv)
     if (command == 0)
         _exit(execv(argv[4], argv + 4));
     for (;;) {
-        static struct fuse_request requests[2 * FUSE_MIN_READ_BUFFER / sizeof *held];
+        static struct fuse_request requests[FUSE_MIN_READ_BUFFER / sizeof *held * 2];
         if (read(device, requests, sizeof requests) > 0)
             handle(requests, strcmp(argv[3], "open") == 0 ? FUSE_OPEN : FUSE_READ);
         else if (errno != EINTR)

@@ -158,7 +158,7 @@ int object_source_places(struct object *object, uint64_t address,
     if (!elf->lines || !map_get(&elf->lines->known, address))
         elf->asked_at = clock_now();
     const struct known_places *known = find_or_request(object, address);
-    int count = known ? known->count : elf->lines->is_absent ? 0 : -EAGAIN;
+    int count = known ? known->count : elf->lines && elf->lines->is_absent ? 0 : -EAGAIN;
     if (known)
         memcpy(places, known->places, (size_t)count * sizeof *places);
     pthread_mutex_unlock(&object->lock);
