@@ -236,6 +236,9 @@ struct object_export {
 
 /* Finds a dynamic symbol that the object defines. */
 bool object_find_export(struct object *object, const char *name, struct object_export *found);
+/* The GOT slot through which a library finds its own variable, or 0. A program that uses the
+ * variable can have a copy of it, and then that is the one in use. */
+uint64_t object_export_slot(struct object *object, const char *name);
 /* Returns false, and gives "", where it has none. */
 bool object_soname(struct object *object, char *name, size_t size);
 

@@ -216,10 +216,15 @@ static size_t count_names(const struct splice *splice)
     return count;
 }
 
-static size_t count_steady(const struct late_thread *thread)
+/* A frame at the running one's anchor is left out: the sample would have shown it, were it that. */
+static size_t count_steady(const struct late_frames *late)
 {
-    size_t steady = 0;
-    while (steady < thread->chain.frames.count && thread->streaks.items[steady] >= STEADY_READS)
+    const struct late_thread *thread = late->thread;
+    const struct runtime *runtime = late->sample->image->runtime;
+    uint64_t anchor = runtime->running_anchor ? runtime->running_anchor(&late->splice) : 0;
+    size_t count = thread->chain.frames.count, steady = 0;
+    while (steady < count && thread->streaks.items[steady] >= STEADY_READS &&
+           !(anchor && thread->chain.frames.items[count - 1 - steady].anchor == anchor))
         steady++;
     return steady;
 }
@@ -295,7 +300,7 @@ static bool place_witnessed(struct late_frames *late, const struct witness *witn
 static void place_steady_frames(struct late_frames *late)
 {
     const struct late_thread *thread = late->thread;
-    size_t count = thread->chain.frames.count, steady = count_steady(thread);
+    size_t count = thread->chain.frames.count, steady = count_steady(late);
     late->candidate.frames.count = 0;
     append_read_frames(late, 0);
     for (size_t i = 0; i < count - steady; i++)
@@ -347,10 +352,7 @@ static void place_inside_steady_frames(struct late_frames *late, const struct wi
                                        uint64_t anchor)
 {
     const struct chain *chain = &late->thread->chain;
-    size_t first = chain->frames.count - count_steady(late->thread);
-    for (size_t i = first; i < chain->frames.count; i++)
-        if (chain->frames.items[i].anchor == anchor)
-            first = i + 1;
+    size_t first = chain->frames.count - count_steady(late);
     place_alone(late, witness);
     if (first == chain->frames.count)
         return;
@@ -394,7 +396,7 @@ static void join_rest_of_run(struct late_frames *late, size_t loop, const struct
     const struct chain *chain = &late->thread->chain;
     const uint64_t *pointers = late->splice.native->stack_pointers;
     join(late, (struct script_frame){.flags = FRAME_UNKNOWN, .offset = NO_OFFSET}, loop);
-    size_t start = chain->frames.count - (late->sample->is_retry ? 0 : count_steady(late->thread));
+    size_t start = chain->frames.count - (late->sample->is_retry ? 0 : count_steady(late));
     for (size_t i = start; i < chain->frames.count; i++) {
         const struct script_frame *frame = &chain->frames.items[i];
         if (witness->entry && frames_share_function(frame, &witness->entry->frame))

@@ -34,6 +34,7 @@ from harness.scripts import (
     listed_interpreters,
     private_bytes,
     scripts_of,
+    under,
 )
 
 OTHERS = listed_interpreters("SYMTOP_PHPS")
@@ -203,6 +204,25 @@ def test_a_recording_from_a_container_outlives_it(php):
     reopened = read_folded(folder / "p.folded")
     heavy = "heavy (shares.php)_[j]"
     assert sum(n for stack, n in reopened if heavy in stack) == live.count(heavy) > 100
+
+
+EMBEDDING = """
+#include <sapi/embed/php_embed.h>
+int main(int argc, char **argv)
+{
+    PHP_EMBED_START_BLOCK(argc, argv)
+    zend_eval_string("function work() { for ($i = 0; $i < 1e8; $i++); } work();", NULL, "code");
+    PHP_EMBED_END_BLOCK()
+}
+"""
+
+
+def test_a_program_that_embeds_php_holds_its_globals(root, need):
+    program = public_folder() / "host"
+    includes = run([need("php-config"), "--includes"]).stdout.split()
+    run(["cc", *includes, "-o", program, "-xc", "-", "-lphp"], input=EMBEDDING)
+    profile = record("--", program)
+    assert under(profile, "work") > 0.7 * profile.count("execute_ex") > 50
 
 
 def test_layouts_are_those_of_the_headers(php):

@@ -15,6 +15,15 @@
  * Without, it is a short loop that calls them. */
 #define MIN_SIZE_WITH_VM_REGISTERS 8192
 
+/* A program that embeds libphp usually holds the globals itself. */
+static uint64_t find_globals(const struct interpreter *interpreter, struct remote *memory,
+                             const struct object_export *globals)
+{
+    uint64_t slot = object_export_slot(interpreter->object, "executor_globals");
+    return slot ? remote_word(memory, slot + interpreter->bias)
+                : globals->address + interpreter->bias;
+}
+
 static int open_engine(struct interpreter *interpreter, const struct runtime_thread *thread)
 {
     struct php_engine *engine = (struct php_engine *)interpreter->layout;
@@ -31,7 +40,7 @@ static int open_engine(struct interpreter *interpreter, const struct runtime_thr
         return -ENOTSUP;
 
     /* By the first request, opcache has mapped its memory. */
-    uint64_t address = globals.address + interpreter->bias;
+    uint64_t address = find_globals(interpreter, thread->memory, &globals);
     if (!remote_word(thread->memory, address + engine->layout.vm_stack) ||
         php_find_jit_memory(interpreter, thread->pid))
         return -EAGAIN;
@@ -47,7 +56,7 @@ static int open_engine(struct interpreter *interpreter, const struct runtime_thr
 const struct runtime php_runtime = {
     .name = "php",
     .language = SCRIPT_PHP,
-    .symbols = {"executor_globals", "executor_globals_offset"},
+    .symbols = {"zend_execute"},
     .supported = "8.0, 8.1, 8.2, 8.4 and 8.5, built without ZTS or debugging",
     .open = open_engine,
     .walk_start = php_start_late_walk,

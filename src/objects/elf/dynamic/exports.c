@@ -5,10 +5,12 @@
 #define MAX_DYNAMIC_ENTRIES 256
 #define MAX_CHAIN_LENGTH 1024
 #define MAX_EXPORT_NAME 256
+#define MAX_SYMBOLIC_RELOCATIONS 65536
 
 struct dynamic_tables {
     const struct elf_file *file;
     uint64_t symbols, strings, gnu_hash, sysv_hash, soname;
+    uint64_t relocations, relocations_size, relative_count;
 };
 
 static const struct elf_file *wide_file_of(const struct object *object)
@@ -47,6 +49,12 @@ static bool read_dynamic(const struct object *object, struct dynamic_tables *tab
             tables->sysv_hash = value;
         else if (entries[i].d_tag == DT_SONAME)
             tables->soname = value;
+        else if (entries[i].d_tag == DT_RELA)
+            tables->relocations = value;
+        else if (entries[i].d_tag == DT_RELASZ)
+            tables->relocations_size = value;
+        else if (entries[i].d_tag == DT_RELACOUNT)
+            tables->relative_count = value;
     }
     return tables->strings;
 }
@@ -125,6 +133,30 @@ bool object_find_export(struct object *object, const char *name, struct object_e
     *found = (struct object_export){symbol.st_value, symbol.st_size,
                                     ELF64_ST_TYPE(symbol.st_info) == STT_TLS};
     return true;
+}
+
+uint64_t object_export_slot(struct object *object, const char *name)
+{
+    struct dynamic_tables tables;
+    Elf64_Rela entries[256];
+    if (!read_dynamic(object, &tables))
+        return 0;
+    uint64_t first = tables.relative_count; /* those come first, and name no symbol */
+    uint64_t end = MIN(tables.relocations_size / sizeof *entries, first + MAX_SYMBOLIC_RELOCATIONS);
+    for (; first < end; first += COUNT_OF(entries)) {
+        size_t count = MIN(end - first, COUNT_OF(entries));
+        if (!read_all(&tables, tables.relocations + first * sizeof *entries, entries,
+                      count * sizeof *entries))
+            break;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t type = ELF64_R_TYPE(entries[i].r_info);
+            Elf64_Sym symbol;
+            if ((type == R_X86_64_GLOB_DAT || type == R_AARCH64_GLOB_DAT) &&
+                defines(&tables, ELF64_R_SYM(entries[i].r_info), name, &symbol))
+                return entries[i].r_offset;
+        }
+    }
+    return 0;
 }
 
 bool object_soname(struct object *object, char *name, size_t size)
