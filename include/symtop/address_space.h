@@ -20,6 +20,9 @@ struct address_space *address_space_new(struct object_store *store, int32_t pid)
 /* What a forked child starts with. */
 struct address_space *address_space_fork(const struct address_space *parent, int32_t pid);
 void address_space_free(struct address_space *space);
+/* A copy that never changes, for use without the thread map's lock. Readers may ask at the same
+ * time, and get the same copy until the space changes. Each frees it, on any thread. */
+struct address_space *address_space_snapshot(const struct address_space *space);
 /* Drops every mapping. */
 void address_space_clear(struct address_space *space);
 

@@ -84,6 +84,9 @@ struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t
 /* A runtime announces its jitdump file, which names its code, by mapping it. */
 bool object_source_is_jitdump(const struct object_source *source);
 void object_add_jitdump(struct object *object, const struct object_source *source);
+/* Whether a perf map or a jitdump file names the code. Until the store has looked, the answer is
+ * no, unless the call `may_block`. */
+bool object_has_jit_map(struct object *object, int32_t pid, bool may_block);
 struct object *object_store_kernel(struct object_store *store);
 struct object *object_store_unknown(struct object_store *store);
 
@@ -91,13 +94,23 @@ enum script_runtime {
     SCRIPT_PYTHON,
     SCRIPT_PHP,
     SCRIPT_RUBY,
+    SCRIPT_JAVA,
+    SCRIPT_JS,
     SCRIPT_RUNTIME_COUNT,
 };
+
+/* In a script frame's address, above the line: the function was inlined into its caller. */
+#define SCRIPT_INLINED (UINT64_C(1) << 23)
+
+static inline uint64_t script_line(uint64_t address)
+{
+    return address & ~SCRIPT_INLINED;
+}
 
 struct script_function {
     /* These three identify it. */
     enum script_runtime runtime;
-    const char *name; /* qualified: "Cart.total" */
+    const char *name; /* qualified: "Cart.total"; Java's goes on to "(int, long)" */
     const char *file; /* less its import root: "shop/cart.py"; NULL or "" for none */
     /* Where the source is, as the process sees it. The first path stays. */
     const char *path; /* NULL or "" where unknown */

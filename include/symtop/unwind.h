@@ -16,7 +16,15 @@ enum unwind_method {
     UNWIND_LIBUNWIND, /* every frame takes the general path */
 };
 
+struct stack_walk;
 struct unwinder;
+
+/* What unwind_snapshot() was given. */
+struct stack_snapshot {
+    uint64_t pc, sp;
+    const void *bytes;
+    size_t size, capacity;
+};
 
 struct unwound_stack {
     const struct frame *frames; /* leaf first, at least one; valid until the next call */
@@ -29,6 +37,8 @@ struct unwound_stack {
     const uint64_t *addresses; /* of each frame in the process, likewise within the call */
     /* With CUT_COPY_SHORT, the part of the stack that the walk lacked; else a size of 0. */
     uint64_t absent_address, absent_size;
+    bool lacks_cfi; /* the walk met a frame that a runtime may own */
+    struct stack_snapshot snapshot;
 };
 
 /* How to leave a frame of code that a runtime generated. The caller is accepted only if it lies in
@@ -45,11 +55,42 @@ struct jit_rule {
 /* Asked for each frame that is not in an ELF file. Returns whether it has filled in the rule. */
 typedef bool jit_rule_finder(void *context, uint64_t runtime_address, struct jit_rule *rule);
 
+/* A frame without CFI, for a runtime that may know how to leave it. */
+struct owned_frame {
+    struct frame frame;
+    size_t index; /* in the stack */
+    /* The frame's registers, which a step replaces with the caller's. */
+    uint64_t pc, sp, fp;
+    bool has_fp;
+    bool is_exact; /* `pc` is where the thread stopped, not a return address */
+    const struct stack_walk *walk;
+    enum stack_cut cut; /* for OWNED_END */
+    uint64_t unread;
+};
+
+enum owned_result {
+    OWNED_NOT,    /* the unwinder goes on as it would have */
+    OWNED_CALLER, /* the registers are now the caller's, whose `sp` is no lower */
+    OWNED_END,
+};
+
+typedef enum owned_result owned_frame_step(void *context, struct owned_frame *frame);
+
+/* A word of the stack's copy. A failure sets `cut`, so that the step can return OWNED_END. */
+bool owned_frame_read(struct owned_frame *frame, uint64_t address, uint64_t *word);
+/* By DWARF number. Few are known unless the frame `is_exact`. */
+bool owned_frame_register(const struct owned_frame *frame, unsigned number, uint64_t *value);
+/* The code at an address; in the unknown object where none is mapped. */
+struct frame owned_frame_code(const struct owned_frame *frame, uint64_t address);
+
 struct unwinder *unwinder_new(struct object_store *store, enum unwind_method method);
 void unwinder_free(struct unwinder *unwinder);
 
 /* Holds for the stacks that follow, so set it for each process. `find` may be NULL. */
 void unwinder_set_jit_rules(struct unwinder *unwinder, jit_rule_finder *find, void *context);
+
+/* Likewise. `step` is asked first, for each frame without CFI, and may be NULL. */
+void unwinder_set_owner(struct unwinder *unwinder, owned_frame_step *step, void *context);
 
 /* Gives the kernel frames of the call chain, then the user frames: from the stack bytes where the
  * sample has room for any, else from the call chain, else the sampled address alone. */

@@ -35,13 +35,18 @@ static const char *frame_of(struct folder *folder, const struct stack_entry *ent
         [FUNCTION_USER] = "",        [FUNCTION_KERNEL] = "_[k]", [FUNCTION_JIT] = "_[j]",
         [FUNCTION_INLINED] = "_[i]", [FUNCTION_MARK] = "",
     };
-    while (folder->frames.count <= function->id)
+    /* A script's function is the same one where it is inlined. */
+    bool is_inlined = function->script && (entry->frame.address & SCRIPT_INLINED);
+    size_t index = 2 * (size_t)function->id + is_inlined;
+    while (folder->frames.count <= index)
         vec_push(&folder->frames, NULL);
-    char **frame = &folder->frames.items[function->id];
+    char **frame = &folder->frames.items[index];
     /* Each version of compiled code has a name of its own. */
     if (!*frame || (function->kind == FUNCTION_JIT && !function->script)) {
         free(*frame);
-        *frame = make_frame(mem_printf("%s%s", entry->name, suffixes[function->kind]));
+        *frame =
+            make_frame(mem_printf("%s%s", function->script ? function->short_name : entry->name,
+                                  suffixes[is_inlined ? FUNCTION_INLINED : function->kind]));
     }
     return *frame;
 }

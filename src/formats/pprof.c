@@ -151,7 +151,7 @@ static uint64_t pack_location(struct packer *packer, const struct stack_entry *e
         lines[i].function_id = pack_function(packer, &entries[count - 1 - i]);
     }
     if (entries->frame.object && object_kind(entries->frame.object) == OBJECT_SCRIPT) {
-        lines[0].line = (int64_t)location.address;
+        lines[0].line = (int64_t)script_line(location.address);
         location.address = 0;
     }
     location.n_line = count;

@@ -21,20 +21,22 @@ struct script_object {
 };
 
 static const char *const runtime_names[SCRIPT_RUNTIME_COUNT] = {
-    [SCRIPT_PYTHON] = "[python]",
-    [SCRIPT_PHP] = "[php]",
-    [SCRIPT_RUBY] = "[ruby]",
+    [SCRIPT_PYTHON] = "[python]", [SCRIPT_PHP] = "[php]", [SCRIPT_RUBY] = "[ruby]",
+    [SCRIPT_JAVA] = "[java]",     [SCRIPT_JS] = "[js]",
 };
 
 static void find_symbol(struct object *object, uint64_t line, struct symbol *symbol)
 {
     (void)line;
     symbol->name = symbol->short_name = object->script->label;
+    if (object->script->runtime == SCRIPT_JAVA)
+        symbol->name = object->script->name;
 }
 
 static size_t size_of(const struct object *object)
 {
-    return sizeof *object->script + 2 * strlen(object->script->label);
+    return sizeof *object->script +
+           2 * (strlen(object->script->name) + strlen(object->script->file));
 }
 
 static void release(struct object *object)
@@ -61,6 +63,8 @@ static struct object *script_object_new(struct object_store *store,
         mem_zalloc(1, sizeof *script + label_size + name_size + file_size);
     snprintf(script->label, label_size, *function->file ? "%s (%s)" : "%s%s", function->name,
              function->file);
+    if (function->runtime == SCRIPT_JAVA)
+        script->label[strcspn(script->label, "(")] = '\0';
     script->name = memcpy(script->label + label_size, function->name, name_size);
     script->file = memcpy(script->label + label_size + name_size, function->file, file_size);
     script->runtime = function->runtime;
@@ -116,6 +120,7 @@ bool object_script_function(const struct object *object, struct script_function 
 int script_object_place(const struct object *object, uint64_t line, struct source_place *place)
 {
     const char *file = *object->path ? object->path : object->script->file;
+    line = script_line(line);
     *place = (struct source_place){.file = file, .line = (uint32_t)line};
     return line && line <= UINT32_MAX && *file;
 }

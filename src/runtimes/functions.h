@@ -32,8 +32,9 @@ bool functions_confirm(struct functions *functions, const struct function_source
 
 struct spliced_stack {
     VEC(struct frame) frames;
-    bool has_names; /* a script function is among them */
     size_t name_count;
+    bool has_names;   /* a script function is among them */
+    bool lacks_names; /* and of a stack runtime, one could not be named */
 };
 
 /* Builds the stack of a splice whose places are set. `held` takes a use of the script's objects. */

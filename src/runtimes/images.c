@@ -263,7 +263,8 @@ static void add_image(struct images *images, struct image *image, int32_t ancest
     image->counts->is_readable = true;
     if (has_jit_rules(image))
         images->has_jit_rules = true;
-    exact_add_image(images->exact, image);
+    if (!image->runtime->stack)
+        exact_add_image(images->exact, image);
 }
 
 static struct image *identify(struct images *images, int32_t pid, int32_t tid,
@@ -351,7 +352,8 @@ void images_expire(struct images *images)
         pthread_mutex_lock(&images->lock);
         memmove(known, known + 1, (--images->known.count - i) * sizeof *known);
         pthread_mutex_unlock(&images->lock);
-        exact_remove_image(images->exact, image);
+        if (!image->runtime->stack)
+            exact_remove_image(images->exact, image);
         image_unref(image);
     }
 }
@@ -392,7 +394,9 @@ void images_facts(struct images *images, struct run_facts *facts)
     for (size_t i = 0; i < images->version_count; i++) {
         const struct runtime_version *entry = &images->versions[i];
         struct runtime_facts *out = &facts->runtimes[i];
-        out->method = method_of(&entry->counts);
+        out->method = entry->runtime->stack && entry->counts.is_readable
+                          ? METHOD_EXACT
+                          : method_of(&entry->counts);
         out->processes = entry->counts.processes;
         out->resolved = entry->counts.resolved;
         out->samples = entry->counts.samples;

@@ -2,6 +2,7 @@
 
 #include "late_frames.h"
 #include "note.h"
+#include "stack_frames.h"
 
 #include <symtop/thread_start.h>
 
@@ -38,10 +39,13 @@ struct queued_sample {
     bool has_record, is_wait;
     const uint8_t *note;
     size_t note_size;
+    struct address_space *space; /* a snapshot, for a stack runtime; else NULL */
+    uint16_t misc;
 
     struct image *image;
     struct batch held;
     struct spliced_stack result; /* empty where the native frames stay alone */
+    enum stack_cut result_cut;   /* of a stack runtime */
     uint64_t copies[];
 };
 
@@ -52,6 +56,7 @@ struct sample_list {
 struct queue {
     struct images *images;
     struct functions *functions;
+    struct object_store *store;
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, is_idle;
@@ -63,14 +68,17 @@ struct queue {
     /* The thread's own. */
     struct process_memory *memory;
     struct late_frames *late;
+    struct stack_frames *stacks;
     struct chain chain;
     uint32_t places[MAX_SCRIPT_FRAMES];
 };
 
-struct queue *queue_new(struct images *images, struct functions *functions)
+struct queue *queue_new(struct images *images, struct functions *functions,
+                        struct object_store *store)
 {
     struct queue *queue = mem_zalloc(1, sizeof *queue);
     queue->images = images;
+    queue->store = store;
     queue->functions = functions;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -100,6 +108,7 @@ static void free_sample(struct queue *queue, struct queued_sample *queued)
 {
     queue->bytes -= queued->size;
     image_unref(queued->image);
+    address_space_free(queued->space);
     batch_free(&queued->held);
     vec_free(&queued->result.frames);
     free(queued);
@@ -115,6 +124,7 @@ bool queue_free(struct queue *queue)
         struct timespec limit = {.tv_sec = time(NULL) + 1 + STOP_SECONDS};
         if (pthread_timedjoin_np(queue->thread, NULL, &limit) != 0) {
             process_memory_abandon(queue->memory);
+            stack_frames_abandon(queue->stacks);
             return false;
         }
     }
@@ -123,6 +133,7 @@ bool queue_free(struct queue *queue)
         free_sample(queue, queued);
     if (queue->late)
         late_frames_free(queue->late);
+    stack_frames_free(queue->stacks);
     process_memory_free(queue->memory);
     vec_free(&queue->chain.frames);
     pthread_cond_destroy(&queue->has_work);
@@ -158,6 +169,24 @@ static void name_noted_frames(struct queue *queue, struct queued_sample *queued)
     functions_splice(queue->functions, queued->image, &splice, &queued->held, &queued->result);
 }
 
+static void unwind_again(struct queue *queue, struct queued_sample *queued)
+{
+    struct record record = {.type = PERF_RECORD_SAMPLE,
+                            .misc = queued->misc,
+                            .time = queued->fields.time,
+                            .sample = queued->record};
+    struct stack_sample sample = {.image = queued->image,
+                                  .process = queued->process.serial,
+                                  .pid = queued->process.pid,
+                                  .tid = queued->tid,
+                                  .time = record.time,
+                                  .space = queued->space,
+                                  .record = queued->has_record ? &record : NULL,
+                                  .snapshot = &queued->native.snapshot};
+    queued->result_cut =
+        stack_frames_unwind(queue->stacks, &sample, &queued->held, &queued->result);
+}
+
 /* Returns whether it is worth a retry. */
 static bool read_frames(struct queue *queue, struct queued_sample *queued)
 {
@@ -165,11 +194,19 @@ static bool read_frames(struct queue *queue, struct queued_sample *queued)
         name_noted_frames(queue, queued);
         return false;
     }
+    if (queued->space &&
+        object_has_jit_map(address_space_jit(queued->space), queued->process.pid, true))
+        return false;
     if (!queued->image)
         queued->image = images_open(queue->images, &queued->process, queued->tid, &queued->sighting,
                                     queue->memory);
     if (!queued->image || !queued->image->is_readable)
         return false;
+    if (queued->image->runtime->stack) {
+        if (queued->space)
+            unwind_again(queue, queued);
+        return false;
+    }
     struct late_sample sample = {.image = queued->image,
                                  .thread = queued->thread,
                                  .pid = queued->process.pid,
@@ -222,6 +259,7 @@ static void *work(void *argument)
             pthread_mutex_unlock(&queue->lock);
             images_expire(queue->images);
             functions_expire(queue->functions, now);
+            stack_frames_expire(queue->stacks, now);
             expiry = now + EXPIRY_NS;
             pthread_mutex_lock(&queue->lock);
         } else if (retry && retry->retry_at <= now) {
@@ -258,8 +296,11 @@ static struct queued_sample *copy_request(struct queue *queue, const struct read
     struct sample_record record = request->record ? *request->record : (struct sample_record){0};
     size_t depth = native->depth,
            register_bytes = (size_t)__builtin_popcountll(record.register_mask) * 8;
-    size_t size = sizeof(struct queued_sample) + depth * sizeof *native->frames +
-                  (2 * depth + 1) * 8 + register_bytes +
+    bool unwinds_again = request->sighting.runtime && request->sighting.runtime->stack;
+    size_t chain_bytes = unwinds_again ? record.callchain_length * 8 : 0;
+    size_t snapshot_bytes = unwinds_again ? native->snapshot.size : 0;
+    size_t size = chain_bytes + 8 * in_words(snapshot_bytes) + sizeof(struct queued_sample) +
+                  depth * sizeof *native->frames + (2 * depth + 1) * 8 + register_bytes +
                   8 * (in_words(record.stack_size) + in_words(request->note_size));
     if (queue->bytes + size > MAX_QUEUED_BYTES)
         return NULL;
@@ -286,7 +327,13 @@ static struct queued_sample *copy_request(struct queue *queue, const struct read
     queued->native.stack_pointers = copy_to(&cursor, native->stack_pointers, (depth + 1) * 8);
     queued->record.registers = copy_to(&cursor, record.registers, register_bytes);
     queued->record.stack = copy_to(&cursor, record.stack, record.stack_size);
-    queued->record.counts = queued->record.raw = queued->record.callchain = NULL;
+    queued->record.counts = queued->record.raw = NULL;
+    queued->record.callchain = copy_to(&cursor, record.callchain, chain_bytes);
+    queued->record.callchain_length = chain_bytes / 8;
+    queued->native.snapshot.bytes = copy_to(&cursor, native->snapshot.bytes, snapshot_bytes);
+    queued->misc = request->misc;
+    if (unwinds_again)
+        queued->space = address_space_snapshot(request->process.space);
     queued->note = copy_to(&cursor, request->note, request->note_size);
     batch_add_sample(&queued->held, &queued->fields, native->frames, depth);
     return queued;
@@ -297,6 +344,7 @@ static bool start_thread(struct queue *queue)
     if (!queue->memory) {
         queue->memory = process_memory_new();
         queue->late = late_frames_new(queue->functions, queue->memory);
+        queue->stacks = stack_frames_new(queue->store);
     }
     queue->has_thread = thread_start(&queue->thread, "symtop-scripts", work, queue) == 0;
     return queue->has_thread;
@@ -336,13 +384,22 @@ static void deliver(const struct queued_sample *queued, struct batch *batch)
 {
     struct batch_sample fields = queued->fields;
     bool is_settled = queued->state != QUEUED_IN_HAND;
-    if (is_settled && queued->image)
+    if (queued->space) {
+        const struct spliced_stack *result = &queued->result;
+        if (is_settled && queued->image &&
+            (result->has_names || result->lacks_names || !result->frames.count)) {
+            queued->image->counts->samples++;
+            queued->image->counts->resolved += result->has_names && !result->lacks_names;
+        }
+    } else if (is_settled && queued->image)
         image_count_sample(queued->image, &queued->native, queued->result.has_names);
     if (!is_settled || !queued->result.frames.count) {
         batch_add_sample(batch, &fields, queued->native.frames, queued->native.depth);
         return;
     }
-    if (!queued->has_record)
+    if (queued->space)
+        fields.cut = (uint8_t)queued->result_cut;
+    else if (!queued->has_record)
         fields.weight = queued->read_at - fields.time;
     batch_add_sample(batch, &fields, queued->result.frames.items, queued->result.frames.count);
 }

@@ -11,7 +11,8 @@
 struct queue;
 struct queued_sample;
 
-struct queue *queue_new(struct images *images, struct functions *functions);
+struct queue *queue_new(struct images *images, struct functions *functions,
+                        struct object_store *store);
 /* Returns false, and frees nothing, if its thread is stuck in a read. */
 bool queue_free(struct queue *queue);
 
@@ -26,6 +27,7 @@ struct read_request {
     struct runtime_sighting sighting; /* for that case */
     const uint8_t *note;              /* NULL to read the frames from outside */
     size_t note_size;
+    uint16_t misc; /* of the record */
 };
 
 /* Copies what it needs. Returns NULL if the queue is full. */

@@ -4,6 +4,7 @@
 #define RUNTIMES_RUNTIME_H
 
 #include "remote.h"
+#include "stack_runtime.h"
 #include "walk.h"
 
 #include <symtop/unwind.h>
@@ -76,6 +77,9 @@ struct runtime {
      * while the runtime is starting or this thread is of no use, or -ENOTSUP for an unknown layout.
      */
     int (*open)(struct interpreter *interpreter, const struct runtime_thread *thread);
+
+    /* For a runtime whose frames lie on the native stack, which then needs nothing below. */
+    const struct stack_runtime *stack;
 
     bool (*walk_start)(struct walk *walk);
     bool (*walk_step)(struct walk *walk);

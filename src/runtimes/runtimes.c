@@ -15,6 +15,7 @@
 #define BUSY_ROUND_NS (2 * NS_PER_MS)
 #define BUSY_FOR_NS (200 * NS_PER_MS)
 #define ALERT_ROUND_NS (10 * NS_PER_MS)
+#define STACK_ROUNDS_FOR_NS (2 * NS_PER_S)
 #define ALERT_FOR_NS (60 * NS_PER_S)
 /* Until a runtime is seen its samples cannot be exact, so a run's first rounds come early. */
 #define FIRST_ROUNDS_FOR_NS (100 * NS_PER_MS)
@@ -27,6 +28,8 @@ struct runtimes {
     atomic_bool has_seen_any;
     /* The last sample that the helper had no hope of noting, and the last of any without a note. */
     _Atomic uint64_t last_approximate, last_late;
+    /* The last sample of a stack runtime, and how soon that wants its rounds. */
+    _Atomic uint64_t last_on_stack, stack_round_ns;
 };
 
 struct runtime_reader {
@@ -48,7 +51,7 @@ struct runtimes *runtimes_new(const struct runtimes_options *options)
     runtimes->exact = exact_new(options);
     runtimes->images = images_new(options, runtimes->exact);
     runtimes->functions = functions_new(options->store);
-    runtimes->queue = queue_new(runtimes->images, runtimes->functions);
+    runtimes->queue = queue_new(runtimes->images, runtimes->functions, options->store);
     return runtimes;
 }
 
@@ -146,11 +149,28 @@ static bool find_runtime(struct runtime_reader *reader, const struct unwound_sta
         struct frame frame = stack->frames[i];
         const struct runtime *runtime =
             frame.object == previous ? NULL : runtime_in(reader, frame.object);
-        if (runtime) {
+        if (runtime && !runtime->stack) {
             *sighting = (struct runtime_sighting){runtime, frame, stack->addresses[i]};
             return true;
         }
         previous = frame.object;
+    }
+    return false;
+}
+
+/* Such a runtime's own file is often in no frame, since the stack was cut in generated code. */
+static bool find_stack_runtime(struct runtime_reader *reader, const struct address_space *space,
+                               struct runtime_sighting *sighting)
+{
+    size_t count;
+    const struct mapping *mappings = address_space_mappings(space, &count);
+    for (const struct mapping *at = mappings; count--; at++) {
+        const struct runtime *runtime = at->object ? runtime_in(reader, at->object) : NULL;
+        if (runtime && runtime->stack) {
+            *sighting =
+                (struct runtime_sighting){runtime, {at->object, at->start - at->bias}, at->start};
+            return true;
+        }
     }
     return false;
 }
@@ -163,7 +183,7 @@ static bool enqueue(struct runtime_reader *reader, const struct read_request *re
     return queued;
 }
 
-/* These two return whether the sample was queued. */
+/* These three return whether the sample was queued. */
 
 static bool splice_note(struct runtime_reader *reader, const struct read_request *request,
                         struct captures *captures, struct unwound_stack *stack)
@@ -214,6 +234,28 @@ static bool read_from_outside(struct runtime_reader *reader, struct read_request
     return false;
 }
 
+static bool unwind_later(struct runtime_reader *reader, struct read_request *request)
+{
+    struct runtimes *runtimes = reader->runtimes;
+    const struct process_name *process = &request->process;
+    if (!find_stack_runtime(reader, process->space, &request->sighting) ||
+        object_has_jit_map(address_space_jit(process->space), process->pid, false))
+        return false;
+    runtimes->has_seen_any = true;
+    struct image *image = request->image = images_of_process(runtimes->images, process);
+    if (image && image->runtime != request->sighting.runtime)
+        return false;
+    if (!image || image->is_readable) {
+        runtimes->last_on_stack = request->fields->time;
+        runtimes->stack_round_ns = request->sighting.runtime->stack->round_ns;
+        if (enqueue(reader, request))
+            return true;
+    }
+    if (image)
+        image->counts->samples++;
+    return false;
+}
+
 bool runtime_reader_splice(struct runtime_reader *reader, const struct runtime_sample *sample,
                            struct unwound_stack *stack)
 {
@@ -238,6 +280,10 @@ bool runtime_reader_splice(struct runtime_reader *reader, const struct runtime_s
     } else if (find_runtime(reader, stack, &request.sighting)) {
         request.process = process_of(sample->thread, time);
         is_queued = read_from_outside(reader, &request);
+    } else if (stack->lacks_cfi) {
+        request.process = process_of(sample->thread, time);
+        request.misc = sample->record ? sample->record->misc : 0;
+        is_queued = unwind_later(reader, &request);
     }
     image_unref(request.image);
     if (note)
@@ -275,6 +321,9 @@ uint64_t runtime_reader_deadline(const struct runtime_reader *reader, uint64_t n
     uint64_t late = runtimes->last_late, approximate = runtimes->last_approximate;
     if (late && now < late + BUSY_FOR_NS)
         return now + BUSY_ROUND_NS;
+    uint64_t on_stack = runtimes->last_on_stack;
+    if (on_stack && now < on_stack + STACK_ROUNDS_FOR_NS)
+        return now + runtimes->stack_round_ns;
     if (reader->queued.count || (approximate && now < approximate + ALERT_FOR_NS) ||
         now < reader->created_at + FIRST_ROUNDS_FOR_NS)
         return now + ALERT_ROUND_NS;

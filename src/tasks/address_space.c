@@ -30,7 +30,9 @@ struct address_space {
     size_t checked_count; /* of mappings, after procfs was last asked which are left */
     bool procfs_timed_out;
     struct object *_Atomic jit;
-    struct object_source *jitdump; /* or NULL */
+    struct object_source *jitdump;  /* or NULL */
+    struct address_space *snapshot; /* or NULL */
+    atomic_size_t other_owners;     /* of a snapshot */
 };
 
 struct address_space *address_space_new(struct object_store *store, int32_t pid)
@@ -53,8 +55,15 @@ struct address_space *address_space_fork(const struct address_space *parent, int
     return space;
 }
 
+static void drop_snapshot(struct address_space *space)
+{
+    address_space_free(space->snapshot);
+    space->snapshot = NULL;
+}
+
 void address_space_clear(struct address_space *space)
 {
+    drop_snapshot(space);
     if (space->layout && --space->layout->users == 0) {
         vec_each (mapping, &space->layout->mappings)
             object_unuse(mapping->object);
@@ -70,7 +79,7 @@ void address_space_clear(struct address_space *space)
 
 void address_space_free(struct address_space *space)
 {
-    if (!space)
+    if (!space || space->other_owners--)
         return;
     address_space_clear(space);
     free(space->jitdump);
@@ -87,6 +96,7 @@ static struct mapping used(struct mapping mapping)
 static struct mapping_list *own_layout(struct address_space *space)
 {
     struct mapping_list *shared = space->layout;
+    drop_snapshot(space);
     if (shared && shared->users == 1)
         return shared;
     space->layout = mem_zalloc(1, sizeof *space->layout);
@@ -333,6 +343,7 @@ void address_space_retry(struct address_space *space)
         if (found) {
             object_unuse(mapping->object);
             mapping->object = found;
+            drop_snapshot(space);
         }
     }
 }
@@ -346,6 +357,8 @@ bool address_space_prune(struct address_space *space, uint64_t time)
         else
             object_unuse(mapping->object);
     }
+    if (kept < space->ended.count)
+        drop_snapshot(space);
     space->ended.count = kept;
     return kept;
 }
@@ -397,6 +410,32 @@ struct object *address_space_jit(const struct address_space *space)
         pthread_mutex_unlock(&lock);
     }
     return space->jit;
+}
+
+static struct address_space *new_snapshot(const struct address_space *space)
+{
+    struct address_space *copy = address_space_new(space->store, space->pid);
+    struct mapping_list *layout = own_layout(copy);
+    size_t count;
+    const struct mapping *mappings = address_space_mappings(space, &count);
+    for (size_t i = 0; i < count; i++)
+        vec_push(&layout->mappings, used(mappings[i]));
+    vec_each (mapping, &space->ended)
+        vec_push(&copy->ended, used(*mapping));
+    copy->jit = address_space_jit(space);
+    object_use(copy->jit);
+    return copy;
+}
+
+struct address_space *address_space_snapshot(const struct address_space *space)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!space->snapshot)
+        ((struct address_space *)space)->snapshot = new_snapshot(space);
+    space->snapshot->other_owners++;
+    pthread_mutex_unlock(&lock);
+    return space->snapshot;
 }
 
 struct frame address_space_frame(const struct address_space *space, uint64_t address, uint64_t time)

@@ -35,12 +35,19 @@ void unwinder_set_jit_rules(struct unwinder *unwinder, jit_rule_finder *find, vo
     unwinder->jit_context = context;
 }
 
+void unwinder_set_owner(struct unwinder *unwinder, owned_frame_step *step, void *context)
+{
+    unwinder->owner_step = step;
+    unwinder->owner_context = context;
+}
+
 static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut)
 {
     unwinder->stack_pointers[unwinder->depth] = 0;
     return (struct unwound_stack){.frames = unwinder->frames,
                                   .depth = unwinder->depth,
                                   .cut = cut,
+                                  .lacks_cfi = unwinder->lacks_cfi,
                                   .kernel_depth = unwinder->kernel_depth,
                                   .stack_pointers = unwinder->stack_pointers,
                                   .addresses = unwinder->addresses};
@@ -137,6 +144,7 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
     struct cursor chain =
         cursor_over(fields->callchain, fields->callchain_length * sizeof(uint64_t));
     unwinder->depth = 0;
+    unwinder->lacks_cfi = false;
     add_kernel_frames(unwinder, sample, &chain);
     unwinder->kernel_depth = unwinder->depth;
     struct stack_walk walk =
@@ -169,5 +177,9 @@ struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uin
     registers_set(&walk.registers, walk.arch->sp, sp);
     walk.stack_start = sp;
     unwinder->depth = unwinder->kernel_depth = 0;
-    return finish(unwinder, walk_stack(unwinder, &walk, cursor_over(NULL, 0)));
+    unwinder->lacks_cfi = false;
+    struct unwound_stack unwound =
+        finish(unwinder, walk_stack(unwinder, &walk, cursor_over(NULL, 0)));
+    unwound.snapshot = (struct stack_snapshot){pc, sp, stack, stack_size, stack_capacity};
+    return unwound;
 }

@@ -16,6 +16,9 @@ struct unwinder {
     size_t depth, kernel_depth;
     jit_rule_finder *find_jit_rule;
     void *jit_context;
+    owned_frame_step *owner_step;
+    void *owner_context;
+    bool lacks_cfi;
     struct frame frames[MAX_STACK_DEPTH];
     uint64_t stack_pointers[MAX_STACK_DEPTH + 1], addresses[MAX_STACK_DEPTH];
 };

@@ -7,6 +7,7 @@
 #include "libunwind_step.h"
 #include "luajit.h"
 #include "no_cfi.h"
+#include "owned_frame.h"
 
 #include <symtop/memory.h>
 
@@ -286,7 +287,13 @@ static void walk_once(struct unwinder *unwinder, struct stack_walk *walk, struct
             /* No call precedes a signal trampoline: one byte back lies another function. */
             next[-1].address += rule->is_signal_frame && !walk->is_exact;
             walk->basis = BASIS_SURE;
-            goes_on = step_rarely(unwinder, walk, frame, *rule, pass);
+            struct rule own = *rule;
+            enum owned_result owned =
+                own.kind == RULE_NO_CFI && !walk->ends_at_frame_pointer
+                    ? step_by_owner(unwinder, walk, frame, (size_t)(next - 1 - unwinder->frames))
+                    : OWNED_NOT;
+            goes_on = owned == OWNED_NOT ? step_rarely(unwinder, walk, frame, own, pass)
+                                         : owned == OWNED_CALLER;
             if (goes_on && !pass->depth_before[walk->basis])
                 pass->depth_before[walk->basis] = (size_t)(next - unwinder->frames);
         }

@@ -242,6 +242,23 @@ void object_add_jitdump(struct object *object, const struct object_source *sourc
     pthread_mutex_unlock(&object->lock);
 }
 
+bool object_has_jit_map(struct object *object, int32_t pid, bool may_block)
+{
+    struct jit_object *jit = object->jit;
+    pthread_mutex_lock(&object->lock);
+    bool was_read = jit->was_read, has_map = jit->dump || (was_read && !jit->failure);
+    pthread_mutex_unlock(&object->lock);
+    if (has_map || was_read || !may_block)
+        return has_map;
+    struct jit_process process = jit_process_inspect(pid);
+    struct stat status;
+    int fd = jit_process_open_map(&process, &status);
+    jit_process_release(&process);
+    if (fd >= 0)
+        bounded_close(fd);
+    return fd >= 0;
+}
+
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct jit_object *jit = object->jit;

@@ -21,6 +21,8 @@ static uint32_t add_hit(struct hit_finder *finder, uint32_t location)
         if (ids[i] != finder->function->id)
             continue;
         struct frame frame = selection->history->trie.locations.items[location];
+        if (object_kind(frame.object) == OBJECT_SCRIPT)
+            frame.address = script_line(frame.address);
         object_ref(frame.object);
         vec_push(&finder->hits->all,
                  (struct code_hit){.object = frame.object, .address = frame.address});

@@ -95,7 +95,7 @@ static void find_interpreters(struct frame_modes *modes)
     vec_each (frame, &modes->parts.frames) {
         struct script_function script;
         if (object_script_function(frame->object, &script)) {
-            runs_script = *script.name != '[';
+            runs_script = *script.name != '[' && script.runtime != SCRIPT_JAVA;
         } else if (object_kind(frame->object) != OBJECT_JIT) {
             if (runs_script && object_kind(frame->object) == OBJECT_ELF &&
                 !is_listed(modes, frame->object))
