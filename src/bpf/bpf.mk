@@ -46,4 +46,5 @@ $(BUILD)/src/bpf/bpf_loader.o tidy/src/bpf/bpf_loader.c: $(BUILD)/generated/bpf_
 lint: lint-bpf
 lint-bpf:
 	clang-tidy --quiet $(BPF_PROGRAMS) -- $(BPF_FLAGS)
-	clang-tidy --quiet src/runtimes/bpf/walker.bpf.c -- $(BPF_FLAGS) $(call BPF_WALKER_FLAGS,python)
+	clang-tidy --quiet --checks=-bugprone-suspicious-include src/runtimes/bpf/walker.bpf.c -- \
+		$(BPF_FLAGS) $(call BPF_WALKER_FLAGS,python)

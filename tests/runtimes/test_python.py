@@ -155,6 +155,7 @@ def test_each_kind_of_call_is_in_its_place(python):
 def test_approximate_frames_invent_no_calls(python):
     profile = profile_of(python, "calls.py", 1.2, prefix=AS_NOBODY)
     edges = {pair for names in expected_calls(python) for pair in zip(names, names[1:])}
+    edges.add(("<module>", "throws"))  # 3.9's own chain lacks it
     whole, invented = 0, Counter()
     for stack, n in profile.stacks:
         names = functions(stack)

@@ -136,7 +136,7 @@ bool python_describe(const struct interpreter *interpreter, struct walk *walk,
         frame->identity != python_identity(&code, python_hash_string(walk, code.name),
                                            python_hash_string(walk, code.file)))
         return false;
-    char module[sizeof description->file];
+    char module[sizeof description->file] = "";
     read_module_name(walk, frame->extra[PYTHON_EXTRA_GLOBALS], module, sizeof module);
     text_copy(description->file, sizeof description->file,
               python_short_file(description->path, module));

@@ -21,6 +21,11 @@ struct loop_values {
     size_t count;
 };
 
+static bool has_anchors(const struct splice *splice)
+{
+    return python_image_of(splice->interpreter->layout)->layout.minor >= PYTHON_PLAIN_FRAMES;
+}
+
 static size_t innermost_loop(const struct splice *splice)
 {
     return splice_next_loop(splice, splice->first_native);
@@ -71,9 +76,12 @@ static bool holds_frame(const struct loop_values *held, const struct script_fram
     return false;
 }
 
-static bool points_into_code(const struct loop_values *held, const struct script_frame *frame)
+/* The address may have been spilled. But locals also hold stale ones, so they count only where an
+ * anchor has tied the run to this call already. */
+static bool points_into_code(const struct splice *splice, const struct loop_values *held,
+                             const struct script_frame *frame)
 {
-    for (size_t i = 0; i < SAVED_REGISTER_COUNT; i++)
+    for (size_t i = 0; i < (has_anchors(splice) ? held->count : SAVED_REGISTER_COUNT); i++)
         if (held->values[i] - frame->code <= frame->code_size)
             return true;
     return false;
@@ -149,7 +157,7 @@ static size_t check_late_run(const struct splice *splice, size_t start, size_t e
     struct loop_values held;
     if (!read_values(splice, loop, &held) || calls_compiled_code(splice, loop))
         return end - start;
-    for (; start && !points_into_code(&held, top); top++)
+    for (; start && !points_into_code(splice, &held, top); top++)
         if (top + 1 == &splice->frames[end] || (top->flags & (PYTHON_FRAME_STACKED | FRAME_HIDDEN)))
             return 0; /* only generators that throw() has linked may lie above the running frame */
     /* At the leaf, the address may be in any register. */
@@ -182,7 +190,7 @@ void python_place(struct splice *splice)
 {
     if (!splice->count)
         return;
-    if (python_image_of(splice->interpreter->layout)->layout.minor < PYTHON_PLAIN_FRAMES)
+    if (!has_anchors(splice))
         pair_in_order(splice);
     else
         splice_place_runs(splice);
