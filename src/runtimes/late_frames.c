@@ -10,7 +10,7 @@
 
 #define THREAD_SLOTS 256
 /* A frame that so many reads in a row have shown is taken to have been there between them. */
-#define STEADY_READS 8
+#define STEADY_READS 12
 #define THE_READ UINT32_MAX
 
 struct late_thread {

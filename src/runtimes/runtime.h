@@ -50,6 +50,8 @@ struct function_description {
 };
 
 #define PLACE_NOWHERE UINT32_MAX
+/* Marks a witness that counts only as the very start of a function, and tells no line. */
+#define WITNESS_OF_START (UINT64_C(1) << 63)
 
 /* A native stack, and the script frames to put into it. */
 struct splice {

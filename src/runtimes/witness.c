@@ -46,17 +46,22 @@ static bool judge_round(const struct witness_search *search, const uint64_t *add
     bool has_hits = false;
     for (size_t i = 0; i < count; i++) {
         struct code_entry *entries[MAX_FUNCTIONS_AT_ADDRESS];
-        size_t found = known_code_find(search->known, search->source->image->id, addresses[i],
-                                       entries, COUNT_OF(entries));
-        has_hits |= found > 0;
+        uint64_t address = addresses[i] & ~WITNESS_OF_START;
+        bool is_start = address != addresses[i];
+        size_t found = known_code_find(search->known, search->source->image->id, address, entries,
+                                       COUNT_OF(entries));
         for (size_t j = 0; j < found; j++) {
+            if (is_start && address != entries[j]->frame.code)
+                continue;
+            has_hits = true;
             if (entries[j] != witness->entry && !was_there(search, entries[j]))
                 continue;
             if (witness->entry && entries[j] != witness->entry) {
                 witness->entry = NULL;
                 return true;
             }
-            *witness = (struct witness){entries[j], MAX(witness->address, addresses[i])};
+            *witness = (struct witness){
+                entries[j], MAX(witness->address, is_start ? address + NO_OFFSET : address)};
         }
     }
     return has_hits;

@@ -15,7 +15,7 @@
 /* A function that the sample shows to have been running. */
 struct witness {
     const struct code_entry *entry;
-    uint64_t address;
+    uint64_t address; /* NO_OFFSET past its start where the instruction is unknown */
 };
 
 enum evidence {

@@ -8,9 +8,9 @@ void *PyEval_SaveThread(void);
 int PyGILState_Ensure(void);
 int PyRun_SimpleStringFlags(const char *code, void *flags);
 
-/* Naming the type gives a program that is not position-independent its own copy of it. */
-extern char PyCode_Type[];
-void *volatile code_type;
+/* Naming these gives a program that is not position-independent its own copies of them. */
+extern char PyCode_Type[], _PyRuntime[];
+static void *volatile copied;
 
 static void *host_thread(void *code)
 {
@@ -22,7 +22,8 @@ int main(int argc, char **argv)
 {
     pthread_t thread;
     void *failure = argv;
-    code_type = PyCode_Type;
+    copied = PyCode_Type;
+    copied = _PyRuntime;
     Py_Initialize();
     PyEval_SaveThread();
     if (argc == 2 && pthread_create(&thread, NULL, host_thread, argv[1]) == 0)

@@ -87,12 +87,15 @@ static bool points_into_code(const struct splice *splice, const struct loop_valu
     return false;
 }
 
-/* A native frame's locals are no witnesses: they hold what earlier calls left there. */
+/* Among a native frame's locals are stale pointers into code. But up to 3.11 one of them always
+ * holds the start of the running function's. */
 size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *addresses,
                         size_t capacity)
 {
     size_t leaf = splice->native->kernel_depth, loop = innermost_loop(splice);
-    if (loop == splice->native->depth || round > 1 || calls_compiled_code(splice, loop))
+    bool keeps_start = python_image_of(splice->interpreter->layout)->layout.minor <= 11;
+    if (loop == splice->native->depth || round > (keeps_start ? 2 : 1) ||
+        calls_compiled_code(splice, loop))
         return 0;
     struct loop_values held = {.count = 1};
     if (round == 0) {
@@ -100,11 +103,14 @@ size_t python_witnesses(const struct splice *splice, unsigned round, uint64_t *a
     } else if (round == 1 && loop == leaf) {
         for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
             held.count += sample_register(splice->sample, number, &held.values[held.count]);
+    } else if (round == 2) {
+        add_locals(splice, loop, &held);
     }
     /* The interpreter points past the instruction that it runs. */
     size_t count = MIN(held.count, capacity);
     for (size_t i = 0; i < count; i++)
-        addresses[i] = held.values[i] - PYTHON_INSTRUCTION_SIZE;
+        addresses[i] = round == 2 ? held.values[i] | WITNESS_OF_START
+                                  : held.values[i] - PYTHON_INSTRUCTION_SIZE;
     return count;
 }
 

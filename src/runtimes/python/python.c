@@ -157,7 +157,11 @@ static int python_open(struct interpreter *interpreter, const struct runtime_thr
     int result = read_version(interpreter, thread->memory, &hex);
     if (result)
         return result;
-    image->runtime = address_of(interpreter, "_PyRuntime");
+    uint64_t slot = object_export_slot(interpreter->object, "_PyRuntime");
+    image->runtime = slot ? remote_word(thread->memory, slot + interpreter->bias)
+                          : address_of(interpreter, "_PyRuntime");
+    if (slot && !image->runtime)
+        return -EAGAIN;
     image->code_type = address_of(interpreter, "PyCode_Type");
     if (hex >> 24 != 3 || (hex >> 4 & 15) < FIRST_STABLE_LEVEL || !image->runtime ||
         !image->code_type || !object_find_export(interpreter->object, LOOP_SYMBOL, &loop))
