@@ -170,11 +170,15 @@ def test_jitdump_of_node(need, tmp_path):
 
 
 def test_remedy_for_node(need, note_map, tmp_path):
-    node, program = need("node"), [LANGUAGES / "work.js", 0.5]
-    _, remedy = unnamed_advice(record("--", node, *program), "[jit]")
+    node, program = need("node"), [LANGUAGES.parent / "node/wasm.js"]
+    plain = record("--", node, *program)
+    _, remedy = unnamed_advice(plain, "[jit]")
     noting = ["sh", "-c", f'PID=$$; {note_map}; exec "$@"', "sh"]
     followed = record("--", *noting, node, remedy.split()[-1], *program, cwd=tmp_path)
-    assert any("inner" in name for name in frame_names(followed))
+    assert any("spin" in name or "wasm-function" in name for name in frame_names(followed))
+    # The map's names stay, and the functions are not given a second time.
+    assert any(name.startswith("callsWasm (") for name in frame_names(plain))
+    assert not any(name.startswith("callsWasm (") for name in frame_names(followed))
 
 
 def test_remedy_for_java(need, note_map, tmp_path):

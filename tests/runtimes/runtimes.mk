@@ -8,6 +8,7 @@ INTERPRETERS = $$(tests/runtimes/install-versions $(RUNTIME_ENVS) $(1))
 
 test-runtimes: test-programs
 	SYMTOP_PYTHONS=$(call INTERPRETERS,python) && SYMTOP_PHPS=$(call INTERPRETERS,php) && \
+	SYMTOP_NODES=$(call INTERPRETERS,node) && export SYMTOP_NODES && \
 	SYMTOP_RUBIES=$(call INTERPRETERS,ruby) && export SYMTOP_PYTHONS SYMTOP_PHPS SYMTOP_RUBIES && \
 	$(PYTEST) $(or $(TESTS),tests/runtimes)
 

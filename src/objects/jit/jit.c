@@ -306,7 +306,8 @@ static struct advice name_advice(struct object *object)
     static const char *const remedies[] = {
         [RUNTIME_OTHER] = "have the runtime write /tmp/perf-PID.map: node --perf-basic-prof, "
                           "jcmd PID Compiler.perfmap, DOTNET_PerfMapEnabled=1",
-        [RUNTIME_NODE] = "start node with --perf-basic-prof",
+        [RUNTIME_NODE] = "JavaScript needs no map where symtop can read the process; for "
+                         "WebAssembly, start node with --perf-basic-prof",
         [RUNTIME_JVM] = "run jcmd PID Compiler.perfmap, or start java with "
                         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
     };

@@ -101,9 +101,29 @@ static const char *const ruby[] = {"vm_*",
                                    "mjit_exec*",
                                    NULL};
 
-static const char *const interpreters[] = {"python",    "python[0-9]*", "libpython*", "php",
-                                           "php[0-9]*", "php-fpm*",     "php-cgi*",   "libphp*",
-                                           "ruby",      "ruby[0-9]*",   "libruby*",   NULL};
+/* Inline caches, such as Builtins_LoadIC_Megamorphic, are work that a script can avoid. */
+static const char *const v8[] = {"Builtins_Interpreter*",
+                                 "Builtins_Baseline*",
+                                 "Builtins_*Handler",
+                                 "Builtins_JSEntry*",
+                                 "Builtins_JSRunMicrotasksEntry",
+                                 "Builtins_CEntry*",
+                                 "Builtins_AdaptorWith*",
+                                 "Builtins_Call*",
+                                 "Builtins_Construct*",
+                                 "Builtins_JS*ConstructStub*",
+                                 "Builtins_FunctionPrototypeApply",
+                                 "Builtins_FunctionPrototypeCall",
+                                 "Builtins_ReflectApply",
+                                 "Builtins_ResumeGeneratorTrampoline",
+                                 "v8::Function::Call*",
+                                 "v8::internal::Execution::*",
+                                 "v8::internal::(anonymous namespace)::Invoke*",
+                                 NULL};
+
+static const char *const interpreters[] = {
+    "python", "python[0-9]*", "libpython*", "php",  "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*",
+    "ruby",   "ruby[0-9]*",   "libruby*",   "node", "nodejs",    "libnode*", NULL};
 
 static bool matches_any(const char *name, const char *const *patterns)
 {
@@ -115,7 +135,8 @@ static bool matches_any(const char *name, const char *const *patterns)
 
 bool is_dispatch_function(const char *name)
 {
-    return matches_any(name, python) || matches_any(name, php) || matches_any(name, ruby);
+    return matches_any(name, python) || matches_any(name, php) || matches_any(name, ruby) ||
+           matches_any(name, v8);
 }
 
 bool is_interpreter_file(const char *name)

@@ -4,7 +4,7 @@
 
 /* The calls that dispatch takes below a script frame. Ruby's include its evaluation loop. */
 static const size_t stub_depths[SCRIPT_RUNTIME_COUNT] = {
-    [SCRIPT_PYTHON] = 2, [SCRIPT_PHP] = 2, [SCRIPT_RUBY] = 4};
+    [SCRIPT_PYTHON] = 2, [SCRIPT_PHP] = 2, [SCRIPT_RUBY] = 4, [SCRIPT_JS] = 2};
 
 enum frame_trait {
     FILE_CHECKED = 1 << 0,
