@@ -179,7 +179,7 @@ def test_cluster_under_load(node, need):
     assert named_and_whole(profile) >= 0.97
     assert profile.summary["runtimes"][0]["processes"] >= 2
     assert under(profile, "render", "escapeHtml") > 0.05 * profile.count() > 20
-    rows = [row for row in profile.summary["rows"] if row["function"].startswith("escapeHtml")]
+    rows = [row for row in profile.summary["functions"] if row["name"].startswith("escapeHtml")]
     assert len(rows) == 1
 
 

@@ -10,6 +10,8 @@
 #include "jit_process.h"
 #include "jitdump.h"
 
+#include <symtop/clock.h>
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -38,6 +40,10 @@ struct jit_object {
     bool is_dump_new;
     bool was_read, is_shrunk;
     int failure, dump_failure;
+
+    /* Of object_has_jit_map(). */
+    bool has_seen_map;
+    uint64_t first_look, next_look;
 };
 
 static void add_name(void *context, uint64_t start, uint64_t size, const char *name)
@@ -246,17 +252,28 @@ bool object_has_jit_map(struct object *object, int32_t pid, bool may_block)
 {
     struct jit_object *jit = object->jit;
     pthread_mutex_lock(&object->lock);
-    bool was_read = jit->was_read, has_map = jit->dump || (was_read && !jit->failure);
+    bool has_map = jit->dump || jit->has_seen_map || (jit->was_read && !jit->failure);
+    uint64_t now = may_block && !has_map ? clock_now() : 0;
+    bool is_due = now > jit->next_look;
+    /* A runtime makes its map early on, if at all, so the looks grow rarer. */
+    if (is_due) {
+        jit->first_look = jit->first_look ? jit->first_look : now;
+        jit->next_look = now + MIN((now - jit->first_look) / 16, NS_PER_S);
+    }
     pthread_mutex_unlock(&object->lock);
-    if (has_map || was_read || !may_block)
+    if (!is_due)
         return has_map;
     struct jit_process process = jit_process_inspect(pid);
     struct stat status;
     int fd = jit_process_open_map(&process, &status);
     jit_process_release(&process);
-    if (fd >= 0)
-        bounded_close(fd);
-    return fd >= 0;
+    if (fd < 0)
+        return false;
+    bounded_close(fd);
+    pthread_mutex_lock(&object->lock);
+    jit->has_seen_map = true;
+    pthread_mutex_unlock(&object->lock);
+    return true;
 }
 
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
