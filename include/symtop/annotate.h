@@ -6,6 +6,5 @@
 
 void query_annotation(struct profile *profile, const struct query *query,
                       const struct function *function, struct annotation *annotation);
-void annotation_free(struct annotation *annotation);
 
 #endif

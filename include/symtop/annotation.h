@@ -29,4 +29,6 @@ struct annotation {
     bool loading;
 };
 
+void annotation_free(struct annotation *annotation);
+
 #endif

@@ -3,7 +3,11 @@
 #ifndef SYMTOP_ENGINE_SOURCE_H
 #define SYMTOP_ENGINE_SOURCE_H
 
-#include <symtop/engine.h>
+#include <symtop/error.h>
+#include <symtop/objects.h>
+#include <symtop/run.h>
+
+struct engine;
 
 /* All but `facts` may be NULL. */
 struct engine_operations {

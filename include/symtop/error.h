@@ -14,12 +14,4 @@ int error_set(struct error *error, int code, const char *format, ...)
 /* Prints "symtop: ..." and a newline to stderr. Untrusted text in it is made harmless. */
 void message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Runs the hooks, prints the message and exits with status 1. For a lack of memory only. */
-_Noreturn void fatal(const char *cause);
-
-/* Registers clean-up that must happen even in fatal(), such as restoring the terminal. */
-void fatal_add_hook(void (*hook)(void));
-/* Runs each at most once. */
-void fatal_run_hooks(void);
-
 #endif

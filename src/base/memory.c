@@ -1,5 +1,6 @@
-#include <symtop/error.h>
-#include <symtop/vec.h>
+#include <symtop/memory.h>
+
+#include <symtop/fatal.h>
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -40,11 +41,4 @@ char *mem_printf(const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return mem_checked(length < 0 ? NULL : text);
-}
-
-void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
-{
-    size_t grown = *capacity + *capacity / 2 + 4;
-    *capacity = MAX(wanted, grown);
-    return mem_resize(items, *capacity, item_size);
 }

@@ -1,6 +1,7 @@
 #include "signals.h"
 
 #include <symtop/clock.h>
+#include <symtop/fatal.h>
 #include <symtop/pending_output.h>
 #include <symtop/thread_start.h>
 

@@ -1,3 +1,4 @@
+#include <symtop/engine.h>
 #include <symtop/engine_source.h>
 
 #include <symtop/clock.h>

@@ -5,6 +5,7 @@
 #include "stale_objects.h"
 
 #include <symtop/clock.h>
+#include <symtop/engine.h>
 #include <symtop/engine_source.h>
 #include <symtop/recording.h>
 #include <symtop/text.h>

@@ -85,4 +85,4 @@ def test_only_the_command_line_exits():
         if re.search(r"^\s+(_?exit|abort|fatal)\(", path.read_text(), re.M)
         and folder_of(path) != "cli"
     }
-    assert exiting == {"src/base/error.c", "src/base/memory.c", "src/live/target/command.c"}
+    assert exiting == {"src/base/fatal.c", "src/base/memory.c", "src/live/target/command.c"}

@@ -2,9 +2,11 @@
  *
  * A line of the scene is a verb and its fields, split by tabs; tests/screen/scene.py writes them.
  * The screen opens at the first `show`, and the lines after it take effect as they arrive. */
+#include <symtop/engine.h>
 #include <symtop/engine_source.h>
 
 #include <symtop/clock.h>
+#include <symtop/fatal.h>
 #include <symtop/string_pool.h>
 #include <symtop/text.h>
 #include <symtop/thread_start.h>
@@ -99,8 +101,9 @@ static struct frame python_frame(struct fixed *fixed, char *text)
     struct script_function function = {SCRIPT_PYTHON, .name = strsep(&text, ":"), .pid = getpid()};
     function.path = strsep(&text, ":");
     function.file = basename(function.path);
-    return (struct frame){object_store_script(profile_store(engine_profile(fixed->engine)), &function),
-                          (uint64_t)number(text)};
+    return (struct frame){
+        object_store_script(profile_store(engine_profile(fixed->engine)), &function),
+        (uint64_t)number(text)};
 }
 
 /* OBJECT!FUNCTION, or OBJECT!0xADDRESS. */

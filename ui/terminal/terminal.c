@@ -1,6 +1,7 @@
 #include "terminal.h"
 
 #include <symtop/clock.h>
+#include <symtop/fatal.h>
 #include <symtop/memory.h>
 #include <symtop/thread_start.h>
 

@@ -1,6 +1,7 @@
 #include "draft.h"
 
 #include <symtop/clock.h>
+#include <symtop/fatal.h>
 #include <symtop/memory.h>
 
 #include <errno.h>

@@ -4,6 +4,7 @@
 #include <symtop/resolve.h>
 
 #include <symtop/clock.h>
+#include <symtop/engine.h>
 #include <symtop/engine_source.h>
 #include <symtop/map.h>
 #include <symtop/procfs.h>

@@ -5,6 +5,7 @@
 #ifndef LIVE_OUTPUT_OUTPUTS_H
 #define LIVE_OUTPUT_OUTPUTS_H
 
+#include <symtop/engine.h>
 #include <symtop/engine_source.h>
 
 #include <symtop/live_options.h>

@@ -177,10 +177,3 @@ void query_annotation(struct profile *profile, const struct query *query,
     annotation->hottest = find_hottest(annotation);
     code_hits_free(&hits);
 }
-
-void annotation_free(struct annotation *annotation)
-{
-    vec_each (line, &annotation->lines)
-        free(line->text);
-    vec_free(&annotation->lines);
-}
