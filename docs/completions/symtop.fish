@@ -61,7 +61,7 @@ complete -c symtop -n '__symtop_in top record' -l scope -x -a 'auto task thread 
 complete -c symtop -n '__symtop_in top record report' -s e -l event -x -a '(__symtop_event)' -d "what to sample (default: cpu-clock)"
 complete -c symtop -n '__symtop_in top record' -s F -l freq -x -d "samples a second (default: 999)"
 complete -c symtop -n '__symtop_in top record' -s c -l count -x -d "one sample in so many events"
-complete -c symtop -n '__symtop_in top record' -l call-graph -x -a 'dwarf fp none' -d "how stacks are taken (default: dwarf,32768)"
+complete -c symtop -n '__symtop_in top record' -l call-graph -x -a 'dwarf fp none' -d "how stacks are taken (default: dwarf, with as much as is needed)"
 complete -c symtop -n '__symtop_in top record' -s g -d "take stacks, as is the default"
 complete -c symtop -n '__symtop_in top record report' -l unwinder -x -a 'auto libunwind' -d "libunwind sends every frame down the general path"
 complete -c symtop -n '__symtop_in top record' -l wall -d "count waiting time as well as running time"
