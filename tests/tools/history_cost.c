@@ -150,7 +150,7 @@ static int compare_times(const void *left, const void *right)
     return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* One more sample arrives before each question, as in a live run. */
+/* One more sample arrives before each query, as in a live run. */
 static void print_median(struct bench *bench, const char *name, void (*ask)(struct bench *))
 {
     uint64_t times[REPEATS], length = profile_length(bench->history.profile);
