@@ -23,6 +23,8 @@ enum stack_cut {
     CUT_COPY_LIMIT,     /* deeper than the most that is copied with privilege */
     CUT_COPY_BUDGET,    /* copying more would have cost too much */
     CUT_LARGE_FRAME,    /* one frame is larger than any copy */
+    CUT_VM_FRAME,       /* a virtual machine's frame or code was changing */
+    CUT_VIRTUAL_THREAD, /* the callers are in the Java heap */
     STACK_CUT_COUNT,
 };
 

@@ -1,12 +1,13 @@
 #include "registry.h"
 
+#include "hotspot/hotspot.h"
 #include "php/php.h"
 #include "python/python.h"
 #include "ruby/ruby.h"
 #include "v8/v8.h"
 
 static const struct runtime *const runtimes[] = {&python_runtime, &php_runtime, &ruby_runtime,
-                                                 &v8_runtime};
+                                                 &hotspot_runtime, &v8_runtime};
 
 const struct runtime *runtime_of_object(struct object *object)
 {

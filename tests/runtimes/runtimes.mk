@@ -10,6 +10,7 @@ test-runtimes: test-programs
 	SYMTOP_PYTHONS=$(call INTERPRETERS,python) && SYMTOP_PHPS=$(call INTERPRETERS,php) && \
 	SYMTOP_NODES=$(call INTERPRETERS,node) && export SYMTOP_NODES && \
 	SYMTOP_RUBIES=$(call INTERPRETERS,ruby) && export SYMTOP_PYTHONS SYMTOP_PHPS SYMTOP_RUBIES && \
+	SYMTOP_JAVAS=$(call INTERPRETERS,java) && export SYMTOP_JAVAS && \
 	$(PYTEST) $(or $(TESTS),tests/runtimes)
 
 python-layouts:

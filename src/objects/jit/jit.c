@@ -325,8 +325,8 @@ static struct advice name_advice(struct object *object)
                           "jcmd PID Compiler.perfmap, DOTNET_PerfMapEnabled=1",
         [RUNTIME_NODE] = "JavaScript needs no map where symtop can read the process; for "
                          "WebAssembly, start node with --perf-basic-prof",
-        [RUNTIME_JVM] = "run jcmd PID Compiler.perfmap, or start java with "
-                        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+        [RUNTIME_JVM] = "symtop names the code of HotSpot 11 to 25 if it may read the process's "
+                        "memory; otherwise run jcmd PID Compiler.perfmap",
     };
     static const char *const further_remedies[] = {
         [RUNTIME_OTHER] = "have the runtime list all the code that it generates, stubs included",
@@ -369,8 +369,8 @@ struct advice jit_frame_advice(const struct object *object)
         [RUNTIME_OTHER] = "have the runtime keep it, or turn its compiler off",
         [RUNTIME_NODE] =
             "nothing can be done: a few of V8's stubs use the register for other things",
-        [RUNTIME_JVM] =
-            "start java with -XX:+PreserveFramePointer; a few of its stubs have none even then",
+        [RUNTIME_JVM] = "remove any /tmp/perf-PID.map and let symtop read the process's memory; "
+                        "otherwise start java with -XX:+PreserveFramePointer",
     };
     return (struct advice){"code compiled at run time keeps no frame pointer",
                            remedies[object->jit->process.runtime]};

@@ -52,6 +52,11 @@ static const struct advice by_cut[STACK_CUT_COUNT] = {
     [CUT_COPY_BUDGET] = {"copying these deep stacks would have cost over 250 MB a second on a CPU, "
                          "or half its buffer",
                          "sample less often, or raise -m"},
+    [CUT_VM_FRAME] = {"the runtime was rebuilding the frame, or has since replaced its code",
+                      "none; a few are usual while it compiles and deoptimises"},
+    [CUT_VIRTUAL_THREAD] =
+        {"a virtual thread keeps the frames from before its last wait in the heap",
+         "none; for the whole stack, run the task on a platform thread"},
     [CUT_SKID] = {"the thread had left the sampled function when its registers were taken",
                   "use the event without :p"},
 };

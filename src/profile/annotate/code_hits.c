@@ -100,6 +100,23 @@ static int compare_hits(const void *left, const void *right)
                                   : ORDER(object_id(a->object), object_id(b->object));
 }
 
+/* A script's line has one location where it was inlined, and another where it was not. */
+static void merge_equal_hits(struct code_hits *hits)
+{
+    size_t kept = 0;
+    vec_each (hit, &hits->all) {
+        struct code_hit *last = kept ? &hits->all.items[kept - 1] : NULL;
+        if (last && compare_hits(last, hit) == 0) {
+            amount_add(&last->self, hit->self);
+            amount_add(&last->calls, hit->calls);
+            object_unref(hit->object);
+        } else {
+            hits->all.items[kept++] = *hit;
+        }
+    }
+    hits->all.count = kept;
+}
+
 void code_hits_find(struct profile *profile, const struct query *query,
                     const struct function *function, struct code_hits *hits)
 {
@@ -119,6 +136,7 @@ void code_hits_find(struct profile *profile, const struct query *query,
     hits->loading = symbolizer_is_loading(finder.selection.symbolizer);
     selection_end(&finder.selection, NULL);
     vec_sort(&hits->all, compare_hits);
+    merge_equal_hits(hits);
     free(finder.hit_of_location);
 }
 

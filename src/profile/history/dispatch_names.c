@@ -121,9 +121,12 @@ static const char *const v8[] = {"Builtins_Interpreter*",
                                  "v8::internal::(anonymous namespace)::Invoke*",
                                  NULL};
 
+static const char *const java[] = {"JavaCalls::call*", "jni_invoke_*", "[[]call stub]",
+                                   "[[]interpreter]",  "[[]adapter]",  NULL};
+
 static const char *const interpreters[] = {
-    "python", "python[0-9]*", "libpython*", "php",  "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*",
-    "ruby",   "ruby[0-9]*",   "libruby*",   "node", "nodejs",    "libnode*", NULL};
+    "python", "python[0-9]*", "libpython*", "php",  "php[0-9]*", "php-fpm*", "php-cgi*",  "libphp*",
+    "ruby",   "ruby[0-9]*",   "libruby*",   "node", "nodejs",    "libnode*", "libjvm.so", NULL};
 
 static bool matches_any(const char *name, const char *const *patterns)
 {
@@ -136,7 +139,7 @@ static bool matches_any(const char *name, const char *const *patterns)
 bool is_dispatch_function(const char *name)
 {
     return matches_any(name, python) || matches_any(name, php) || matches_any(name, ruby) ||
-           matches_any(name, v8);
+           matches_any(name, v8) || matches_any(name, java);
 }
 
 bool is_interpreter_file(const char *name)

@@ -67,7 +67,9 @@ static unsigned name_traits(struct frame_modes *modes, struct symbolizer *symbol
         *traits |= NAME_CHECKED;
         if (!function->named)
             *traits |= IS_UNNAMED;
-        else if (function->kind == FUNCTION_USER && is_dispatch_function(function->name))
+        else if ((function->kind == FUNCTION_USER ||
+                  (function->script && *function->name == '[')) &&
+                 is_dispatch_function(function->name))
             *traits |= IS_DISPATCH;
     }
     return *traits;
@@ -76,6 +78,14 @@ static unsigned name_traits(struct frame_modes *modes, struct symbolizer *symbol
 static bool is_script(struct frame frame)
 {
     return object_kind(frame.object) == OBJECT_SCRIPT;
+}
+
+/* HotSpot's generated stubs are among its script frames. */
+static bool is_java_stub(struct frame frame)
+{
+    struct script_function script;
+    return object_script_function(frame.object, &script) && script.runtime == SCRIPT_JAVA &&
+           *script.name == '[';
 }
 
 static bool is_listed(const struct frame_modes *modes, const struct object *object)
@@ -130,11 +140,15 @@ static void hide_dispatch(struct frame_modes *modes, struct symbolizer *symboliz
     for (size_t i = parts->frames.count; i--;) {
         struct frame *frame = &parts->frames.items[i];
         uint32_t location = parts->locations.items[i];
-        unsigned traits = !is_script(*frame) && is_of_runtime(modes, frame->object, location)
+        unsigned traits = is_java_stub(*frame) || (!is_script(*frame) &&
+                                                   is_of_runtime(modes, frame->object, location))
                               ? name_traits(modes, symbolizer, location)
                               : 0;
         if (i < innermost_script)
             stubs = traits & IS_DISPATCH ? 0 : traits & IS_UNNAMED ? stubs + 1 : most + 1;
+        /* A JVM's unnamed code is never mere dispatch, and may be a method that was not read. */
+        if (script.runtime == SCRIPT_JAVA)
+            traits &= ~(unsigned)IS_UNNAMED;
         if ((traits & IS_DISPATCH) || ((traits & IS_UNNAMED) && stubs <= most))
             frame->object = NULL;
     }

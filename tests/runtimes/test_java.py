@@ -1,0 +1,179 @@
+"""Java's frames, from real VMs: Debian's, and those that SYMTOP_JAVAS lists."""
+
+import contextlib
+import functools
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness.programs import (
+    AS_NOBODY,
+    ROOT,
+    SYMTOP,
+    public_folder,
+    read_folded,
+    record,
+    run,
+    running,
+)
+from harness.scripts import count, listed_interpreters
+
+SOURCES = ROOT / "tests/workloads/java"
+OTHERS = listed_interpreters("SYMTOP_JAVAS")
+JETTY_PARTS = ["server", "servlet", "util", "util-ajax", "http", "io", "security"]
+JETTY = [f"/usr/share/java/jetty9-{part}.jar" for part in JETTY_PARTS]
+JETTY.append("/usr/share/java/servlet-api.jar")
+SHARES = {"calls": 40, "recursion": 30, "copies": 20, "natives": 10}
+
+
+@pytest.fixture(params=["java", *OTHERS])
+def java(request, need, root):
+    if os.uname().machine != "x86_64":
+        pytest.skip("Java's frames are read only on x86-64")
+    need("javac")
+    return need(request.param)
+
+
+@functools.cache
+def version(java):
+    return re.search(r'version "([\d.]+)', run([java, "-version"]).stderr)[1]
+
+
+@functools.cache
+def classes():
+    folder = public_folder()
+    has_jetty = all(map(os.path.exists, JETTY))
+    sources = [path for path in SOURCES.glob("*.java") if has_jetty or path.stem != "Shop"]
+    run(["javac", "--release", 11, "-cp", ":".join(JETTY), "-d", folder, *sources])
+    headers = Path(shutil.which("javac")).resolve().parents[1] / "include"
+    flags = ["-O2", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux", "-xc"]
+    run(["cc", *flags, SOURCES / "shares.c.in", "-o", folder / "libshares.so"])
+    return folder
+
+
+@contextlib.contextmanager
+def started(java, main, *flags, prefix=()):
+    """Gives the VM's pid and the first line that it prints."""
+    path = ":".join([str(classes()), *JETTY])
+    command = [*prefix, java, *flags, "-cp", path, main, classes() / "libshares.so"]
+    with running(command, stdout=subprocess.PIPE, cwd=classes()) as process:
+        yield process.pid, process.stdout.readline()
+
+
+def attached(java, main, *flags, seconds=2, options=(), prefix=()):
+    with started(java, main, *flags, prefix=prefix) as (pid, line):
+        assert line == "warm\n"
+        return record("-p", pid, "--duration", seconds, *options, prefix=prefix)
+
+
+def methods(stack):
+    return [frame[:-4] for frame in stack if frame.endswith(("_[j]", "_[i]"))]
+
+
+def under(profile, *names):
+    return count(profile, lambda stack: set(names) <= set(methods(stack)))
+
+
+def percent_good(profile):
+    """Of all samples, those that are whole and have a name for all generated code."""
+    bad = {"[truncated]", "[jit]_[j]", "[unknown]"}
+    percent = 100 * count(profile, bad.isdisjoint) / profile.count()
+    print(f"{percent:.2f}% of {profile.count()} samples are named and whole")
+    return percent
+
+
+@pytest.mark.parametrize("mode", ["mixed", "int", *(["c1"] if OTHERS else [])])
+def test_known_split_is_named_and_whole(java, mode):
+    flags = {"mixed": [], "int": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1"]}[mode]
+    prefix = AS_NOBODY if mode == "mixed" else []
+    profile = attached(java, "Shares", *flags, seconds=3, prefix=prefix)
+    assert percent_good(profile) >= 98
+    counts = {name: under(profile, "Shares.main", f"Shares.{name}") for name in SHARES}
+    shares = {name: 100 * n / sum(counts.values()) for name, n in counts.items()}
+    print(shares)
+    assert shares == pytest.approx(SHARES, abs=3)
+    (runtime,) = profile.summary["runtimes"]
+    assert (runtime["name"], runtime["version"]) == ("java", version(java))
+    assert runtime["resolved"] >= 0.98 * runtime["samples"] > 300
+
+    order = r"Shares.natives_.*Shares.throughC_.*;Java_Shares_throughC;.*Shares.calledBack_"
+    in_order = count(profile, lambda stack: re.search(order, ";".join(stack)))
+    assert in_order >= 0.98 * under(profile, "Shares.calledBack") > 0
+    assert under(profile, "Shares.fibonacci", "Shares.calls") == 0
+    assert bool(profile.count("Shares.inlined_[i]")) == (mode != "int")
+
+
+def test_a_recording_keeps_inlining_lines_and_signatures(java):
+    data = public_folder() / "java.data"
+    profile = attached(java, "Shares", seconds=1, options=["-o", data, "--sort", "srcline"])
+    run([SYMTOP, "report", "-i", data, "-o", data.with_suffix(".folded")])
+    assert read_folded(data.with_suffix(".folded")) == profile.stacks
+    assert profile.count("Shares.inlined_[i]")
+    lines = (SOURCES / "Shares.java").read_text().splitlines()
+    line = next(number for number, text in enumerate(lines, 1) if text.endswith("// dispatch"))
+    places = {(row.get("file"), row.get("line")) for row in profile.summary["rows"]}
+    assert ("Shares.java", line) in places
+    report = run([SYMTOP, "report", "-i", data, "--format", "json", "-o", "-"]).stdout
+    assert "Shares.inlined(int, long)" in report
+
+
+def test_reused_code_and_classes_give_no_wrong_name(java):
+    flags = ["-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "-Xmx16m"]
+    profile = attached(java, "Churn", *flags, seconds=3, options=["-F", 3999])
+    right = wrong = 0
+    for stack, n in profile.stacks:
+        letters = re.findall(r"Churn(?:\.from|\$Kind)([ABC])", ";".join(stack))
+        right += n * (len(letters) > 1 and len(set(letters)) == 1)
+        wrong += n * (len(set(letters)) > 1)
+    print(f"{wrong} wrong and {right} right of {profile.count()}")
+    percent_good(profile)
+    assert wrong < 0.001 * right
+
+
+def test_a_virtual_threads_cut_is_marked(java):
+    if int(version(java).split(".")[0]) < 21:
+        pytest.skip("virtual threads need Java 21")
+    profile = attached(java, "Virtual", seconds=1)
+    cut = count(
+        profile, lambda stack: "[truncated]" in stack and "Virtual.descend" in methods(stack)
+    )
+    assert cut > 0.5 * under(profile, "Virtual.descend") > 0
+    assert "virtual thread" in str(profile.summary)
+
+
+def test_a_waiting_thread_has_its_methods(java):
+    profile = attached(java, "Shares", seconds=1, options=["--wall"])
+    waiting = [stack for stack, _ in profile.stacks if stack[0] == "Finalizer"]
+    assert waiting
+    for stack in waiting:
+        assert "java.lang.ref.Finalizer$FinalizerThread.run" in methods(stack)
+        assert "[truncated]" not in stack
+
+
+def test_a_perf_map_keeps_its_names(need, root):
+    with started(need("java"), "Shares", "-XX:+PreserveFramePointer") as (pid, _):
+        try:
+            run([need("jcmd"), pid, "Compiler.perfmap"])
+            profile = record("-p", pid, "--duration", 0.5)
+        finally:
+            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    assert profile.count("int Shares.fibonacci(int)_[j]")
+    assert not under(profile, "Shares.fibonacci")
+
+
+def test_jetty_under_load_is_named_and_whole(java, need):
+    if not all(map(os.path.exists, JETTY)):
+        need("libjetty9-java")  # no program has that name, so this skips, or in CI fails
+    with started(java, "Shop") as (pid, port):
+        load = [need("wrk"), "-t1", "-c8", f"http://127.0.0.1:{int(port)}/"]
+        run([*load, "-d2"])
+        with running([*load, "-d60"], stdout=subprocess.DEVNULL):
+            profile = record("-p", pid, "--duration", 3)
+    assert percent_good(profile) >= 97
+    serving = under(profile, "Shop.doGet")
+    path = ["java.lang.Thread.run", "org.eclipse.jetty.server.Server.handle", "Shop.doGet"]
+    assert under(profile, *path) >= 0.97 * serving > 100
+    assert count(profile, lambda stack: "CompilerThre" in stack[0] and "[truncated]" not in stack)
