@@ -95,8 +95,9 @@ def test_shares_agree_with_the_scripts_own(ruby, engine, prefix):
 
 
 @engines("plain", "yjit")
-def test_fast_alternation_crosses_no_stacks(ruby, engine, prefix):
-    profile = profile_of(ruby, engine, "alternate.rb", 1, options=["-F", 3999], prefix=prefix)
+@pytest.mark.parametrize("way", ["extensions", "fiddle"] if OTHERS else ["extensions"])
+def test_fast_alternation_crosses_no_stacks(ruby, engine, way, prefix):
+    profile = profile_of(ruby, engine, "alternate.rb", 1, way, options=["-F", 3999], prefix=prefix)
     right = crossed = 0
     for stack, n in profile.stacks:
         in_crypto = any(frame.startswith(("EVP_DigestUpdate", "SHA512")) for frame in stack)
@@ -180,6 +181,7 @@ def test_lines_are_those_that_run(ruby, engine, prefix):
     assert totals["long.rb:402"] >= 0.9 * calling > 10
 
 
+@pytest.mark.races
 @engines("plain")
 def test_waiting_threads_have_their_own_frames(ruby, engine, prefix):
     command = [*prefix, *interpreter(ruby, engine), scripts_of("ruby") / "waits.rb"]

@@ -6,7 +6,7 @@
 #include "place.h"
 
 #include "../splice.h"
-#include "walk.h"
+#include "frame.h"
 #include "yjit.h"
 
 #include <symtop/cfi.h>

@@ -6,6 +6,7 @@
 #include "import_root.h"
 #include "place.h"
 #include "values.h"
+#include "walk.h"
 #include "yjit.h"
 
 #include <symtop/cfi.h>

@@ -3,7 +3,7 @@
 #ifndef SYMTOP_RUBY_VALUES_H
 #define SYMTOP_RUBY_VALUES_H
 
-#include "walk.h"
+#include "frame.h"
 
 /* How far to search a class's variables for its name. What BPF misses is read from outside. */
 #ifdef __bpf__

@@ -1,4 +1,6 @@
 /* Follows the control frames of the fiber that a thread is running. They form an array. */
+#include "walk.h"
+
 #include "function.h"
 
 #define MAX_STACK_WORDS (1U << 28)

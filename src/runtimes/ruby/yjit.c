@@ -17,10 +17,11 @@ struct yjit_instruction {
 
 static bool has_modrm(unsigned opcode)
 {
+    static const uint8_t others[] = {0x63, 0xc1, 0xc6, 0xc7, 0xd1, 0xd3, 0xf6, 0xf7, 0xff};
     if (opcode >= TWO_BYTE)
         return (opcode & ~0xfU) != (TWO_BYTE | 0x80);
     return (opcode < 0x40 && opcode % 8 < 4) || (opcode >= 0x80 && opcode <= 0x8f) ||
-           memchr("\x63\xc1\xc6\xc7\xd1\xd3\xf6\xf7\xff", (int)opcode, 9);
+           memchr(others, (int)opcode, sizeof others);
 }
 
 static bool is_branch(unsigned opcode)

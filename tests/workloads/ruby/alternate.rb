@@ -16,8 +16,8 @@ end
 
 LONG = Fiddle::TYPE_LONG
 POINTER = Fiddle::TYPE_VOIDP
-CRC32 = ARGV[1] && c_function(%w[libz crc32], LONG, POINTER, LONG)
-SHA512 = ARGV[1] && c_function(%w[libcrypto SHA512], POINTER, LONG, POINTER)
+CRC32 = ARGV[1] == "fiddle" && c_function(%w[libz crc32], LONG, POINTER, LONG)
+SHA512 = ARGV[1] == "fiddle" && c_function(%w[libcrypto SHA512], POINTER, LONG, POINTER)
 DIGEST = OpenSSL::Digest.new("SHA512")
 
 def uses_zlib
