@@ -84,8 +84,8 @@ struct object *object_store_jit(struct object_store *store, int32_t pid, int32_t
 /* A runtime announces its jitdump file, which names its code, by mapping it. */
 bool object_source_is_jitdump(const struct object_source *source);
 void object_add_jitdump(struct object *object, const struct object_source *source);
-/* Whether a perf map or a jitdump file names the code. Until the store has looked, the answer is
- * no, unless the call `may_block`. */
+/* Whether a perf map or a jitdump file names the code, or will. Until the store has looked, the
+ * answer is no, unless the call `may_block`. */
 bool object_has_jit_map(struct object *object, int32_t pid, bool may_block);
 struct object *object_store_kernel(struct object_store *store);
 struct object *object_store_unknown(struct object_store *store);

@@ -185,7 +185,12 @@ def test_remedy_for_java(need, note_map, tmp_path):
     with running([need("java"), LANGUAGES / "Work.java", 60]) as java:
         run(["sh", "-c", f"PID={java.pid}; {note_map}"])
         let_run(java.pid, 1.5)
+        stale = Path(f"/tmp/perf-{java.pid}.map")
+        stale.write_text("1 1 gone\n")
         _, remedy = unnamed_advice(attach(java.pid), "[jit]")
-        command = remedy.removeprefix("run ").split(",")[0].replace("PID", str(java.pid))
-        run(command.split())
+        assert "remove /tmp/perf-PID.map" in remedy and "jcmd PID Compiler.perfmap" in remedy
+        stale.unlink()
+        if platform.machine() == "x86_64":
+            assert any(name.startswith("Work.main_") for name in frame_names(attach(java.pid)))
+        run(["jcmd", java.pid, "Compiler.perfmap"])
         assert any(name.endswith("_[j]") and "(" in name for name in frame_names(attach(java.pid)))

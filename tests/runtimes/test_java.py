@@ -1,31 +1,17 @@
 """Java's frames, from real VMs: Debian's, and those that SYMTOP_JAVAS lists."""
 
-import contextlib
 import functools
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness.programs import (
-    AS_NOBODY,
-    ROOT,
-    SYMTOP,
-    public_folder,
-    read_folded,
-    record,
-    run,
-    running,
-)
+from harness.java import SOURCES, has_jetty, started
+from harness.programs import AS_NOBODY, SYMTOP, public_folder, read_folded, record, run, running
 from harness.scripts import count, listed_interpreters
 
-SOURCES = ROOT / "tests/workloads/java"
 OTHERS = listed_interpreters("SYMTOP_JAVAS")
-JETTY_PARTS = ["server", "servlet", "util", "util-ajax", "http", "io", "security"]
-JETTY = [f"/usr/share/java/jetty9-{part}.jar" for part in JETTY_PARTS]
-JETTY.append("/usr/share/java/servlet-api.jar")
 SHARES = {"calls": 40, "recursion": 30, "copies": 20, "natives": 10}
 
 
@@ -40,27 +26,6 @@ def java(request, need, root):
 @functools.cache
 def version(java):
     return re.search(r'version "([\d.]+)', run([java, "-version"]).stderr)[1]
-
-
-@functools.cache
-def classes():
-    folder = public_folder()
-    has_jetty = all(map(os.path.exists, JETTY))
-    sources = [path for path in SOURCES.glob("*.java") if has_jetty or path.stem != "Shop"]
-    run(["javac", "--release", 11, "-cp", ":".join(JETTY), "-d", folder, *sources])
-    headers = Path(shutil.which("javac")).resolve().parents[1] / "include"
-    flags = ["-O2", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux", "-xc"]
-    run(["cc", *flags, SOURCES / "shares.c.in", "-o", folder / "libshares.so"])
-    return folder
-
-
-@contextlib.contextmanager
-def started(java, main, *flags, prefix=()):
-    """Gives the VM's pid and the first line that it prints."""
-    path = ":".join([str(classes()), *JETTY])
-    command = [*prefix, java, *flags, "-cp", path, main, classes() / "libshares.so"]
-    with running(command, stdout=subprocess.PIPE, cwd=classes()) as process:
-        yield process.pid, process.stdout.readline()
 
 
 def attached(java, main, *flags, seconds=2, options=(), prefix=()):
@@ -165,7 +130,7 @@ def test_a_perf_map_keeps_its_names(need, root):
 
 
 def test_jetty_under_load_is_named_and_whole(java, need):
-    if not all(map(os.path.exists, JETTY)):
+    if not has_jetty():
         need("libjetty9-java")  # no program has that name, so this skips, or in CI fails
     with started(java, "Shop") as (pid, port):
         load = [need("wrk"), "-t1", "-c8", f"http://127.0.0.1:{int(port)}/"]

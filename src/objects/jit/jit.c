@@ -267,9 +267,10 @@ bool object_has_jit_map(struct object *object, int32_t pid, bool may_block)
     struct stat status;
     int fd = jit_process_open_map(&process, &status);
     jit_process_release(&process);
-    if (fd < 0)
+    if (fd >= 0)
+        bounded_close(fd);
+    else if (!jit_process_will_write_map(&process))
         return false;
-    bounded_close(fd);
     pthread_mutex_lock(&object->lock);
     jit->has_seen_map = true;
     pthread_mutex_unlock(&object->lock);
@@ -325,14 +326,14 @@ static struct advice name_advice(struct object *object)
                           "jcmd PID Compiler.perfmap, DOTNET_PerfMapEnabled=1",
         [RUNTIME_NODE] = "JavaScript needs no map where symtop can read the process; for "
                          "WebAssembly, start node with --perf-basic-prof",
-        [RUNTIME_JVM] = "symtop names the code of HotSpot 11 to 25 if it may read the process's "
-                        "memory; otherwise run jcmd PID Compiler.perfmap",
+        [RUNTIME_JVM] = "HotSpot 11 to 25 needs no map where symtop can read the process; "
+                        "otherwise run jcmd PID Compiler.perfmap",
     };
     static const char *const further_remedies[] = {
         [RUNTIME_OTHER] = "have the runtime list all the code that it generates, stubs included",
         [RUNTIME_NODE] = "none, unless node was told to list only functions",
-        [RUNTIME_JVM] =
-            "run jcmd PID Compiler.perfmap once more: it lists only the code of that moment",
+        [RUNTIME_JVM] = "the map lists only the code of one moment: remove /tmp/perf-PID.map and "
+                        "start symtop again, or run jcmd PID Compiler.perfmap once more",
     };
     const char *further = further_remedies[object->jit->process.runtime];
     const char *remedy = remedies[object->jit->process.runtime];
@@ -369,8 +370,8 @@ struct advice jit_frame_advice(const struct object *object)
         [RUNTIME_OTHER] = "have the runtime keep it, or turn its compiler off",
         [RUNTIME_NODE] =
             "nothing can be done: a few of V8's stubs use the register for other things",
-        [RUNTIME_JVM] = "remove any /tmp/perf-PID.map and let symtop read the process's memory; "
-                        "otherwise start java with -XX:+PreserveFramePointer",
+        [RUNTIME_JVM] = "HotSpot 11 to 25 needs none where symtop can read the process and it has "
+                        "no /tmp/perf-PID.map; otherwise start java with -XX:+PreserveFramePointer",
     };
     return (struct advice){"code compiled at run time keeps no frame pointer",
                            remedies[object->jit->process.runtime]};

@@ -116,6 +116,18 @@ int jit_process_open_map(const struct jit_process *process, struct stat *status)
     return refusal ? refusal : fd;
 }
 
+bool jit_process_will_write_map(const struct jit_process *process)
+{
+    static const char flag[] = "-XX:+DumpPerfMapAtExit";
+    char arguments[16384];
+    uint64_t own_start;
+    if (process->runtime != RUNTIME_JVM || !read_start_ticks(getpid(), &own_start) ||
+        process->start_ticks < own_start)
+        return false;
+    ssize_t size = small_file_read(arguments, sizeof arguments, "/proc/%d/cmdline", process->pid);
+    return size > 0 && memmem(arguments, (size_t)size, flag, sizeof flag);
+}
+
 void jit_process_release(struct jit_process *process)
 {
     close_if_open(process->folder);

@@ -28,6 +28,8 @@ struct jit_process jit_process_inspect(int32_t pid);
 bool jit_process_is_alive(const struct jit_process *process);
 /* Returns a descriptor; -ENOENT, -ESTALE, or another errno for a file that is refused. */
 int jit_process_open_map(const struct jit_process *process, struct stat *status);
+/* Whether it is a JVM that started during this run, and was told to write a map as it exits. */
+bool jit_process_will_write_map(const struct jit_process *process);
 void jit_process_release(struct jit_process *process);
 
 #endif
