@@ -1,189 +1,152 @@
-/* The files of procfs that need a process's memory lock, which it may hold for as long as one of
- * its own filesystems hangs. */
+#include <symtop/process_memory.h>
+
 #include <symtop/bounded_call.h>
-#include <symtop/procfs.h>
-#include <symtop/text.h>
+#include <symtop/map.h>
+#include <symtop/memory.h>
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-#define READ_SIZE 16384
-#define MAX_MAPS_SIZE ((size_t)1 << 30)
+#define BLOCK_SIZE 4096
+#define BLOCK_COUNT 64
+/* How far into glibc's struct for a thread its list of robust mutexes may lie. */
+#define MAX_ROBUST_LIST_OFFSET 2048
 
-struct procfs_read {
-    char path[80];
-    uint64_t offset;
-    size_t limit;
-    bool is_link;
-    VEC(char) bytes;
-    int error;
+struct block {
+    uint64_t address, opening;
+    int result;
+    uint8_t bytes[BLOCK_SIZE];
 };
 
-static void read_link(struct procfs_read *call)
+struct process_memory {
+    struct remote remote;
+    int32_t pid, tid;
+    int failure;
+    uint64_t opening; /* counts the calls of process_memory_open() */
+    atomic_bool is_abandoned;
+    struct block blocks[BLOCK_COUNT];
+};
+
+struct single_read {
+    int32_t pid;
+    uint64_t address;
+    size_t size;
+    bool is_whole;
+    uint8_t bytes[];
+};
+
+static ssize_t copy_from(int32_t tid, void *into, uint64_t address, size_t size)
 {
-    vec_reserve(&call->bytes, call->limit + 1);
-    ssize_t length = readlink(call->path, call->bytes.items, call->limit);
-    call->error = length < 0 ? -errno : 0;
-    call->bytes.count = (size_t)MAX(length, 0);
-    call->bytes.items[call->bytes.count] = '\0';
+    struct iovec local = {into, size}, remote = {(void *)(uintptr_t)address, size};
+    return process_vm_readv(tid, &local, 1, &remote, 1, 0);
 }
 
-static void run_read(void *argument)
+static void run_single_read(void *argument)
 {
-    struct procfs_read *call = argument;
-    if (call->is_link) {
-        read_link(call);
-        return;
-    }
-    int fd = open(call->path, O_RDONLY | O_CLOEXEC);
-    call->error = fd < 0 ? -errno : 0;
-    vec_reserve(&call->bytes, 1);
-    for (ssize_t got = 1; fd >= 0 && got > 0 && call->bytes.count < call->limit;) {
-        size_t done = call->bytes.count, size = MIN(call->limit - done, READ_SIZE);
-        vec_reserve(&call->bytes, done + size + 1);
-        got = pread(fd, call->bytes.items + done, size, (off_t)(call->offset + done));
-        call->bytes.count += (size_t)MAX(got, 0);
-        call->error = got < 0 ? -ESRCH : 0;
-    }
-    call->bytes.items[call->bytes.count] = '\0';
-    if (fd >= 0)
-        close(fd);
+    struct single_read *call = argument;
+    call->is_whole =
+        copy_from(call->pid, call->bytes, call->address, call->size) == (ssize_t)call->size;
 }
 
-static void discard_read(void *argument)
+bool process_memory_read_once(int32_t pid, uint64_t address, void *into, size_t size)
 {
-    struct procfs_read *call = argument;
-    vec_free(&call->bytes);
-    free(call);
-}
-
-/* Returns the length, and terminated bytes to be freed; or a negative errno. */
-static ssize_t read_bounded(int32_t pid, const struct procfs_read *wanted, char **bytes)
-{
-    static const struct bounded_work work = {run_read, discard_read};
-    struct procfs_read *call = mem_zalloc(1, sizeof *call);
-    *call = *wanted;
-    *bytes = NULL;
+    static const struct bounded_work work = {run_single_read, free};
+    struct single_read *call = mem_zalloc(1, sizeof *call + size);
+    *call = (struct single_read){pid, address, size, false};
     if (!bounded_call(&work, call, (uint32_t)pid))
-        return -ETIMEDOUT;
-    ssize_t result = call->error ? call->error : (ssize_t)call->bytes.count;
-    if (result >= 0) {
-        *bytes = call->bytes.items;
-        call->bytes.items = NULL;
+        return false;
+    bool is_whole = call->is_whole;
+    if (is_whole)
+        memcpy(into, call->bytes, size);
+    free(call);
+    return is_whole;
+}
+
+static int read_block(struct process_memory *memory, struct block *block)
+{
+    /* Either the sampled thread or the main one may have ended before the rest. */
+    ssize_t size = copy_from(memory->tid, block->bytes, block->address, BLOCK_SIZE);
+    if (size < 0 && errno == ESRCH && memory->tid != memory->pid)
+        size = copy_from(memory->pid, block->bytes, block->address, BLOCK_SIZE);
+    if (memory->is_abandoned)
+        pthread_exit(NULL);
+    if (size < 0 && errno != EFAULT && errno != ENOMEM)
+        memory->failure = errno == ESRCH ? -ESRCH : -EPERM;
+    return size == BLOCK_SIZE ? 0 : -EFAULT;
+}
+
+static int read_process(struct remote *remote, void *into, uint64_t address, size_t size)
+{
+    struct process_memory *memory = (struct process_memory *)remote;
+    for (size_t done = 0; done < size;) {
+        size_t offset = (address + done) % BLOCK_SIZE;
+        uint64_t start = address + done - offset;
+        struct block *block = &memory->blocks[hash_mix(start) % BLOCK_COUNT];
+        if (block->address != start || block->opening != memory->opening) {
+            block->address = start;
+            block->opening = memory->opening;
+            block->result = memory->failure ? memory->failure : read_block(memory, block);
+        }
+        if (block->result)
+            return block->result;
+        size_t part = MIN(size - done, BLOCK_SIZE - offset);
+        memcpy((uint8_t *)into + done, block->bytes + offset, part);
+        done += part;
     }
-    discard_read(call);
-    return result;
-}
-
-bool procfs_read_memory(int32_t pid, uint64_t address, void *into, size_t size)
-{
-    struct procfs_read call = {.offset = address, .limit = size};
-    snprintf(call.path, sizeof call.path, "/proc/%d/mem", pid);
-    char *bytes;
-    bool done = read_bounded(pid, &call, &bytes) == (ssize_t)size && bytes;
-    if (done)
-        memcpy(into, bytes, size);
-    free(bytes);
-    return done;
-}
-
-void procfs_program(int32_t pid, char *name, size_t size)
-{
-    struct procfs_read call = {.limit = PATH_MAX};
-    snprintf(call.path, sizeof call.path, "/proc/%d/cmdline", pid);
-    char *text;
-    read_bounded(pid, &call, &text);
-    text_copy(name, size, text ? basename(text) : "");
-    free(text);
-}
-
-size_t procfs_undeleted_length(const char *path)
-{
-    static const char mark[] = " (deleted)";
-    size_t length = strlen(path), mark_length = sizeof mark - 1;
-    bool is_marked = length > mark_length && strcmp(path + length - mark_length, mark) == 0;
-    return is_marked ? length - mark_length : length;
-}
-
-bool procfs_maps_deleted_file(int32_t pid, uint64_t start, uint64_t end)
-{
-    struct procfs_read call = {.limit = PATH_MAX, .is_link = true};
-    snprintf(call.path, sizeof call.path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start,
-             end);
-    char *path;
-    read_bounded(pid, &call, &path);
-    bool is_deleted = path && path[procfs_undeleted_length(path)];
-    free(path);
-    return is_deleted;
-}
-
-/* Takes a number and the separator after it. */
-static uint64_t take_number(char **at, int base)
-{
-    uint64_t number = strtoull(*at, at, base);
-    *at += **at != '\0';
-    return number;
-}
-
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-static void add_line(struct procfs_maps *maps, char *at)
-{
-    struct procfs_mapping mapping = {0};
-    mapping.start = take_number(&at, 16);
-    mapping.end = take_number(&at, 16);
-    if (strnlen(at, 5) < 5 || mapping.end <= mapping.start)
-        return;
-    mapping.executable = at[2] == 'x';
-    at += 5;
-    mapping.file_offset = take_number(&at, 16);
-    mapping.major = (uint32_t)take_number(&at, 16);
-    mapping.minor = (uint32_t)take_number(&at, 16);
-    mapping.inode = take_number(&at, 10);
-    mapping.path = at + strspn(at, " ");
-    vec_push(&maps->mappings, mapping);
-}
-
-static int read_through(int32_t pid, int32_t tid, struct procfs_maps *maps)
-{
-    struct procfs_read call = {.limit = MAX_MAPS_SIZE};
-    snprintf(call.path, sizeof call.path, "/proc/%d/task/%d/maps", pid, tid);
-    free(maps->text);
-    ssize_t length = read_bounded(pid, &call, &maps->text);
-    if (length <= 0)
-        return length ? (int)length : -ESRCH;
-    for (char *rest = maps->text, *line; (line = strsep(&rest, "\n"));)
-        add_line(maps, line);
     return 0;
 }
 
-static bool is_gone(int result)
+struct process_memory *process_memory_new(void)
 {
-    return result == -ESRCH || result == -ENOENT;
+    struct process_memory *memory = mem_zalloc(1, sizeof *memory);
+    memory->remote.read = read_process;
+    return memory;
 }
 
-/* Any thread may exit at any moment, and a main thread that has done so lists nothing. */
-int procfs_maps_read(int32_t pid, struct procfs_maps *maps)
+void process_memory_free(struct process_memory *memory)
 {
-    *maps = (struct procfs_maps){0};
-    int result = read_through(pid, pid, maps);
-    if (!is_gone(result))
-        return result;
-    struct id_list tids = {0};
-    procfs_threads(pid, &tids);
-    for (size_t i = 1; i < tids.count && is_gone(result); i++)
-        result = read_through(pid, tids.items[i], maps);
-    vec_free(&tids);
-    return result;
+    free(memory);
 }
 
-void procfs_maps_free(struct procfs_maps *maps)
+struct remote *process_memory_open(struct process_memory *memory, int32_t pid, int32_t tid)
 {
-    vec_free(&maps->mappings);
-    free(maps->text);
-    maps->text = NULL;
+    memory->pid = pid;
+    memory->tid = tid;
+    memory->failure = 0;
+    memory->opening++;
+    return &memory->remote;
+}
+
+int process_memory_failure(const struct process_memory *memory)
+{
+    return memory->failure;
+}
+
+void process_memory_abandon(struct process_memory *memory)
+{
+    memory->is_abandoned = true;
+}
+
+/* Only ptrace gives the register, and that would stop the thread. But glibc tells the kernel of a
+ * list within the thread's struct, whose first and third words on x86-64 point to itself. */
+uint64_t process_thread_pointer(struct remote *memory, int32_t tid)
+{
+    uint64_t list = 0;
+    size_t size;
+    if (syscall(SYS_get_robust_list, tid, &list, &size) < 0 || list < MAX_ROBUST_LIST_OFFSET)
+        return 0;
+#ifdef __x86_64__
+    for (uint64_t address = list; address > list - MAX_ROBUST_LIST_OFFSET; address -= 8)
+        if (remote_word(memory, address) == address && remote_word(memory, address + 16) == address)
+            return address;
+    return 0;
+#else
+    (void)memory;
+    return list;
+#endif
 }

@@ -3,6 +3,9 @@
 #include "splice.h"
 
 #include <symtop/clock.h>
+#include <symtop/small_file.h>
+
+#include <string.h>
 
 struct image *image_new(const struct runtime *runtime, struct object *object, uint64_t bias)
 {
@@ -49,4 +52,26 @@ void image_count_sample(const struct image *image, const struct unwound_stack *n
         image->counts->samples++;
     if (has_names)
         image->counts->resolved++;
+}
+
+bool image_key_of_process(int32_t pid, struct image_key *key, int32_t *parent)
+{
+    enum {
+        PARENT = 4,
+        START_CODE = 26,
+        END_CODE = 27,
+        START_STACK = 28,
+        START_BRK = 47
+    };
+    char text[2048];
+    uint64_t fields[START_BRK + 1] = {0};
+    char *at =
+        small_file_read(text, sizeof text, "/proc/%d/stat", pid) > 0 ? strrchr(text, ')') : NULL;
+    for (size_t i = 3; at && i < COUNT_OF(fields) && (at = strchr(at, ' ')); i++)
+        fields[i] = strtoull(++at, NULL, 10);
+    *key = (struct image_key){fields[START_CODE], fields[END_CODE], fields[START_STACK],
+                              fields[START_BRK]};
+    if (parent)
+        *parent = (int32_t)fields[PARENT];
+    return key->start_stack && key->start_brk;
 }

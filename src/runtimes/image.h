@@ -41,4 +41,7 @@ void image_place(const struct image *image, struct splice *splice);
 void image_count_sample(const struct image *image, const struct unwound_stack *native,
                         bool has_names);
 
+/* Returns false where the process is gone or may not be inspected. `parent` may be NULL. */
+bool image_key_of_process(int32_t pid, struct image_key *key, int32_t *parent);
+
 #endif

@@ -178,7 +178,7 @@ static struct runtime_counts *counts_of(struct images *images, const struct imag
 static bool runs_image(int32_t pid, const struct image_key *key, int32_t *parent)
 {
     struct image_key actual;
-    return process_image_key(pid, &actual, parent) && !memcmp(&actual, key, sizeof actual);
+    return image_key_of_process(pid, &actual, parent) && !memcmp(&actual, key, sizeof actual);
 }
 
 static int32_t eldest_ancestor(int32_t pid, int32_t parent, const struct image_key *key)
@@ -275,7 +275,7 @@ static struct image *identify(struct images *images, int32_t pid, int32_t tid,
                                     sighting->address - sighting->frame.address);
     image->code_address = sighting->address;
     int32_t parent;
-    process_image_key(tid, &image->key, &parent);
+    image_key_of_process(tid, &image->key, &parent);
     /* This thread alone changes the list. */
     struct image *known = find_image(images, image);
     if (known || !read_image(images, image, pid, tid, sighting, memory)) {

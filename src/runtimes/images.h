@@ -5,8 +5,8 @@
 
 #include "exact.h"
 #include "image.h"
-#include "process_memory.h"
 
+#include <symtop/process_memory.h>
 #include <symtop/run.h>
 
 struct images;

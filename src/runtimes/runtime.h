@@ -3,10 +3,10 @@
 #ifndef RUNTIMES_RUNTIME_H
 #define RUNTIMES_RUNTIME_H
 
-#include "remote.h"
 #include "stack_runtime.h"
 #include "walk.h"
 
+#include <symtop/remote.h>
 #include <symtop/unwind.h>
 #include <symtop/vec.h>
 

@@ -4,7 +4,8 @@
 #define RUNTIMES_STACK_FRAMES_H
 
 #include "functions.h"
-#include "process_memory.h"
+
+#include <symtop/process_memory.h>
 
 struct stack_frames;
 

@@ -4,8 +4,7 @@
 #ifndef RUNTIMES_STACK_RUNTIME_H
 #define RUNTIMES_STACK_RUNTIME_H
 
-#include "remote.h"
-
+#include <symtop/remote.h>
 #include <symtop/unwind.h>
 #include <symtop/vec.h>
 

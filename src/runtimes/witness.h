@@ -4,9 +4,9 @@
 
 #include "functions.h"
 #include "known_code.h"
-#include "process_memory.h"
 
 #include <symtop/clock.h>
+#include <symtop/process_memory.h>
 
 /* A function that is first seen after a sample may have taken another's address in between. It is
  * trusted with that sample once it has lasted this long. */

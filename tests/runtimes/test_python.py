@@ -1,6 +1,5 @@
 """CPython's frames, from real interpreters: Debian's, and those that SYMTOP_PYTHONS lists."""
 
-import contextlib
 import functools
 import os
 import re
@@ -10,38 +9,24 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import servers
-from harness.background import let_run, recording
+from harness import scripts, servers
+from harness.background import let_run
 from harness.programs import (
     AS_NOBODY,
     ROOT,
     SANITIZED,
-    SYMTOP,
     public_folder,
     public_symtop,
-    read_folded,
     record,
     run,
     running,
-    wait_until,
     workload,
 )
-from harness.scripts import (
-    GAP,
-    assert_shares,
-    count,
-    functions,
-    let_workers_run,
-    line_samples,
-    listed_interpreters,
-    private_bytes,
-    scripts_of,
-    under,
-)
+from harness.scripts import GAP, count, functions, scripts_of, under
 from harness.terminal import terminal
 
 DEBIAN = "/usr/bin/python3"
-OTHERS = listed_interpreters("SYMTOP_PYTHONS")
+OTHERS = scripts.listed_interpreters("SYMTOP_PYTHONS")
 SOURCES = ROOT / "src/runtimes/python"
 LOOP = "_PyEval_EvalFrameDefault"
 
@@ -82,30 +67,22 @@ def is_named(stack):
 
 def test_shares_agree_with_the_scripts_own(python, prefix):
     profile = profile_of(python, "shares.py", 2.5, prefix=prefix)
-    assert_shares(profile, 4 if prefix else 1.5)
-    (runtime,) = profile.summary["runtimes"]
-    assert (runtime["name"], runtime["version"]) == ("python", version(python))
-    assert runtime["method"] == ("approximate" if prefix else "exact")
-    codes = [notice["code"] for notice in profile.summary["notices"]]
-    assert ("script-frames-approximate" in codes) == bool(prefix)
+    scripts.assert_shares(profile, 4 if prefix else 1.5)
+    scripts.assert_runtime(profile, "python", version(python), prefix)
     named, inside = count(profile, lambda s: LOOP in s and is_named(s)), profile.count(LOOP)
     print(f"{named} of {inside} samples have script frames")
     assert named >= (0.9 if prefix else 0.99) * inside > 1500
+    (runtime,) = profile.summary["runtimes"]
     assert runtime["resolved"] / runtime["samples"] == pytest.approx(named / inside, abs=0.005)
 
 
 def test_fast_alternation_crosses_no_stacks(python, prefix):
     profile = profile_of(python, "alternate.py", 1, ["-F", 3999], prefix)
-    right = crossed = 0
-    for stack, n in profile.stacks:
-        in_zlib = any(frame.startswith(("crc32", "libz.")) for frame in stack)
-        in_crypto = any(frame.startswith(("EVP_", "SHA1", "sha1_", "libcrypto")) for frame in stack)
-        says_zlib, says_crypto = (f in functions(stack) for f in ("uses_zlib", "uses_crypto"))
-        right += n * (in_zlib and says_zlib or in_crypto and says_crypto)
-        crossed += n * (in_zlib and says_crypto or in_crypto and says_zlib)
-    print(f"{crossed} crossed and {right} right of {profile.count()}")
-    assert crossed < 0.001 * right
-    assert right > 0.75 * profile.count()
+    callers = {
+        ("crc32", "libz."): {"uses_zlib"},
+        ("EVP_", "SHA1", "sha1_", "libcrypto"): {"uses_crypto"},
+    }
+    assert scripts.count_uncrossed(profile, callers) > 0.75 * profile.count()
 
 
 # Below <module>. A name after "|" must have a call of the interpreter to itself.
@@ -190,7 +167,8 @@ def test_dropped_functions_keep_their_own_names(python, prefix):
 def test_lines_are_those_that_run(python, prefix):
     profile = profile_of(python, "lines.py", 0.8, ["--sort", "srcline"], prefix)
     long, short, call = (
-        line_samples(profile, script("lines.py"), f"# {mark}") for mark in ("long", "short", "call")
+        scripts.line_samples(profile, script("lines.py"), f"# {mark}")
+        for mark in ("long", "short", "call")
     )
     assert long + short == pytest.approx(call, rel=0.03)
     assert long / call == pytest.approx(0.75, abs=0.08) and call > 0.65 * profile.count()
@@ -201,7 +179,7 @@ def test_lines_are_those_that_run(python, prefix):
 
 def test_waiting_is_charged_to_the_function_that_waits(python, prefix):
     profile = profile_of(python, "waits.py", 25, ["--wall"], prefix)
-    assert_shares(profile, 4)
+    scripts.assert_shares(profile, 4)
     asleep = count(profile, lambda stack: "sleeps" in functions(stack) and "[blocked]" in stack)
     assert asleep > 0.8 * under(profile, "sleeps")
 
@@ -221,14 +199,9 @@ def test_libpython_in_another_program(python, prefix):
 
 
 def test_a_recording_from_a_container_outlives_it(python):
-    folder, hidden = public_folder(), public_folder()
-    setup = f'mount -t tmpfs none {hidden} && cp {script("shares.py")} {hidden} && "$@"'
-    container = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", setup, "sh"]
-    live = record("-o", folder / "p.data", "--", *container, python, hidden / "shares.py", 0.5)
-    run([SYMTOP, "report", "-i", folder / "p.data", "-o", folder / "p.folded"])
-    reopened = read_folded(folder / "p.folded")
-    heavy = "heavy (shares.py)_[j]"
-    assert sum(n for stack, n in reopened if heavy in stack) == live.count(heavy) > 80
+    container, hidden = scripts.container(script("shares.py"))
+    command = [*container, python, hidden / "shares.py", 0.5]
+    assert scripts.count_when_reopened("heavy (shares.py)_[j]", command) > 80
 
 
 def test_layouts_are_those_of_the_headers(python):
@@ -257,47 +230,29 @@ def test_an_unknown_version_gets_native_frames_and_a_notice(root):
     unknown |= {other: version(other) for other in OTHERS if not is_known(other)}
     for program, number in unknown.items():
         profile = profile_of(program, "shares.py", 0.3)
-        assert profile.percent(LOOP) > 70 and not count(profile, functions)
-        assert profile.summary["runtimes"][0]["method"] == "none"
-        assert f"{number} is not a version" in profile.stderr
-
-
-@contextlib.contextmanager
-def site_under_load(need, prefix, *options):
-    """gunicorn, whose workers last eight requests. Gives its master."""
-    port = servers.free_port()
-    settings = ["-b", f"127.0.0.1:{port}", "-w2", "--max-requests=8", "--log-level=error"]
-    command = [*prefix, need("gunicorn"), *settings, *options, "shop.site:app"]
-    with contextlib.ExitStack() as started:
-        master = started.enter_context(running(command, cwd=scripts_of("python")))
-        wait_until(lambda: servers.is_listening(port), "gunicorn")
-        for page in ("cart", "login"):
-            url = f"http://127.0.0.1:{port}/{page}"
-            started.enter_context(running([need("wrk"), "-t1", "-c1", "-d600", url]))
-        yield master
+        assert profile.percent(LOOP) > 70
+        scripts.assert_version_is_refused(profile, number)
 
 
 @pytest.mark.parametrize("kind", ["sync", "gthread"] if OTHERS else ["sync"])
 def test_gunicorn_names_the_handlers_of_short_lived_workers(root, need, prefix, kind):
-    with site_under_load(need, prefix, "--preload", "-k", kind) as master:
-        with recording("-p", master.pid, prefix=prefix) as symtop:
-            sizes = []
-            for _ in range(2):
-                let_workers_run(master.pid, 2)
-                sizes.append(private_bytes(symtop.pid))
-            symtop.finish()
-    profile = symtop.recording()
+    port = servers.free_port()
+    settings = ["-b", f"127.0.0.1:{port}", "-w2", "--max-requests=8", "--log-level=error"]
+    command = [*prefix, need("gunicorn"), *settings, "--preload", "-k", kind, "shop.site:app"]
+    with running(command, cwd=scripts_of("python")) as master:
+        with scripts.requests_to([need("wrk")], port, "cart", "login"):
+            profile, growth = scripts.profile_of_workers(master.pid, 2, prefix)
     # The native frames tell which handler a sample is of, without help from the script's.
     handlers = {"deflate": "show_cart", "PKCS5_PBKDF2_HMAC": "log_in"}
     known = sum(map(profile.count, handlers))
     named = sum(profile.count(c, f"{name} (shop/site.py)_[j]") for c, name in handlers.items())
     workers = profile.summary["runtimes"][0]["processes"]
-    print(f"{named} of {known} samples name the handler; {workers} workers; memory {sizes}")
+    print(f"{named} of {known} samples name the handler; {workers} workers; {growth} bytes more")
     assert workers > 10 and named >= 0.98 * known > 500
     names = [row["name"] for row in profile.summary["functions"]]
     assert names.count("show_cart (shop/site.py)") == 1
     assert any(re.fullmatch(r"Flask.wsgi_app \(flask/app.py\)", name) for name in names)
-    assert SANITIZED or sizes[1] - sizes[0] < 3 << 20
+    assert SANITIZED or growth < 3 << 20
 
 
 def test_the_screen_shows_the_source_of_a_script_in_a_container(root, prefix):

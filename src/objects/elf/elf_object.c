@@ -3,7 +3,7 @@
 #include <symtop/bounded_call.h>
 #include <symtop/cfi.h>
 #include <symtop/clock.h>
-#include <symtop/procfs.h>
+#include <symtop/process_memory.h>
 
 #include <string.h>
 
@@ -323,7 +323,8 @@ static bool holds_same_code(struct object *object, uint64_t address, int32_t pid
     uint8_t ours[256], theirs[sizeof ours];
     size_t size = object_read_code(object, address, ours, sizeof ours);
     return size && !object->store->recorded &&
-           procfs_read_memory(pid, address + bias, theirs, size) && memcmp(ours, theirs, size) == 0;
+           process_memory_read_once(pid, address + bias, theirs, size) &&
+           memcmp(ours, theirs, size) == 0;
 }
 
 bool object_is_remapped_at(struct object *object, uint64_t bias,

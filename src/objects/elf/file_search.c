@@ -6,7 +6,7 @@
 #include "../safe_open.h"
 
 #include <symtop/bounded_call.h>
-#include <symtop/procfs.h>
+#include <symtop/process_memory.h>
 
 #include <dirent.h>
 #include <errno.h>
@@ -234,7 +234,7 @@ static struct elf_file *process_vdso(const struct object_source *source)
 {
     size_t size = MIN(source->end - source->start, MAX_VDSO_SIZE);
     uint8_t *bytes = mem_resize(NULL, size, 1);
-    if (procfs_read_memory(source->pid, source->start, bytes, size))
+    if (process_memory_read_once(source->pid, source->start, bytes, size))
         return elf_file_from_memory(bytes, size);
     free(bytes);
     return NULL;

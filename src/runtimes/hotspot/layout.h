@@ -2,7 +2,7 @@
 #ifndef RUNTIMES_HOTSPOT_LAYOUT_H
 #define RUNTIMES_HOTSPOT_LAYOUT_H
 
-#include "../remote.h"
+#include <symtop/remote.h>
 
 #define MAX_NAMED_STUBS 160
 

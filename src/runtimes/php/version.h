@@ -2,8 +2,9 @@
 #ifndef RUNTIMES_PHP_VERSION_H
 #define RUNTIMES_PHP_VERSION_H
 
-#include "../remote.h"
 #include "structures.h"
+
+#include <symtop/remote.h>
 
 /* `registry` is the address of module_registry. Returns 0, -EAGAIN while that is being filled, or
  * -ENOTSUP, which still gives the version. */

@@ -2,8 +2,9 @@
 #ifndef RUNTIMES_V8_HEAP_H
 #define RUNTIMES_V8_HEAP_H
 
-#include "../remote.h"
 #include "layout.h"
+
+#include <symtop/remote.h>
 
 struct v8_heap {
     const struct v8_layout *layout;

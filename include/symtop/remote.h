@@ -1,7 +1,7 @@
 /* Another process's memory, or in tests a made-up one. It is untrusted, and changes between reads.
  */
-#ifndef RUNTIMES_REMOTE_H
-#define RUNTIMES_REMOTE_H
+#ifndef SYMTOP_REMOTE_H
+#define SYMTOP_REMOTE_H
 
 #include <stdbool.h>
 #include <stddef.h>

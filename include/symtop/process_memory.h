@@ -1,9 +1,12 @@
-/* Reads a live process from outside, without stopping it. Any of these calls can block. */
-#ifndef RUNTIMES_PROCESS_MEMORY_H
-#define RUNTIMES_PROCESS_MEMORY_H
+/* Reads a live process from outside, without stopping it. A read waits for the process's memory
+ * lock, so all but the first of these can block. */
+#ifndef SYMTOP_PROCESS_MEMORY_H
+#define SYMTOP_PROCESS_MEMORY_H
 
-#include "bpf/protocol.h"
-#include "remote.h"
+#include <symtop/remote.h>
+
+/* One read, which gives up if the lock is held for long (bounded_call.h). */
+bool process_memory_read_once(int32_t pid, uint64_t address, void *into, size_t size);
 
 struct process_memory;
 
@@ -18,10 +21,8 @@ int process_memory_failure(const struct process_memory *memory);
 /* The thread that is reading will never return from its read. Any thread may call it. */
 void process_memory_abandon(struct process_memory *memory);
 
-/* As in struct runtime_thread. */
+/* FS base or TPIDR_EL0, or 0. On arm64 it is a little lower, within the C library's struct for the
+ * thread. */
 uint64_t process_thread_pointer(struct remote *memory, int32_t tid);
-
-/* Returns false where the process is gone or may not be inspected. `parent` may be NULL. */
-bool process_image_key(int32_t pid, struct image_key *key, int32_t *parent);
 
 #endif
