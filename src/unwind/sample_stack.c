@@ -89,17 +89,33 @@ static void add_kernel_frames(struct unwinder *unwinder, const struct record *sa
         unwinder_add_frame(unwinder, (struct frame){object, sample->sample.ip}, sample->sample.ip);
 }
 
-static bool load_registers(struct stack_walk *walk, const struct sample_record *sample)
+static struct register_order order_of(const struct arch *arch, uint64_t mask)
+{
+    struct register_order order = {.arch = arch, .mask = mask};
+    for (unsigned number = 0; number <= arch->pc; number++) {
+        uint64_t bit = UINT64_C(1) << arch->sample_bits[number];
+        if (!(mask & bit))
+            continue;
+        order.known |= register_bit(number);
+        order.places[number] = (uint8_t)__builtin_popcountll(mask & (bit - 1));
+    }
+    return order;
+}
+
+static bool load_registers(struct register_order *order, struct stack_walk *walk,
+                           const struct sample_record *sample)
 {
     const struct arch *arch = walk->arch;
-    uint64_t by_bit[64];
-    const uint8_t *value = sample->registers;
-    for (uint64_t left = sample->register_mask; left; left &= left - 1, value += sizeof *by_bit)
-        memcpy(&by_bit[__builtin_ctzll(left)], value, sizeof *by_bit);
-    uint64_t width = UINT64_MAX >> (64 - 8 * arch->word_size);
-    for (unsigned number = 0; number <= arch->pc; number++)
-        if (sample->register_mask >> arch->sample_bits[number] & 1)
-            registers_set(&walk->registers, number, by_bit[arch->sample_bits[number]] & width);
+    if (order->arch != arch || order->mask != sample->register_mask)
+        *order = order_of(arch, sample->register_mask);
+    const uint8_t *values = sample->registers;
+    const uint64_t width = UINT64_MAX >> (64 - 8 * arch->word_size);
+    for (size_t number = 0, count = order->known ? arch->pc + 1U : 0; number < count; number++) {
+        uint64_t value;
+        memcpy(&value, values + order->places[number] * sizeof value, sizeof value);
+        walk->registers.values[number] = value & width;
+    }
+    walk->registers.known = order->known;
     walk->stack_start = walk->registers.values[arch->sp];
     return registers_have(&walk->registers, arch->sp) && registers_have(&walk->registers, arch->pc);
 }
@@ -125,7 +141,7 @@ static enum stack_cut add_user_frames(struct unwinder *unwinder, const struct re
     bool has_copy = fields->registers && fields->stack_capacity;
     walk->chain_length = unwinder->depth + chain.left / sizeof(uint64_t);
     walk->ends_at_frame_pointer = chain.left && fields->stack_capacity <= FRAME_POINTER_COPY_SIZE;
-    if (has_copy && walk->arch && load_registers(walk, fields))
+    if (has_copy && walk->arch && load_registers(&unwinder->register_order, walk, fields))
         return walk_stack(unwinder, walk, chain);
     walk->arch = HOST_ARCH;
     if (chain.left)

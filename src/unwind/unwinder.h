@@ -6,9 +6,17 @@
 
 #include <symtop/unwind.h>
 
+/* Where each register lies among a sample's, for the last mask seen. */
+struct register_order {
+    const struct arch *arch;
+    uint64_t mask, known;
+    uint8_t places[CFI_REGISTER_COUNT];
+};
+
 struct unwinder {
     struct object *kernel, *unknown;
     enum unwind_method method;
+    struct register_order register_order;
     struct rule_cache rules;
     struct libunwind *libunwind; /* made on first use */
     struct derived_cache derived;

@@ -69,37 +69,39 @@ static struct frame *step_in_mapping(struct unwinder *unwinder, struct stack_wal
     const uint8_t *stack = walk->stack;
     const uint64_t start = walk->stack_start, last_word = walk->stack_size - sizeof pc;
     const uint64_t address_mask = walk_strip(walk, UINT64_MAX);
-    const struct frame *end = unwinder->frames + MAX_STACK_DEPTH;
     const uint64_t owner = rule_owner(mapping.object, false);
-    size_t index = (size_t)(next - unwinder->frames);
-    struct rule rule = {.kind = RULE_GENERAL};
-    for (uint64_t ruled = 0; next < end && pc - 1 - mapping.start < mapping.end - mapping.start;
-         next++) {
-        struct frame frame = {mapping.object, pc - 1 - mapping.bias};
-        if (pc != ruled)
-            rule = *rule_cache_find(&unwinder->rules, arch, frame, owner);
-        ruled = pc;
-        uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + (uint64_t)rule.cfa_offset;
-        uint64_t return_at = cfa + (uint64_t)rule.return_offset - start,
-                 fp_at = cfa + (uint64_t)rule.fp_offset - start;
-        if (rule.kind > RULE_FROM_FP || !rule.return_offset || cfa <= sp || return_at > last_word ||
-            fp_at > last_word)
+    size_t depth = (size_t)(next - unwinder->frames);
+    for (bool goes_on = true; goes_on && pc - 1 - mapping.start < mapping.end - mapping.start;) {
+        const uint64_t address = pc - 1;
+        const struct frame frame = {mapping.object, address - mapping.bias};
+        const struct rule rule = *rule_cache_find(&unwinder->rules, arch, frame, owner);
+        if (rule.kind > RULE_FROM_FP || !rule.return_offset)
             break;
-        /* Another processor wrote these bytes, so they are in no near cache. */
-        __builtin_prefetch(stack + MIN(return_at + PREFETCH_DISTANCE, last_word));
-        *next = frame;
-        unwinder->stack_pointers[index] = sp;
-        unwinder->addresses[index++] = pc - 1;
-        memcpy(&pc, stack + return_at, sizeof pc);
-        if (rule.fp_offset)
-            memcpy(&fp, stack + fp_at, sizeof fp);
-        pc &= address_mask;
-        sp = cfa;
+        const uint64_t to_return = (uint64_t)rule.return_offset - start,
+                       to_fp = (uint64_t)rule.fp_offset - start;
+        do { /* a recursion keeps its rule */
+            uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + (uint64_t)rule.cfa_offset;
+            goes_on = depth < MAX_STACK_DEPTH && cfa > sp && cfa + to_return <= last_word &&
+                      cfa + to_fp <= last_word;
+            if (!goes_on)
+                break;
+            const uint8_t *slot = stack + (cfa + to_return);
+            /* Another processor wrote these bytes, so they are in no near cache. */
+            __builtin_prefetch((const void *)((uintptr_t)slot + PREFETCH_DISTANCE));
+            unwinder->frames[depth] = frame;
+            unwinder->stack_pointers[depth] = sp;
+            unwinder->addresses[depth++] = address;
+            memcpy(&pc, slot, sizeof pc);
+            if (rule.fp_offset)
+                memcpy(&fp, stack + (cfa + to_fp), sizeof fp);
+            pc &= address_mask;
+            sp = cfa;
+        } while (pc - 1 == address);
     }
     values[arch->pc] = pc;
     values[arch->sp] = sp;
     values[arch->fp] = fp;
-    return next;
+    return unwinder->frames + depth;
 }
 
 static bool step_generally(struct unwinder *unwinder, struct stack_walk *walk, struct frame frame,

@@ -1,6 +1,7 @@
 #include "disassemble.h"
 
 #include <symtop/memory.h>
+#include <symtop/x86.h>
 
 #include <capstone.h>
 #include <elf.h>
@@ -21,23 +22,10 @@ struct architecture {
     size_t (*unknown_size)(const uint8_t code[MAX_INSTRUCTION_BYTES]);
 };
 
-/* Capstone lacks many VEX and EVEX instructions, which libc's string functions are full of. Their
- * encoding is regular enough to node over them, and so to stay in node with the rest. */
+/* libc's string functions are full of instructions that capstone lacks. */
 static size_t x86_unknown_size(const uint8_t code[MAX_INSTRUCTION_BYTES])
 {
-    size_t prefix = code[0] == 0xc5 ? 2 : code[0] == 0xc4 ? 3 : code[0] == 0x62 ? 4 : 0;
-    if (!prefix)
-        return 1;
-    unsigned map = prefix == 2 ? 1 : code[1] & 7U, opcode = code[prefix];
-    unsigned mode = code[prefix + 1] >> 6, base = code[prefix + 1] & 7U;
-    size_t size = prefix + 2;
-    if (mode != 3 && base == 4)
-        base = code[size++] & 7U;
-    size += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
-    bool has_immediate =
-        map == 3 ||
-        (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) || (opcode >= 0xc2 && opcode <= 0xc6)));
-    return size + has_immediate;
+    return MAX(x86_vector_size(code), 1);
 }
 
 static size_t arm64_unknown_size(const uint8_t code[MAX_INSTRUCTION_BYTES])
