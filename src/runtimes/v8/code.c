@@ -1,5 +1,7 @@
 #include "code.h"
 
+#include "maglev.h"
+
 #include <symtop/clock.h>
 #include <symtop/map.h>
 #include <symtop/memory.h>
@@ -10,7 +12,6 @@
 #define SEARCH_BLOCK 4096
 #define MAX_CODE_SIZE (UINT64_C(1) << 20)
 #define MAX_HEADER_SIZE 128
-#define MAX_INLINED_CALLS 4096
 #define MAX_INLINING_DEPTH 64
 /* Stubs that belong to no position follow the code of the last one. */
 #define MAX_LAST_POSITION_SIZE 128
@@ -38,14 +39,14 @@ struct v8_codes *v8_codes_new(void)
 static size_t bytes_of(const struct v8_code *code)
 {
     return sizeof *code + code->positions.entries.count * sizeof(struct v8_position) +
-           code->calls.count * sizeof(struct v8_inlined_call);
+           code->positions.calls.count * sizeof(struct v8_inlined_call);
 }
 
 static void free_code(struct v8_codes *codes, struct v8_code *code)
 {
     codes->bytes -= bytes_of(code);
     vec_free(&code->positions.entries);
-    vec_free(&code->calls);
+    vec_free(&code->positions.calls);
     free(code);
 }
 
@@ -188,7 +189,7 @@ static bool read_inlined_calls(struct v8_code *code, const struct v8_heap *heap,
     uint64_t calls = v8_element(heap, data, layout->deopt_inlinings);
     uint64_t literals = v8_element(heap, data, layout->deopt_literals);
     uint32_t count = v8_array_length(heap, calls) / INLINED_CALL_SIZE;
-    if (v8_type(heap, calls) < 0 || count > MAX_INLINED_CALLS)
+    if (v8_type(heap, calls) < 0 || count > V8_MAX_INLINED_CALLS)
         return false;
     for (uint32_t i = 0; i < count; i++) {
         int64_t at = layout->array_data + (int64_t)i * INLINED_CALL_SIZE;
@@ -199,7 +200,7 @@ static bool read_inlined_calls(struct v8_code *code, const struct v8_heap *heap,
             v8_position_unpack(v8_field(heap, calls, at))};
         if (!call.callee)
             return false;
-        vec_push(&code->calls, call);
+        vec_push(&code->positions.calls, call);
     }
     return true;
 }
@@ -214,11 +215,15 @@ static bool describe(struct v8_codes *codes, struct v8_code *code, const struct 
     code->function = v8_scripts_function(scripts, heap, shared);
     bool is_whole = code->function && v8_element(heap, data, layout->deopt_id) == code->id &&
                     read_inlined_calls(code, heap, scripts, data);
-    if (is_whole)
-        v8_positions_read(heap, v8_field(heap, object, layout->code_positions), &code->positions);
     if (!is_whole) {
         code->function = NULL;
-        code->calls.count = 0;
+        code->positions.calls.count = 0;
+    } else if (!v8_positions_read(heap, v8_field(heap, object, layout->code_positions),
+                                  &code->positions) &&
+               code->positions.calls.count) {
+        code->positions.calls.count = 0;
+        v8_maglev_positions(heap, scripts, &(struct v8_maglev_code){code->start, code->size, data},
+                            &code->positions);
     }
     codes->bytes += bytes_of(code);
     return is_whole;
@@ -243,12 +248,12 @@ bool v8_codes_name(struct v8_codes *codes, struct v8_code *code, const struct v8
         offset - position->offset > MAX_LAST_POSITION_SIZE)
         position = NULL;
     while (position && position->inlining >= 0) {
-        if ((size_t)position->inlining >= code->calls.count ||
+        if ((size_t)position->inlining >= code->positions.calls.count ||
             step->functions.count == MAX_INLINING_DEPTH) {
             step->functions.count = 0;
             return false;
         }
-        const struct v8_inlined_call *call = &code->calls.items[position->inlining];
+        const struct v8_inlined_call *call = &code->positions.calls.items[position->inlining];
         struct frame frame = v8_function_frame(call->callee, position->character);
         frame.address |= SCRIPT_INLINED;
         vec_push(&step->functions, frame);

@@ -14,11 +14,6 @@ enum v8_code_kind {
     V8_CODE_OPTIMIZED,
 };
 
-struct v8_inlined_call {
-    const struct v8_function *callee;
-    struct v8_position position;
-};
-
 struct v8_code {
     uint64_t header, start, size;
     enum v8_code_kind kind;
@@ -30,7 +25,6 @@ struct v8_code {
     const struct v8_function *function;
     uint64_t confirmed_at; /* that frame's time */
     struct v8_positions positions;
-    VEC(struct v8_inlined_call) calls;
 };
 
 struct v8_codes;

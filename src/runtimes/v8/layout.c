@@ -112,6 +112,7 @@ bool v8_layout_read(struct v8_layout *layout, int version, v8_constant_finder *f
     if (version < FIRST_VERSION || version > LAST_VERSION ||
         !find(context, "v8dbg_TaggedSize", &value) || value != 8)
         return false;
+    layout->version = version;
     for (size_t row = 0; row < COUNT_OF(constants); row++) {
         if (!find_value(row, version, find, context, &value) || value < INT16_MIN ||
             value > INT16_MAX)

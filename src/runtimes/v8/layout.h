@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 struct v8_layout {
+    int version; /* 100 times the major number, plus the minor */
     int32_t map_type, array_length, array_data;
     int32_t first_nonstring_type, shared_type, scope_type, script_type, bytecode_type, code_type;
     int32_t stream_type; /* of the object that holds the instructions; before 11.3, the Code */
@@ -26,7 +27,7 @@ struct v8_layout {
 /* Gives the value of an exported 32-bit constant. */
 typedef bool v8_constant_finder(void *context, const char *symbol, int32_t *value);
 
-/* `version` is 100 times V8's major number plus its minor. Returns false for an unknown layout. */
+/* Returns false for an unknown layout. */
 bool v8_layout_read(struct v8_layout *layout, int version, v8_constant_finder *find, void *context);
 
 #endif

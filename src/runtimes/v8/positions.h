@@ -2,7 +2,7 @@
 #ifndef RUNTIMES_V8_POSITIONS_H
 #define RUNTIMES_V8_POSITIONS_H
 
-#include "heap.h"
+#include "scripts.h"
 
 #include <symtop/vec.h>
 
@@ -12,8 +12,16 @@ struct v8_position {
     int32_t inlining;  /* an index among the code's inlined calls, or -1 */
 };
 
+#define V8_MAX_INLINED_CALLS 4096
+
+struct v8_inlined_call {
+    const struct v8_function *callee;
+    struct v8_position position;
+};
+
 struct v8_positions {
     VEC(struct v8_position) entries;
+    VEC(struct v8_inlined_call) calls;
 };
 
 /* Of V8's packed form. */
