@@ -105,7 +105,7 @@
 #define NOTICE_WAIT_SNAPSHOTS                                                                      \
     NOTICE("wait-snapshots",                                                                       \
            "waits get their stacks from snapshots, which miss preempted threads and very short "   \
-           "waits, and may end early in code with frame pointers",                                 \
+           "waits",                                                                                \
            "run symtop as root for stacks at the switches themselves")
 
 #define NOTICE_UNREADABLE_WAIT_STACKS                                                              \

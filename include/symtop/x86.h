@@ -77,6 +77,11 @@ struct x86_frame x86_frame_by_return(struct x86_reader *reader, uint64_t address
 struct x86_frame x86_frame_by_start(struct x86_reader *reader, uint64_t start, uint64_t end,
                                     uint64_t address, bool follows_call);
 
+/* The bytes from the stack pointer at `address` up to the return address, on one path from the
+ * function's start; 0 where unknown. `is_fixed` tells that no path allocates or realigns. */
+uint64_t x86_frame_height(struct x86_reader *reader, uint64_t start, uint64_t end, uint64_t address,
+                          bool follows_call, bool *is_fixed);
+
 /* False only if no path from `entry`, tail calls included, can come to `address`. */
 bool x86_may_lead_to(struct x86_reader *reader, uint64_t entry, uint64_t address,
                      bool follows_call);

@@ -1,5 +1,6 @@
 /* Takes a sample apart: the kernel's call chain, then the user stack from whatever it has. */
 #include "chain.h"
+#include "fp_recovery.h"
 #include "libunwind_step.h"
 #include "precise_ip.h"
 #include "walk.h"
@@ -194,8 +195,7 @@ struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uin
     walk.stack_start = sp;
     unwinder->depth = unwinder->kernel_depth = 0;
     unwinder->lacks_cfi = false;
-    struct unwound_stack unwound =
-        finish(unwinder, walk_stack(unwinder, &walk, cursor_over(NULL, 0)));
+    struct unwound_stack unwound = finish(unwinder, walk_stack_without_fp(unwinder, &walk));
     unwound.snapshot = (struct stack_snapshot){pc, sp, stack, stack_size, stack_capacity};
     return unwound;
 }
