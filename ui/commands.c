@@ -53,24 +53,25 @@ static void find_subject(struct ui *ui, struct subject *subject)
         view->type->subject(view, subject);
 }
 
-static void command_annotate(struct ui *ui, enum action action __attribute__((unused)))
+static void command_function_page(struct ui *ui, enum action action)
 {
+    const struct view_type *type = action == ACTION_ANNOTATE ? &annotate_view : &wakers_view;
     if (ui->pages.count) {
-        if (ui->pages.items[0]->type == &annotate_view)
-            toggle_page(ui, &annotate_view);
+        if (ui->pages.items[0]->type == type)
+            toggle_page(ui, type);
         return;
     }
     struct subject subject = {0};
     find_subject(ui, &subject);
     free(subject.zoom.path);
-    if (!subject.function || subject.function->kind == FUNCTION_MARK) {
+    if (type == &annotate_view && (!subject.function || subject.function->kind == FUNCTION_MARK)) {
         ui_say(ui, "Select a function to annotate.");
         return;
     }
     function_ref(subject.function);
-    function_unref(ui->annotated);
-    ui->annotated = subject.function;
-    toggle_page(ui, &annotate_view);
+    function_unref(ui->page_function);
+    ui->page_function = subject.function;
+    toggle_page(ui, type);
 }
 
 static void command_back(struct ui *ui, enum action action __attribute__((unused)))
@@ -126,6 +127,11 @@ static void command_zoom(struct ui *ui, enum action action)
         return;
     struct subject subject = {0};
     find_subject(ui, &subject);
+    if (subject.is_elsewhere) {
+        while (view_selection_undo(&ui->selection))
+            continue;
+        ui->selection.switches.states = STATES_ALL;
+    }
     if (action != ACTION_ZOOM)
         choose_zoom(ui, &subject, action);
     if (!subject.zoomable)
@@ -136,6 +142,8 @@ static void command_zoom(struct ui *ui, enum action action)
         ui_say(ui, "Already zoomed to %s; %s goes back.", subject.label,
                ui_key(ui, ACTION_BACK).text);
     free(subject.zoom.path);
+    if (subject.is_elsewhere)
+        close_pages(ui, 0);
 }
 
 static void filter_changed(struct ui *ui, const char *text)
@@ -165,7 +173,11 @@ static void command_select(struct ui *ui, enum action action)
         switches->inline_frames = !switches->inline_frames;
     } else if (action == ACTION_STATES && ui_event(ui)->wall) {
         switches->states = (switches->states + 1) % (STATES_WAITING + 1);
-    } else if (action == ACTION_STATES) {
+    } else if (action == ACTION_HIDE_IDLE &&
+               (switches->hide_idle || ui->totals.states[STATE_BLOCKED].weight ||
+                ui_event(ui)->wall)) {
+        switches->hide_idle = !switches->hide_idle;
+    } else if (action == ACTION_STATES || action == ACTION_HIDE_IDLE) {
         ui_say(ui, "Only running time is sampled; start with --wall to see waiting too.");
     } else if (profile_event_count(ui->profile) > 1) {
         switches->event = (switches->event + 1) % profile_event_count(ui->profile);
@@ -264,25 +276,46 @@ void action_run(struct ui *ui, enum action action)
 {
     /* The view decides what the others mean. */
     static void (*const commands[ACTION_COUNT])(struct ui * ui, enum action action) = {
-        [ACTION_NEXT_VIEW] = command_tab,      [ACTION_PREVIOUS_VIEW] = command_tab,
-        [ACTION_FUNCTIONS] = command_tab,      [ACTION_TREE] = command_tab,
-        [ACTION_FLAME] = command_tab,          [ACTION_THREADS] = command_tab,
-        [ACTION_LIBRARIES] = command_tab,      [ACTION_ANNOTATE] = command_annotate,
-        [ACTION_HEALTH] = command_page,        [ACTION_OUTPUT] = command_page,
-        [ACTION_FILTER] = command_filter,      [ACTION_ZOOM] = command_zoom,
-        [ACTION_ZOOM_THREAD] = command_zoom,   [ACTION_ZOOM_NAME] = command_zoom,
-        [ACTION_ZOOM_LIBRARY] = command_zoom,  [ACTION_BACK] = command_back,
-        [ACTION_HIDE_KERNEL] = command_select, [ACTION_HIDE_USER] = command_select,
-        [ACTION_STATES] = command_select,      [ACTION_NEXT_EVENT] = command_select,
-        [ACTION_REVERSE] = command_arrange,    [ACTION_INLINE] = command_select,
-        [ACTION_PERCENT] = command_arrange,    [ACTION_SAMPLES] = command_arrange,
-        [ACTION_FREEZE] = command_time,        [ACTION_EARLIER] = command_time,
-        [ACTION_LATER] = command_time,         [ACTION_SHRINK] = command_time,
-        [ACTION_WIDEN] = command_time,         [ACTION_BASELINE] = command_time,
-        [ACTION_PAUSE] = command_sampling,     [ACTION_FORGET] = command_sampling,
-        [ACTION_SAVE] = command_save,          [ACTION_NEXT_THEME] = command_theme,
-        [ACTION_REDRAW] = command_terminal,    [ACTION_SUSPEND] = command_terminal,
-        [ACTION_HELP] = command_page,          [ACTION_QUIT] = command_terminal,
+        [ACTION_NEXT_VIEW] = command_tab,
+        [ACTION_PREVIOUS_VIEW] = command_tab,
+        [ACTION_FUNCTIONS] = command_tab,
+        [ACTION_TREE] = command_tab,
+        [ACTION_FLAME] = command_tab,
+        [ACTION_THREADS] = command_tab,
+        [ACTION_LIBRARIES] = command_tab,
+        [ACTION_ANNOTATE] = command_function_page,
+        [ACTION_WAKERS] = command_function_page,
+        [ACTION_HIDE_IDLE] = command_select,
+        [ACTION_HEALTH] = command_page,
+        [ACTION_OUTPUT] = command_page,
+        [ACTION_FILTER] = command_filter,
+        [ACTION_ZOOM] = command_zoom,
+        [ACTION_ZOOM_THREAD] = command_zoom,
+        [ACTION_ZOOM_NAME] = command_zoom,
+        [ACTION_ZOOM_LIBRARY] = command_zoom,
+        [ACTION_BACK] = command_back,
+        [ACTION_HIDE_KERNEL] = command_select,
+        [ACTION_HIDE_USER] = command_select,
+        [ACTION_STATES] = command_select,
+        [ACTION_NEXT_EVENT] = command_select,
+        [ACTION_REVERSE] = command_arrange,
+        [ACTION_INLINE] = command_select,
+        [ACTION_PERCENT] = command_arrange,
+        [ACTION_SAMPLES] = command_arrange,
+        [ACTION_FREEZE] = command_time,
+        [ACTION_EARLIER] = command_time,
+        [ACTION_LATER] = command_time,
+        [ACTION_SHRINK] = command_time,
+        [ACTION_WIDEN] = command_time,
+        [ACTION_BASELINE] = command_time,
+        [ACTION_PAUSE] = command_sampling,
+        [ACTION_FORGET] = command_sampling,
+        [ACTION_SAVE] = command_save,
+        [ACTION_NEXT_THEME] = command_theme,
+        [ACTION_REDRAW] = command_terminal,
+        [ACTION_SUSPEND] = command_terminal,
+        [ACTION_HELP] = command_page,
+        [ACTION_QUIT] = command_terminal,
         [ACTION_FRAMES] = command_frames,
     };
     if (commands[action]) {

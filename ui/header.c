@@ -134,6 +134,10 @@ static void add_sample_quality(const struct ui *ui, struct strip *strip)
     else
         strip_add(strip, (struct piece){8, .after = samples == 1 ? " sample" : " samples"}, "%s",
                   figure_count(samples).text);
+    if (ui->selection.switches.hide_idle)
+        strip_add(strip,
+                  (struct piece){20, "hidden as idle ", ROLE_ZOOM, .action = ACTION_HIDE_IDLE},
+                  "%s%%", figure_percent(amount_percent(totals->idle, totals->all)).text);
     strip_add(strip, quality("lost ", totals->lost ? 100 : 0, 6), "%s",
               figure_count(totals->lost).text);
     if (!totals->all.weight)

@@ -41,8 +41,11 @@ static void draw_footer(struct ui *ui, struct pen pen)
         add_hint(ui, &footer, ACTION_FREEZE, "live", MAX_HINTS);
     if (ui->facts.state == RUN_PAUSED)
         add_hint(ui, &footer, ACTION_PAUSE, "resume", MAX_HINTS);
-    if (ui_event(ui)->wall && !ui->pages.count)
+    if (ui_event(ui)->wall && !ui->pages.count) {
+        add_hint(ui, &footer, ACTION_HIDE_IDLE, NULL, MAX_HINTS - 2);
         add_hint(ui, &footer, ACTION_STATES, NULL, MAX_HINTS - 2);
+        add_hint(ui, &footer, ACTION_WAKERS, NULL, MAX_HINTS - 3);
+    }
     if (profile_event_count(ui->profile) > 1 && !ui->pages.count)
         add_hint(ui, &footer, ACTION_NEXT_EVENT, NULL, MAX_HINTS - 2);
     bool can_go_back = ui->pages.count || ui->selection.zooms.count || *ui->selection.filter;

@@ -89,7 +89,7 @@ void ui_free(struct ui *ui)
     vec_each (page, &ui->pages)
         view_free(*page);
     vec_free(&ui->pages);
-    function_unref(ui->annotated);
+    function_unref(ui->page_function);
     vec_free(&ui->buttons);
     timeline_free(&ui->timeline);
     view_selection_free(&ui->selection);

@@ -18,6 +18,31 @@ enum thread_state {
     THREAD_STATE_COUNT,
 };
 
+/* What a blocked thread waits for. Stored in recordings too. */
+enum wait_reason {
+    WAIT_UNSTATED, /* not blocked, or from an input that gives no reasons */
+    WAIT_OTHER,
+    WAIT_LOCK,
+    WAIT_CONDITION,
+    WAIT_SLEEP,
+    WAIT_POLL,
+    WAIT_NETWORK,
+    WAIT_PIPE,
+    WAIT_DISK,
+    WAIT_CHILD,
+    WAIT_REASON_COUNT,
+};
+
+/* The frame that stands for it: "[lock]". */
+const char *wait_reason_name(enum wait_reason reason);
+
+/* In place of an event's index: the sample is a wake-up, and counts in no total. It is that of the
+ * blocked thread and weighs the wait's length, but below its leaf come a frame of WAKER_OBJECT
+ * and then the waker's stack. That frame is named after the waking thread, and its address is odd
+ * where that stack is cut. */
+#define WAKEUP_EVENT 31
+#define WAKER_OBJECT "[waker]"
+
 /* Sent before a thread's first sample, and again whenever it changes. */
 struct thread_update {
     uint32_t thread, process, parent_process; /* serials from 1, never reused; 0 for unknown */
@@ -40,6 +65,7 @@ struct batch_sample {
     uint32_t thread, cpu;
     uint8_t event;                      /* index into the run's events */
     uint8_t state;                      /* enum thread_state */
+    uint8_t reason;                     /* enum wait_reason */
     uint8_t cut;                        /* enum stack_cut */
     char thread_name[THREAD_NAME_SIZE]; /* at the sample's time */
     uint32_t first_frame, depth;        /* in the batch's frames, leaf first; depth may be 0 */

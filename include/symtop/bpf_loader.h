@@ -10,6 +10,7 @@
 #include <symtop/ring.h>
 
 #include <linux/bpf.h>
+#include <sys/types.h>
 
 struct bpf_loader;
 
@@ -38,6 +39,19 @@ int bpf_loader_load(struct bpf_loader *loader, const char *name, const void *set
 int bpf_loader_add_outputs(struct bpf_loader *loader, int map_fd, uint32_t first,
                            const struct perf_event_attr *sampled, const struct ring *rings,
                            size_t count, struct error *error);
+
+/* The same, but in place of what a program writes comes a whole sample of the current thread, with
+ * a period of 0. */
+int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
+                            const struct perf_event_attr *sampled, const struct ring *rings,
+                            size_t count, struct error *error);
+
+/* Attaches a program to its tracepoint, until the descriptor that is returned is closed. */
+int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error);
+/* Runs an iterator over one thread, and returns the size of its output. Before Linux 6.1, it runs
+ * over every thread. */
+ssize_t bpf_loader_iterate(const struct bpf_loader *loader, int program_fd, int32_t tid,
+                           void *output, size_t size);
 
 /* These two are thread-safe. */
 int bpf_loader_put(const struct bpf_loader *loader, int map_fd, const void *key, const void *value);

@@ -105,8 +105,13 @@
 #define NOTICE_WAIT_SNAPSHOTS                                                                      \
     NOTICE("wait-snapshots",                                                                       \
            "waits get their stacks from snapshots, which miss preempted threads and very short "   \
-           "waits",                                                                                \
+           "waits, and tell no wakers",                                                            \
            "run symtop as root for stacks at the switches themselves")
+
+#define NOTICE_NO_WAKERS                                                                           \
+    NOTICE("no-wakers",                                                                            \
+           "%s, so wakers are unknown, and a woken thread counts as blocked until it runs",        \
+           "run symtop as root, with BPF; see docs/installing.md")
 
 #define NOTICE_UNREADABLE_WAIT_STACKS                                                              \
     NOTICE("unreadable-wait-stacks", "the stacks of blocked threads cannot be read",               \

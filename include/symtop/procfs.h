@@ -37,8 +37,14 @@ int32_t procfs_process_of(int32_t tid);
 /* The effective user, or (uid_t)-1. */
 uid_t procfs_user(int32_t pid);
 
+struct blocked_call {
+    int64_t number; /* of the system call; negative in none, as in a page fault */
+    uint64_t arguments[6];
+    uint64_t sp, pc;
+};
+
 /* Where a blocked thread left user space. -EAGAIN while it runs. */
-int procfs_blocked_at(int32_t pid, int32_t tid, uint64_t *pc, uint64_t *sp);
+int procfs_blocked_at(int32_t pid, int32_t tid, struct blocked_call *call);
 
 /* The length of a path that the kernel gave, less any " (deleted)". */
 size_t procfs_undeleted_length(const char *path);

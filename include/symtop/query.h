@@ -26,7 +26,7 @@ enum function_kind {
     FUNCTION_KERNEL,
     FUNCTION_JIT,
     FUNCTION_INLINED,
-    FUNCTION_MARK, /* [truncated], [evicted], [unknown], [blocked], [runnable] */
+    FUNCTION_MARK, /* [truncated], [evicted], [unknown], [blocked], [runnable], a wait's reason */
 };
 
 /* Interned: the same function has the same id in every result, which lets a cursor or a zoom stay
@@ -106,6 +106,7 @@ struct query {
     /* As in perf top: drop the samples taken there. hide_user keeps only kernel frames. Since all
      * waiting happens in the kernel, hide_kernel keeps it, without its kernel frames. */
     bool hide_kernel, hide_user;
+    bool hide_idle; /* waits for work */
     bool inline_frames;
     enum frame_mode frames;
     enum state_choice states;
@@ -140,6 +141,7 @@ struct totals {
     struct amount kernel, truncated, unnamed;
     /* Of `all`: the callers were given up at the memory bound; neither that nor truncated. */
     struct amount evicted, whole;
+    struct amount idle;                       /* of `all`, what hide_idle left out */
     struct amount states[THREAD_STATE_COUNT]; /* of everything in the window */
     uint64_t lost;
     /* The CPU time that a unit of weight stands for, lost samples included; 0 but for a clock. */
@@ -165,6 +167,7 @@ enum row_key {
     KEY_TID = 1 << 4,
     KEY_CPU = 1 << 5,
     KEY_SRCLINE = 1 << 6,
+    KEY_REASON = 1 << 7,
 };
 
 #define TREND_POINTS 10
@@ -179,8 +182,9 @@ struct row {
     uint32_t process, thread, cpu; /* cpu is UINT32_MAX where unknown */
     const char *file;              /* NULL without lines; `function` then tells the rows apart */
     uint32_t line;
+    const struct function *reason; /* the mark of a reason or else of a state; NULL while running */
     /* A row counts once in a sample's total, however often it recurs. Waiting time is the self of
-     * the function that waited, not of the [blocked] mark. */
+     * the innermost user function, not of the scheduler or the [blocked] mark. */
     struct amount self, total;
     struct amount baseline_self, baseline_total;
     uint64_t trend[TREND_POINTS]; /* self weight a second, in equal parts of the window */
@@ -205,6 +209,11 @@ struct table_style {
     size_t max_rows; /* 0 for all */
     bool show_samples, hide_total;
 };
+
+static inline const char *row_reason_name(const struct row *row)
+{
+    return row->reason ? row->reason->name : "[running]";
+}
 
 void query_table(struct profile *profile, const struct query *query, unsigned keys,
                  struct table *table);
@@ -248,7 +257,30 @@ struct hot_line {
     struct amount self;
 };
 
+/* One stack that ended waits. */
+struct waker {
+    uint64_t identity;
+    char thread_name[THREAD_NAME_SIZE];
+    /* Outermost first, and none for a waker outside the target. */
+    const struct function **functions;
+    size_t depth;
+    size_t lead; /* the innermost script function, or else that outside the C library */
+    struct amount amount;
+};
+
+struct waker_list {
+    struct amount sum;
+    VEC(struct waker) wakers; /* heaviest first */
+    struct result_refs *refs;
+};
+
+/* Who ended the selected waits under a function or, with NULL, all of them. */
+void query_wakers(struct profile *profile, const struct query *query,
+                  const struct function *function, struct waker_list *list);
+void waker_list_free(struct waker_list *list);
+
 struct function_details {
+    struct waker_list wakers;
     struct amount self, total;
     VEC(struct neighbour) callers, callees; /* heaviest first */
     VEC(struct hot_line) lines;             /* heaviest first */
@@ -346,6 +378,12 @@ struct selected_stack {
 void query_stacks(struct profile *profile, const struct query *query,
                   void (*visit)(void *context, const struct selected_stack *stack), void *context,
                   struct totals *totals);
+
+/* The same for each selected wait and the stack that ended it, which has no pid or tid. */
+void query_wakeups(struct profile *profile, const struct query *query,
+                   void (*visit)(void *context, const struct selected_stack *waiter,
+                                 const struct selected_stack *waker),
+                   void *context);
 
 /* Hands the selection back as batches, a bucket at a time and oldest first, with the bucket's time
  * (on the records' clock, not from the origin) and `count` samples in each entry. An evicted stack

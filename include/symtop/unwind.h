@@ -19,11 +19,12 @@ enum unwind_method {
 struct stack_walk;
 struct unwinder;
 
-/* What unwind_snapshot() was given. */
+/* What is known of a blocked thread from outside. */
 struct stack_snapshot {
     uint64_t pc, sp;
     const void *bytes;
     size_t size, capacity;
+    uint64_t fp; /* 0 where unknown, as procfs does not give it */
 };
 
 struct unwound_stack {
@@ -97,9 +98,9 @@ void unwinder_set_owner(struct unwinder *unwinder, owned_frame_step *step, void 
 struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct record *sample,
                                    const struct address_space *space);
 
-/* The same for a blocked thread, of whose registers procfs tells only these two. */
-struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uint64_t sp,
-                                     const void *stack, size_t stack_size, size_t stack_capacity,
+/* The same for a blocked thread. */
+struct unwound_stack unwind_snapshot(struct unwinder *unwinder,
+                                     const struct stack_snapshot *snapshot,
                                      const struct address_space *space, uint64_t time);
 
 /* A user register by its DWARF number. Returns whether the sample has it. */

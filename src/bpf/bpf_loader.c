@@ -46,6 +46,9 @@ bool bpf_output_decode(const struct record_layout *layout, const struct perf_eve
     X(bpf_map_create)                                                                              \
     X(bpf_map_update_elem)                                                                         \
     X(bpf_map_delete_elem)                                                                         \
+    X(bpf_raw_tracepoint_open)                                                                     \
+    X(bpf_link_create)                                                                             \
+    X(bpf_iter_create)                                                                             \
     X(bpf_object__open_mem)                                                                        \
     X(bpf_object__load)                                                                            \
     X(bpf_object__close)                                                                           \
@@ -178,22 +181,12 @@ int bpf_loader_load(struct bpf_loader *loader, const char *name, const void *set
     return loader->bpf_program__fd(loader->bpf_object__next_program(object, NULL));
 }
 
-int bpf_loader_add_outputs(struct bpf_loader *loader, int map_fd, uint32_t first,
-                           const struct perf_event_attr *sampled, const struct ring *rings,
-                           size_t count, struct error *error)
+static int open_outputs(struct bpf_loader *loader, int map_fd, uint32_t first,
+                        const struct perf_event_attr *attr, const struct ring *rings, size_t count,
+                        struct error *error)
 {
-    struct perf_event_attr attr = {.size = sizeof attr,
-                                   .type = PERF_TYPE_SOFTWARE,
-                                   .config = PERF_COUNT_SW_BPF_OUTPUT,
-                                   .sample_period = 1,
-                                   .sample_type =
-                                       (sampled->sample_type & SHARED_FIELDS) | PERF_SAMPLE_RAW,
-                                   .sample_id_all = sampled->sample_id_all,
-                                   .write_backward = sampled->write_backward,
-                                   .use_clockid = sampled->use_clockid,
-                                   .clockid = sampled->clockid};
     for (const struct ring *ring = rings; ring < rings + count; ring++) {
-        int fd = (int)syscall(SYS_perf_event_open, &attr, -1, ring->cpu, ring->fd,
+        int fd = (int)syscall(SYS_perf_event_open, attr, -1, ring->cpu, ring->fd,
                               PERF_FLAG_FD_OUTPUT | PERF_FLAG_FD_NO_GROUP | PERF_FLAG_FD_CLOEXEC);
         if (fd < 0 && errno == ENODEV) /* the CPU has gone offline */
             continue;
@@ -205,6 +198,70 @@ int bpf_loader_add_outputs(struct bpf_loader *loader, int map_fd, uint32_t first
             return refusal(error, result);
     }
     return 0;
+}
+
+static struct perf_event_attr output_attr(const struct perf_event_attr *sampled)
+{
+    return (struct perf_event_attr){.size = sizeof *sampled,
+                                    .type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_BPF_OUTPUT,
+                                    .sample_period = 1,
+                                    .sample_type =
+                                        (sampled->sample_type & SHARED_FIELDS) | PERF_SAMPLE_RAW,
+                                    .sample_id_all = sampled->sample_id_all,
+                                    .write_backward = sampled->write_backward,
+                                    .use_clockid = sampled->use_clockid,
+                                    .clockid = sampled->clockid};
+}
+
+int bpf_loader_add_outputs(struct bpf_loader *loader, int map_fd, uint32_t first,
+                           const struct perf_event_attr *sampled, const struct ring *rings,
+                           size_t count, struct error *error)
+{
+    struct perf_event_attr attr = output_attr(sampled);
+    return open_outputs(loader, map_fd, first, &attr, rings, count, error);
+}
+
+int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
+                            const struct perf_event_attr *sampled, const struct ring *rings,
+                            size_t count, struct error *error)
+{
+    struct perf_event_attr attr = output_attr(sampled);
+    attr.sample_type = sampled->sample_type;
+    attr.sample_regs_user = sampled->sample_regs_user;
+    attr.sample_stack_user = sampled->sample_stack_user;
+    attr.exclude_callchain_kernel = 1;
+    return open_outputs(loader, map_fd, 0, &attr, rings, count, error);
+}
+
+int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error)
+{
+    int fd = loader->bpf_raw_tracepoint_open(NULL, program_fd);
+    return fd < 0 ? refusal(error, fd) : fd;
+}
+
+ssize_t bpf_loader_iterate(const struct bpf_loader *loader, int program_fd, int32_t tid,
+                           void *output, size_t size)
+{
+    /* Older headers lack the union's `task`, whose first field is the thread. */
+    union bpf_iter_link_info thread;
+    memset(&thread, 0, sizeof thread);
+    memcpy(&thread, &tid, sizeof tid);
+    struct bpf_link_create_opts options;
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.iter_info = &thread;
+    options.iter_info_len = sizeof thread;
+    int link = loader->bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
+    if (link < 0)
+        return link;
+    int fd = loader->bpf_iter_create(link);
+    close(link);
+    if (fd < 0)
+        return fd;
+    ssize_t result = read(fd, output, size);
+    close(fd);
+    return result;
 }
 
 int bpf_loader_put(const struct bpf_loader *loader, int map_fd, const void *key, const void *value)
@@ -246,6 +303,24 @@ int bpf_loader_load(struct bpf_loader *loader, const char *name, const void *set
 int bpf_loader_add_outputs(struct bpf_loader *loader, int map_fd, uint32_t first,
                            const struct perf_event_attr *sampled, const struct ring *rings,
                            size_t count, struct error *error)
+{
+    return -ENOSYS;
+}
+
+int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
+                            const struct perf_event_attr *sampled, const struct ring *rings,
+                            size_t count, struct error *error)
+{
+    return -ENOSYS;
+}
+
+int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error)
+{
+    return -ENOSYS;
+}
+
+ssize_t bpf_loader_iterate(const struct bpf_loader *loader, int program_fd, int32_t tid,
+                           void *output, size_t size)
 {
     return -ENOSYS;
 }

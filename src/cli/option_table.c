@@ -307,12 +307,13 @@ HANDLER(set_window)
 HANDLER(set_sort)
 {
     /* In the order of enum row_key. */
-    static const char *const words[] = {"symbol", "dso", "comm", "pid", "tid", "cpu", "srcline"};
+    static const char *const words[] = {"symbol", "dso", "comm",    "pid",
+                                        "tid",    "cpu", "srcline", "reason"};
     unsigned keys = 0;
     for (char *item; (item = next_item(&value));) {
         int key = strcasecmp(item, "sym") == 0 ? 0 : choose(item, words, COUNT_OF(words));
         if (key < 0)
-            return expected(error, "symbol, dso, comm, pid, tid, cpu or srcline", item);
+            return expected(error, "symbol, dso, comm, pid, tid, cpu, srcline or reason", item);
         keys |= 1U << key;
     }
     if (!keys)
@@ -390,6 +391,7 @@ SETTER(set_channel, live.control.channel, value)
 SETTER(set_zero, zero, true)
 SETTER(hide_kernel, view.query.hide_kernel, true)
 SETTER(hide_user, view.query.hide_user, true)
+SETTER(hide_idle, view.query.hide_idle, true)
 SETTER(set_comms, view.query.comms, value)
 SETTER(set_dsos, view.query.dsos, value)
 SETTER(set_symbols, view.query.symbols, value)
@@ -462,11 +464,12 @@ const struct option_entry option_table[] = {
      "the time that the table covers (default: 10s; all in report)"},
     {NULL, 'z', "zero", NULL, TOP, true, set_zero, "the window is one refresh interval"},
     {NULL, 's', "sort", "KEY[,...]", PROFILED, true, set_sort,
-     "what a row is: symbol, dso, comm, pid, tid, cpu, srcline"},
+     "what a row is: symbol, dso, comm, pid, tid, cpu, srcline, reason"},
     {NULL, 'K', "hide_kernel_symbols", NULL, PROFILED, true, hide_kernel,
      "leave out samples in the kernel"},
     {NULL, 'U', "hide_user_symbols", NULL, PROFILED, true, hide_user,
      "leave out samples in user code"},
+    {NULL, 0, "hide-idle", NULL, PROFILED, true, hide_idle, "leave out threads that wait for work"},
     {NULL, 0, "comms", "NAME[,...]", PROFILED, false, set_comms, "only threads of these names"},
     {NULL, 0, "dsos", "NAME[,...]", PROFILED, false, set_dsos, "only samples in these libraries"},
     {NULL, 0, "symbols", "NAME[,...]", PROFILED, false, set_symbols,

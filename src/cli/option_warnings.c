@@ -59,17 +59,24 @@ static bool uses_format(const struct options *options)
     return options->live.output.files.count == 1;
 }
 
+static bool may_have_waits(const struct options *options)
+{
+    return options->subcommand == REPORT || options->live.sampling.wall;
+}
+
 static const struct option_need {
-    const char *names[7]; /* ended by NULL */
+    const char *names[8]; /* ended by NULL */
     bool (*is_met)(const struct options *options);
     const char *reason;
 } needs[] = {
-    {{"hide_kernel_symbols", "hide_user_symbols", "comms", "dsos", "symbols", "filter-re"},
+    {{"hide_kernel_symbols", "hide_user_symbols", "hide-idle", "comms", "dsos", "symbols",
+      "filter-re"},
      filters_every_file,
      "on a recording, which holds every sample; give it to `symtop report`"},
     {{"inline", "frames"},
      names_frames,
      "on a recording, which holds every frame; give it to `symtop report`"},
+    {{"hide-idle"}, may_have_waits, "without --wall"},
     {{"sort"}, has_rows, "here: only the screen, text and JSON have rows"},
     {{"percent-limit", "entries", "show-nr-samples", "no-children", "children"},
      has_table,

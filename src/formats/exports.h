@@ -6,4 +6,10 @@
 
 extern const struct format format_folded, format_json, format_svg, format_pprof;
 
+typedef void folded_wakeup_visitor(void *context, const char *waiter, const char *waker,
+                                   uint64_t blocked_ns);
+
+/* Each pair of folded stacks, heaviest first. */
+void folded_each_wakeup(const struct report *report, folded_wakeup_visitor *visit, void *context);
+
 #endif

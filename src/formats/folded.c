@@ -59,21 +59,51 @@ static void extend_stack(struct folder *folder, const char *text)
     folder->stack.count += length;
 }
 
-static void fold(void *context, const struct selected_stack *stack)
+static void add_stack(struct folder *folder, const struct selected_stack *stack)
 {
-    struct folder *folder = context;
-    folder->stack.count = 0;
+    size_t start = folder->stack.count;
     extend_stack(folder, *stack->thread_name ? stack->thread_name : "[unknown]");
-    make_frame(folder->stack.items);
+    make_frame(folder->stack.items + start);
     for (size_t i = 0; i < stack->depth; i++) {
         extend_stack(folder, ";");
         extend_stack(folder, frame_of(folder, &stack->entries[i]));
     }
+}
+
+static void end_line(struct folder *folder, struct amount amount)
+{
     uint32_t id = string_pool_add(&folder->stacks, folder->stack.items);
+    folder->stack.count = 0;
     if (id == folder->lines.count)
         vec_push(&folder->lines,
                  (struct folded_line){.stack = string_pool_text(&folder->stacks, id)});
-    amount_add(&folder->lines.items[id].amount, stack->amount);
+    amount_add(&folder->lines.items[id].amount, amount);
+}
+
+static void fold(void *folder, const struct selected_stack *stack)
+{
+    add_stack(folder, stack);
+    end_line(folder, stack->amount);
+}
+
+/* No name holds a newline once it is cleaned. */
+static void fold_pair(void *folder, const struct selected_stack *waiter,
+                      const struct selected_stack *waker)
+{
+    add_stack(folder, waiter);
+    extend_stack(folder, "\n");
+    add_stack(folder, waker);
+    end_line(folder, waiter->amount);
+}
+
+static void folder_free(struct folder *folder)
+{
+    vec_each (frame, &folder->frames)
+        free(*frame);
+    vec_free(&folder->frames);
+    vec_free(&folder->stack);
+    vec_free(&folder->lines);
+    string_pool_free(&folder->stacks);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -112,13 +142,29 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
         else if (count)
             fprintf(out, "%s %" PRIu64 "\n", line->stack, count);
     }
-    vec_each (frame, &folder.frames)
-        free(*frame);
-    vec_free(&folder.frames);
-    vec_free(&folder.stack);
-    vec_free(&folder.lines);
-    string_pool_free(&folder.stacks);
+    folder_free(&folder);
     return 0;
+}
+
+static int compare_heaviest_first(const void *left, const void *right)
+{
+    const struct folded_line *a = left, *b = right;
+    int order = ORDER(b->amount.weight, a->amount.weight);
+    return order ? order : compare_lines(a, b);
+}
+
+void folded_each_wakeup(const struct report *report, folded_wakeup_visitor *visit, void *context)
+{
+    struct folder folder = {0};
+    query_wakeups(report->profile, report->query, fold_pair, &folder);
+    vec_sort(&folder.lines, compare_heaviest_first);
+    vec_each (line, &folder.lines) {
+        char *waiter = mem_strdup(line->stack), *waker = waiter;
+        strsep(&waker, "\n");
+        visit(context, waiter, waker, line->amount.weight);
+        free(waiter);
+    }
+    folder_free(&folder);
 }
 
 const struct format format_folded = {

@@ -74,6 +74,8 @@ static void put_keys(json_t *object, const struct row *row, unsigned keys)
         put(object, "tid", json_integer(row->tid));
     if (keys & KEY_CPU)
         put(object, "cpu", json_integer((int32_t)row->cpu));
+    if (keys & KEY_REASON)
+        put_text(object, "reason", row_reason_name(row));
 }
 
 static json_t *list_rows(const struct report *report, const struct query *query, unsigned keys,
@@ -111,6 +113,14 @@ static json_t *list_health(const struct report *report, const struct query *quer
     return list;
 }
 
+static void add_waker(void *list, const char *waiter, const char *waker, uint64_t blocked_ns)
+{
+    json_t *object = append_object(list);
+    put_text(object, "waiter", waiter);
+    put_text(object, "waker", waker);
+    put(object, "blocked_s", json_real(clock_seconds(blocked_ns)));
+}
+
 static json_t *describe_event(const struct report *report, size_t index)
 {
     static const char *const state_keys[] = {"running_s", "runnable_s", "blocked_s"};
@@ -140,6 +150,10 @@ static json_t *describe_event(const struct report *report, size_t index)
     put_count(object, "kernel", amount_count(totals.kernel, event));
     for (size_t state = 0; event->wall && state < THREAD_STATE_COUNT; state++)
         put_real(object, state_keys[state], clock_seconds(totals.states[state].weight));
+    if (query.hide_idle)
+        put_real(object, "idle_s", clock_seconds(totals.idle.weight));
+    if (event->wall)
+        folded_each_wakeup(report, add_waker, put_child(object, "wakers", json_array()));
     put(object, "health", list_health(report, &query));
     put(object, "functions", functions);
     unsigned keys = report->style->keys;

@@ -96,6 +96,8 @@ static void print_counts(const struct page *page)
                 clock_seconds(totals->states[STATE_RUNNING].weight),
                 clock_seconds(totals->states[STATE_RUNNABLE].weight),
                 clock_seconds(totals->states[STATE_BLOCKED].weight));
+    if (page->report->query->hide_idle)
+        fprintf(out, "# hidden as idle: %.1f%%\n", amount_percent(totals->idle, totals->all));
     print_runtimes(page);
     if (totals->zoomed.weight != totals->all.weight)
         fprintf(out, "# percentages are of the %" PRIu64 " samples selected\n",
@@ -137,8 +139,8 @@ static const struct {
     enum row_key key;
     const char *heading;
 } key_columns[] = {
-    {KEY_CPU, "CPU"},    {KEY_PID, "PID"},      {KEY_TID, "TID"},         {KEY_COMM, "THREAD"},
-    {KEY_DSO, "OBJECT"}, {KEY_SRCLINE, "LINE"}, {KEY_SYMBOL, "FUNCTION"},
+    {KEY_CPU, "CPU"},       {KEY_PID, "PID"},    {KEY_TID, "TID"},      {KEY_COMM, "THREAD"},
+    {KEY_REASON, "REASON"}, {KEY_DSO, "OBJECT"}, {KEY_SRCLINE, "LINE"}, {KEY_SYMBOL, "FUNCTION"},
 };
 
 static char *number_text(int32_t number)
@@ -157,6 +159,8 @@ static char *key_text(const struct row *row, enum row_key key)
         return number_text(row->tid);
     case KEY_COMM:
         return text_cleaned(row->thread_name);
+    case KEY_REASON:
+        return mem_strdup(row_reason_name(row));
     case KEY_DSO:
         return text_cleaned(*row->module ? row->module : "-");
     case KEY_SRCLINE:

@@ -117,10 +117,10 @@ static void raise_descriptor_limit(void)
 static int make_engine(struct live *live, struct error *error)
 {
     const struct live_options *options = live->options;
-    struct object_store_options store = {.symfs = options->symfs,
-                                         .puts_off_kernel_names =
-                                             options->consumer == CONSUMER_SCREEN &&
-                                             !options->output.files.count};
+    struct object_store_options store = {
+        .symfs = options->symfs,
+        .puts_off_kernel_names = options->consumer == CONSUMER_SCREEN &&
+                                 !options->output.files.count && !options->sampling.wall};
     if ((live->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_set(error, errno, "cannot create an eventfd: %m");
     live->engine = engine_new(&operations, live, &store, options->max_memory, error);

@@ -350,7 +350,6 @@ static void add_wall_sets(struct plan *plan, const struct sampling_options *opti
     if (stacks.call_graph == CALL_GRAPH_NONE)
         stacks.call_graph = CALL_GRAPH_FP; /* for the place in user code */
     ask_for_stacks(&attr, &stacks);
-    attr.exclude_callchain_kernel = 1;
     /* This ring is read only on the timer, so its size caps the rate of stack copies. */
     plan->wait_stacks = add_ring_set(plan, attr, mode, power_of_two_from(24 * sample_size(options)),
                                      4 * sample_size(options));

@@ -113,20 +113,20 @@ uid_t procfs_user(int32_t pid)
     return (uid_t)status_number(pid, "\nUid:", 1, -1);
 }
 
-int procfs_blocked_at(int32_t pid, int32_t tid, uint64_t *pc, uint64_t *sp)
+int procfs_blocked_at(int32_t pid, int32_t tid, struct blocked_call *call)
 {
     char text[256];
     int length = small_file_read(text, sizeof text, "/proc/%d/task/%d/syscall", pid, tid);
     if (length < 0)
         return length;
-    /* The line is "running", or ends in the stack pointer and the program counter. */
-    uint64_t *wanted[] = {pc, sp};
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        char *space = strrchr(text, ' ');
-        if (!space)
-            return -EAGAIN;
-        *wanted[i] = strtoull(space + 1, NULL, 16);
-        *space = '\0';
-    }
+    /* The line is "running", or a number, any arguments, the stack pointer and the pc. */
+    char *at;
+    *call = (struct blocked_call){.number = strtoll(text, &at, 10)};
+    if (at == text)
+        return -EAGAIN;
+    for (size_t i = 0; call->number >= 0 && i < COUNT_OF(call->arguments); i++)
+        call->arguments[i] = strtoull(at, &at, 16);
+    call->sp = strtoull(at, &at, 16);
+    call->pc = strtoull(at, &at, 16);
     return 0;
 }

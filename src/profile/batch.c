@@ -2,6 +2,17 @@
 
 #include <string.h>
 
+const char *wait_reason_name(enum wait_reason reason)
+{
+    static const char *const names[WAIT_REASON_COUNT] = {
+        [WAIT_UNSTATED] = "",         [WAIT_OTHER] = "[other]",
+        [WAIT_LOCK] = "[lock]",       [WAIT_CONDITION] = "[condition]",
+        [WAIT_SLEEP] = "[sleep]",     [WAIT_POLL] = "[poll]",
+        [WAIT_NETWORK] = "[network]", [WAIT_PIPE] = "[pipe]",
+        [WAIT_DISK] = "[disk]",       [WAIT_CHILD] = "[child]"};
+    return names[reason];
+}
+
 void batch_use_frames(struct batch *batch, size_t first_frame)
 {
     const struct object *previous = NULL;

@@ -85,7 +85,8 @@ static void add(void *context, const struct batch *batch)
     batch_append(chosen, batch);
     size_t kept = 0;
     vec_each (entry, &chosen->samples) {
-        entry->event = replay->choice.shown_as[entry->event];
+        if (entry->event != WAKEUP_EVENT)
+            entry->event = replay->choice.shown_as[entry->event];
         if (entry->event != EVENT_LEFT_OUT)
             chosen->samples.items[kept++] = *entry;
     }

@@ -463,9 +463,9 @@ static bool place_run_by_run(struct late_frames *late)
 static bool is_still_blocked(const struct late_sample *sample)
 {
     const struct unwound_stack *native = sample->native;
-    uint64_t pc, sp;
-    return procfs_blocked_at(sample->pid, sample->tid, &pc, &sp) == 0 &&
-           sp == native->stack_pointers[native->kernel_depth];
+    struct blocked_call call;
+    return procfs_blocked_at(sample->pid, sample->tid, &call) == 0 &&
+           call.sp == native->stack_pointers[native->kernel_depth];
 }
 
 /* Returns whether nothing better can come. */

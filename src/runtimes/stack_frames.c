@@ -162,11 +162,10 @@ enum stack_cut stack_frames_unwind(struct stack_frames *frames, const struct sta
     struct record record = sample->record ? *sample->record : (struct record){0};
     if ((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
         record.sample.ip = 0;
-    const struct stack_snapshot *copy = sample->snapshot;
     struct unwound_stack native =
-        sample->record ? unwind_sample(frames->unwinder, &record, sample->space)
-                       : unwind_snapshot(frames->unwinder, copy->pc, copy->sp, copy->bytes,
-                                         copy->size, copy->capacity, sample->space, sample->time);
+        sample->record
+            ? unwind_sample(frames->unwinder, &record, sample->space)
+            : unwind_snapshot(frames->unwinder, sample->snapshot, sample->space, sample->time);
     merge(frames, &native, stack);
     enum stack_cut cut = stack->frames.count > MAX_STACK_DEPTH ? CUT_TOO_DEEP : native.cut;
     stack->frames.count = MIN(stack->frames.count, MAX_STACK_DEPTH);

@@ -182,20 +182,24 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
     return stack;
 }
 
-struct unwound_stack unwind_snapshot(struct unwinder *unwinder, uint64_t pc, uint64_t sp,
-                                     const void *stack, size_t stack_size, size_t stack_capacity,
+struct unwound_stack unwind_snapshot(struct unwinder *unwinder,
+                                     const struct stack_snapshot *snapshot,
                                      const struct address_space *space, uint64_t time)
 {
     const struct arch *arch =
-        arch_of_machine(object_machine(address_space_frame(space, pc, time).object));
-    struct stack_walk walk =
-        walk_over(arch ? arch : HOST_ARCH, stack, stack_size, stack_capacity, space, time);
-    registers_set(&walk.registers, walk.arch->pc, pc);
-    registers_set(&walk.registers, walk.arch->sp, sp);
-    walk.stack_start = sp;
+        arch_of_machine(object_machine(address_space_frame(space, snapshot->pc, time).object));
+    struct stack_walk walk = walk_over(arch ? arch : HOST_ARCH, snapshot->bytes, snapshot->size,
+                                       snapshot->capacity, space, time);
+    registers_set(&walk.registers, walk.arch->pc, snapshot->pc);
+    registers_set(&walk.registers, walk.arch->sp, snapshot->sp);
+    if (snapshot->fp)
+        registers_set(&walk.registers, walk.arch->fp, snapshot->fp);
+    walk.stack_start = snapshot->sp;
     unwinder->depth = unwinder->kernel_depth = 0;
     unwinder->lacks_cfi = false;
-    struct unwound_stack unwound = finish(unwinder, walk_stack_without_fp(unwinder, &walk));
-    unwound.snapshot = (struct stack_snapshot){pc, sp, stack, stack_size, stack_capacity};
+    enum stack_cut cut = snapshot->fp ? walk_stack(unwinder, &walk, cursor_over(NULL, 0))
+                                      : walk_stack_without_fp(unwinder, &walk);
+    struct unwound_stack unwound = finish(unwinder, cut);
+    unwound.snapshot = *snapshot;
     return unwound;
 }

@@ -45,7 +45,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct unwinder *unwinder = unwinder_new(store, size % 2 ? UNWIND_AUTO : UNWIND_LIBUNWIND);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < PROBES; i++)
-            probe(unwind_snapshot(unwinder, stack[i], STACK, stack, sizeof stack, 4096, space, 0)
+            probe(unwind_snapshot(
+                      unwinder,
+                      &(struct stack_snapshot){stack[i], STACK, stack, sizeof stack, 4096, 0},
+                      space, 0)
                       .frames[0]);
         object_store_settle(store);
     }

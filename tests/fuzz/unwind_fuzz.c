@@ -67,10 +67,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                    .stack_capacity = choices & 32 ? 0 : 4096},
     };
     for (size_t i = 0; i < COUNT_OF(unwinders); i++) {
-        struct unwound_stack stack = choices & 64 && count >= 2
-                                         ? unwind_snapshot(unwinders[i], words[0], words[1], words,
-                                                           count * sizeof *words, 4096, space, 0)
-                                         : unwind_sample(unwinders[i], &record, space);
+        struct unwound_stack stack =
+            choices & 64 && count >= 2
+                ? unwind_snapshot(unwinders[i],
+                                  &(struct stack_snapshot){words[0], words[1], words,
+                                                           count * sizeof *words, 4096, 0},
+                                  space, 0)
+                : unwind_sample(unwinders[i], &record, space);
         if (!stack.depth || stack.depth > MAX_STACK_DEPTH || stack.cut >= STACK_CUT_COUNT ||
             !stack.frames[stack.depth - 1].object)
             abort();

@@ -66,9 +66,7 @@ def with_map_removed(tmp_path):
 def test_node(need, with_map_removed, tmp_path):
     node = [need("node"), "--perf-basic-prof", LANGUAGES / "work.js", 1.5]
     recording = record("--", *with_map_removed, *node, cwd=tmp_path)
-    assert any(
-        name.startswith("JS:inner ") and name.endswith("_[j]") for name in frame_names(recording)
-    )
+    assert any("*inner" in name and name.endswith("_[j]") for name in frame_names(recording))
     assert whole_percent(recording) >= 95
     assert recording.percent("_start", "node::Start(int, char**)") > 50
 

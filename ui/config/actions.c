@@ -22,6 +22,8 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_LIBRARIES] = {"libraries", "5", "libraries", .hint = NULL},
     [ACTION_ANNOTATE] = {"annotate", "a", "source and instructions of the function",
                          .hint = "annotate"},
+    [ACTION_WAKERS] = {"wakers", "W", "with --wall: who ended the function's waits",
+                       .hint = "wakers"},
     [ACTION_HEALTH] = {"health", "! H", "health: lost, cut and unnamed, and why", .hint = "health"},
     [ACTION_OUTPUT] = {"output", "o", "output of the launched command", .hint = NULL},
 
@@ -37,6 +39,7 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_HIDE_KERNEL] = {"hide-kernel", "K", "hide kernel code", .hint = NULL},
     [ACTION_HIDE_USER] = {"hide-user", "U", "hide user code", .hint = NULL},
     [ACTION_STATES] = {"states", "w", "with --wall: all, running, waiting", .hint = "states"},
+    [ACTION_HIDE_IDLE] = {"hide-idle", "I", "with --wall: hide waits for work", .hint = "idle"},
     [ACTION_NEXT_EVENT] = {"next-event", "e", "next event", .hint = "event"},
 
     [ACTION_OPEN] = {"open", "+ =", "open a branch; show instructions", .hint = "fold",

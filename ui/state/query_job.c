@@ -43,6 +43,9 @@ void query_job_run(struct query_job *job, struct profile *profile)
     case JOB_DETAILS:
         query_function(profile, query, job->function, &job->answer.details);
         break;
+    case JOB_WAKERS:
+        query_wakers(profile, query, job->function, &job->answer.wakers);
+        break;
     case JOB_TIMELINE:
         job->answer.columns = mem_zalloc(job->column_count, sizeof *job->answer.columns);
         query_timeline(profile, query, query->window.from + job->first_column * job->column_ns,
@@ -74,6 +77,9 @@ void query_job_free(struct query_job *job)
         break;
     case JOB_DETAILS:
         function_details_free(&job->answer.details);
+        break;
+    case JOB_WAKERS:
+        waker_list_free(&job->answer.wakers);
         break;
     case JOB_TIMELINE:
         free(job->answer.columns);

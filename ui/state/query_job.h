@@ -13,6 +13,7 @@ enum query_job_kind {
     JOB_HEALTH,
     JOB_ANNOTATION,
     JOB_DETAILS,
+    JOB_WAKERS,
     JOB_TIMELINE,
 };
 
@@ -38,6 +39,7 @@ struct query_job {
         struct health health;
         struct annotation annotation;
         struct function_details details;
+        struct waker_list wakers;
         struct timeline_column *columns;
     } answer;
 };

@@ -55,9 +55,9 @@ struct ui {
 
     struct view *tabs[TAB_COUNT];
     enum tab tab;
-    uint64_t view_count;              /* ever made */
-    VEC(struct view *) pages;         /* lie over the tab, the last on top */
-    const struct function *annotated; /* referenced */
+    uint64_t view_count;                  /* ever made */
+    VEC(struct view *) pages;             /* lie over the tab, the last on top */
+    const struct function *page_function; /* that a page is about; referenced */
     struct timeline timeline;
     struct prompt prompt;
     struct save_job *save; /* the first in line; NULL unless a file is being written */

@@ -129,6 +129,8 @@ void view_explain_emptiness(const struct view *view, struct area area)
         return;
     if (!totals->all.weight)
         explain_no_samples(view, area);
+    else if (totals->idle.weight == totals->all.weight)
+        explain(ui, area, "Every thread waits for work.", "@ shows those waits.", ACTION_HIDE_IDLE);
     else if (!totals->zoomed.weight && selection->switches.hide_user)
         explain(ui, area, "No kernel samples here, and user code is hidden.", "@ shows it again.",
                 ACTION_HIDE_USER);

@@ -14,7 +14,8 @@
 /* What the cursor is on, for the actions that work in every view. It may point into itself. */
 struct subject {
     bool zoomable;
-    struct zoom zoom; /* its path belongs to the subject */
+    bool is_elsewhere; /* in stacks that the present zooms leave out */
+    struct zoom zoom;  /* its path belongs to the subject */
     char label[160];
     const struct function *function;
     const char *module;

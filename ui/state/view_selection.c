@@ -88,7 +88,7 @@ bool view_selection_is_partial(const struct view_selection *selection)
 {
     const struct query *on = &selection->switches;
     return selection->zooms.count || *selection->filter || on->comms || on->dsos || on->symbols ||
-           on->hide_kernel || on->hide_user;
+           on->hide_kernel || on->hide_user || on->hide_idle;
 }
 
 const char *frame_mode_name(enum frame_mode mode)

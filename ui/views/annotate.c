@@ -54,7 +54,7 @@ static void arrange(struct annotate *view)
 static void ask(const struct view *base, struct query_job *job)
 {
     job->kind = JOB_ANNOTATION;
-    query_job_set_function(job, base->ui->annotated);
+    query_job_set_function(job, base->ui->page_function);
 }
 
 static void take(struct view *base)
@@ -115,7 +115,7 @@ static void draw_headings(const struct annotate *view, struct pen pen)
     pen_text(&pen, ROLE_HEADING, view->has_source ? " LINE  " : " ADDRESS  ");
     if (pen_room(&pen) >= 50)
         pen_right(&pen, ROLE_HEADING, samples);
-    pen_text(&pen, ROLE_HEADING_SORTED, view->view.ui->annotated->short_name);
+    pen_text(&pen, ROLE_HEADING_SORTED, view->view.ui->page_function->short_name);
 }
 
 static void draw(struct view *base, struct area area)
@@ -151,7 +151,7 @@ static void draw(struct view *base, struct area area)
 
 static void describe(struct view *base, struct pen *pen)
 {
-    describe_function(pen, base->ui->annotated);
+    describe_function(pen, base->ui->page_function);
 }
 
 /* Source lines where there are any, else instructions. */

@@ -70,6 +70,30 @@ static void draw_callees(const struct function_details *answer, struct area area
         draw_remark(area, "none");
 }
 
+void details_draw_waker(struct pen *pen, const struct waker *waker, size_t from)
+{
+    if (!waker->depth) {
+        pen_text(pen, ROLE_LIBRARY, waker->thread_name);
+        return;
+    }
+    draw_function(pen, function_role(waker->functions[from]), waker->functions[from]);
+    while (from-- && pen_room(pen) > 6)
+        pen_printf(pen, ROLE_FAINT, " ‹ %s", waker->functions[from]->short_name);
+}
+
+static void draw_wakers(const struct ui *ui, const struct waker_list *list, struct area area)
+{
+    char *title = mem_printf("Woken by (%s)", ui_key(ui, ACTION_WAKERS).text);
+    draw_title(&area, title);
+    free(title);
+    for (int row = 0; row < area.height && (size_t)row < list->wakers.count; row++) {
+        const struct waker *waker = &list->wakers.items[row];
+        struct pen pen = pen_at(area, row);
+        draw_share(&pen, waker->amount, list->sum);
+        details_draw_waker(&pen, waker, waker->lead);
+    }
+}
+
 static void draw_lines(const struct function_details *answer, struct area area)
 {
     const struct hot_line *lines = answer->lines.items;
@@ -111,7 +135,9 @@ void details_draw(const struct view *view, const struct function *function, stru
         draw_callees(answer, area_take_left(&area, area.width * 2 / 5));
         draw_divider(&area);
     }
-    if (!wide && calls_matter)
+    if (answer->wakers.sum.weight > answer->total.weight / 4)
+        draw_wakers(view->ui, &answer->wakers, area);
+    else if (!wide && calls_matter)
         draw_callees(answer, area);
     else
         draw_lines(answer, area);

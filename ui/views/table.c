@@ -53,6 +53,8 @@ static const char *text_of(const struct table_view *view, const struct row *row,
         return module_of(row);
     case COLUMN_THREAD:
         return row->thread_name;
+    case COLUMN_REASON:
+        return row_reason_name(row);
     case COLUMN_HOTTEST:
         return row->hottest_thread.name;
     default:
@@ -131,6 +133,8 @@ static void add_key_columns(struct grid *grid, unsigned keys)
         grid_add(grid, COLUMN_TID, NULL);
     if (keys & (KEY_COMM | KEY_PID | KEY_TID))
         grid_add(grid, COLUMN_THREAD, NULL);
+    if (keys & KEY_REASON)
+        grid_add(grid, COLUMN_REASON, NULL);
     if (keys & KEY_SYMBOL)
         grid_add(grid, COLUMN_NAME, NULL);
     if (keys & KEY_SRCLINE)
@@ -218,6 +222,8 @@ static void subject(struct view *base, struct subject *subject)
                        row->hottest_thread.name);
     if (row->function) {
         subject_set_function(subject, row->function);
+    } else if (row->reason) {
+        subject_set_function(subject, row->reason);
     } else if (view->keys & KEY_TID) {
         subject_set_thread(subject, row->thread, row->tid, row->thread_name);
         subject_zoom_to_thread(subject);

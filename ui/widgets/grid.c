@@ -24,6 +24,7 @@ static const struct column known_columns[COLUMN_COUNT] = {
     [COLUMN_CPU] = {.title = "CPU", .width = 4, .priority = 17},
     [COLUMN_PID] = {.title = "PID", .width = 7, .priority = 17},
     [COLUMN_TID] = {.title = "TID", .width = 7, .priority = 17},
+    [COLUMN_REASON] = {.title = "REASON", .width = 11, .priority = 18, .is_text = true},
     [COLUMN_THREAD] = {.title = "THREAD", .width = 15, .priority = 18, .is_text = true},
     [COLUMN_NAME] =
         {.title = "FUNCTION", .width = 22, .growth = 3, .priority = 20, .is_text = true},

@@ -25,6 +25,7 @@ enum column_id {
     COLUMN_PID,
     COLUMN_TID,
     COLUMN_THREAD,
+    COLUMN_REASON,
     COLUMN_NAME,
     COLUMN_SOURCE,
     COLUMN_MODULE,

@@ -60,6 +60,14 @@ static int read_line(struct folded_reader *reader, struct error *error)
     return reader->line.count > 0;
 }
 
+static uint8_t reason_named(const char *field)
+{
+    uint8_t reason = WAIT_REASON_COUNT - 1;
+    while (reason && strcmp(field, wait_reason_name(reason)) != 0)
+        reason--;
+    return reason;
+}
+
 /* Splits the stack, and takes the thread and the marks off it. The rest are the frames. */
 static char **split_stack(struct folded_reader *reader, char *stack, struct batch_sample *sample)
 {
@@ -79,6 +87,8 @@ static char **split_stack(struct folded_reader *reader, char *stack, struct batc
     }
     if (first < end && (!strcmp(end[-1], "[blocked]") || !strcmp(end[-1], "[runnable]")))
         sample->state = strcmp(*--end, "[blocked]") == 0 ? STATE_BLOCKED : STATE_RUNNABLE;
+    if (first < end && sample->state == STATE_BLOCKED && (sample->reason = reason_named(end[-1])))
+        end--;
     if (first < end && (!strcmp(*first, "[truncated]") || !strcmp(*first, "[evicted]")))
         sample->cut = strcmp(*first++, "[truncated]") == 0 ? CUT_IMPORTED : CUT_EVICTED;
     if (end - first > MAX_DEPTH) {

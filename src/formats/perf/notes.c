@@ -101,11 +101,17 @@ static void read_field(struct cursor *in, const struct field *field, void *membe
         *(uint64_t *)member = cursor_u64(in);
 }
 
-void note_write(byte_buffer *out, enum note_kind kind, const void *value)
+size_t note_start(byte_buffer *out, enum note_kind kind)
 {
     size_t start = record_start(out, TOOL_EVENT_TYPE, 0);
     put_bytes(out, NOTE_MAGIC, NOTE_MAGIC_SIZE);
     put_bytes(out, &(uint16_t){(uint16_t)kind}, sizeof(uint16_t));
+    return start;
+}
+
+void note_write(byte_buffer *out, enum note_kind kind, const void *value)
+{
+    size_t start = note_start(out, kind);
     for (const struct field *field = fields_of[kind]; field->type != FIELD_END; field++)
         write_field(out, field, (const char *)value + field->offset);
     record_finish(out, start);

@@ -34,6 +34,7 @@ enum note_kind {
     NOTE_EVENT_PAUSE, /* struct pause_note, of one event */
     NOTE_RUNTIME,     /* struct runtime_facts, of the last facts */
     NOTE_REGION_END,  /* uint64_t, the number of a region that nothing later refers to */
+    NOTE_WAKEUP,      /* in place of fields, a sample's whole record; see WAKEUP_EVENT */
     NOTE_KIND_COUNT,
 };
 
@@ -74,11 +75,14 @@ struct pause_note {
     uint64_t event; /* its index, or WHOLE_RUN */
 };
 
+#define REASON_FACTOR 16
+
 /* Followed by `run_count` runs, which cover the call chain from its leaf. */
 struct __attribute__((packed)) sample_marks {
     uint64_t time; /* the record's own time may be later, to keep the file in order */
     uint32_t thread, count;
-    uint8_t state, cut;
+    uint8_t state; /* plus its enum wait_reason times REASON_FACTOR */
+    uint8_t cut;
     uint16_t run_count;
 };
 
@@ -88,6 +92,8 @@ struct __attribute__((packed)) frame_run {
     uint16_t length;
 };
 
+/* Returns its start, for record_finish(). */
+size_t note_start(byte_buffer *out, enum note_kind kind);
 /* `value` points at the kind's type. */
 void note_write(byte_buffer *out, enum note_kind kind, const void *value);
 

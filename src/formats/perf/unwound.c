@@ -232,12 +232,14 @@ static bool take_sample(struct unwound_reader *reader, const struct record *reco
     struct sample_marks marks;
     cursor_copy(&in, &marks, sizeof marks);
     size_t first_frame = reader->batch.frames.count;
-    if (in.overrun || !reader->begun || record->id - 1 >= reader->event_count ||
+    if (in.overrun || !reader->begun ||
+        (record->id - 1 >= reader->event_count && record->id - 1 != WAKEUP_EVENT) ||
         !read_frames(reader, &record->sample, &in, marks.run_count)) {
         reader->batch.frames.count = first_frame;
         return false;
     }
-    /* A later release may know more causes and states than this one. */
+    /* A later release may know more causes, states and reasons than this one. */
+    unsigned state = marks.state % REASON_FACTOR, reason = marks.state / REASON_FACTOR;
     struct batch_sample sample = {
         .time = marks.time,
         .weight = record->sample.period,
@@ -245,7 +247,8 @@ static bool take_sample(struct unwound_reader *reader, const struct record *reco
         .thread = (uint32_t)map_get(&reader->threads.numbers, marks.thread),
         .cpu = record->cpu,
         .event = (uint8_t)(record->id - 1),
-        .state = marks.state < THREAD_STATE_COUNT ? marks.state : STATE_BLOCKED,
+        .state = (uint8_t)(state < THREAD_STATE_COUNT ? state : STATE_BLOCKED),
+        .reason = (uint8_t)(reason < WAIT_REASON_COUNT ? reason : WAIT_OTHER),
         .cut = marks.cut < STACK_CUT_COUNT || marks.cut == CUT_EVICTED ? marks.cut : CUT_IMPORTED,
         .first_frame = (uint32_t)first_frame,
         .depth = (uint32_t)(reader->batch.frames.count - first_frame),
@@ -266,8 +269,8 @@ static bool take_kernel_record(struct unwound_reader *reader, const struct perf_
     if (!header->attrs.count ||
         record_decode(&header->attrs.items[0].layout, bytes, size, &record) < 0)
         return false;
-    if (record.type == PERF_RECORD_SAMPLE)
-        return take_sample(reader, &record);
+    if (record.type != PERF_RECORD_COMM)
+        return record.type == PERF_RECORD_SAMPLE && take_sample(reader, &record);
     size_t place = map_get(&reader->name_of_tid, (uint32_t)record.tid);
     if (!place) {
         vec_push(&reader->names, (struct recorded_name){""});
@@ -289,7 +292,8 @@ bool unwound_reader_take(struct unwound_reader *reader, const struct perf_header
     else if (head->type == TOOL_FINISHED_ROUND)
         recording_file_send(reader->recording, &reader->batch);
     else if (note_open(bytes, head->size, &kind, &fields))
-        sound = read_note(reader, kind, &fields);
+        sound = kind == NOTE_WAKEUP ? take_kernel_record(reader, header, fields.at, fields.left)
+                                    : read_note(reader, kind, &fields);
     recording_file_send_if_full(reader->recording, &reader->batch);
     return sound;
 }

@@ -119,7 +119,7 @@ static void put_marks(struct perf_writer *writer, const struct batch_sample *sam
         .time = sample->time,
         .thread = sample->thread,
         .count = sample->count,
-        .state = sample->state,
+        .state = (uint8_t)(sample->state + sample->reason * REASON_FACTOR),
         .cut = sample->depth > MAX_WRITTEN_DEPTH ? CUT_TOO_DEEP : sample->cut,
         .run_count = (uint16_t)writer->runs.count,
     };
@@ -140,6 +140,9 @@ static void write_sample(struct perf_writer *writer, const struct batch_sample *
 
     const uint64_t *chain = writer->chain.items;
     bool in_kernel = sample->depth && chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
+    /* perf would count a wake-up's time twice. */
+    bool is_note = sample->event == WAKEUP_EVENT;
+    size_t note = is_note ? note_start(out, NOTE_WAKEUP) : 0;
     size_t start = record_start(out, PERF_RECORD_SAMPLE,
                                 in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
     put_u64(out, sample->event + 1U);
@@ -150,6 +153,8 @@ static void write_sample(struct perf_writer *writer, const struct batch_sample *
     put_bytes(out, chain, writer->chain.count * sizeof *chain);
     put_marks(writer, sample);
     record_finish(out, start);
+    if (is_note)
+        record_finish(out, note);
 }
 
 static int compare_times(const void *left, const void *right)

@@ -21,6 +21,11 @@ static void ignore_record(struct accounting *accounting, const struct thread *th
     (void)accounting, (void)thread, (void)record, (void)note;
 }
 
+static void ignore_wakeup(struct accounting *accounting, const struct wakeup *wakeup)
+{
+    (void)accounting, (void)wakeup;
+}
+
 static void leave_samples(struct accounting *accounting, struct batch *batch)
 {
     (void)accounting, (void)batch;
@@ -46,6 +51,7 @@ struct accounting *cpu_accounting_new(const struct accounting_setup *setup)
                                     .read_states = ignore,
                                     .set_counting = ignore_counting,
                                     .apply = ignore_record,
+                                    .wake = ignore_wakeup,
                                     .note_loss = ignore,
                                     .take_samples = leave_samples,
                                     .tick = credit_nothing,

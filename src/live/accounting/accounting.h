@@ -5,6 +5,9 @@
 #ifndef LIVE_ACCOUNTING_ACCOUNTING_H
 #define LIVE_ACCOUNTING_ACCOUNTING_H
 
+#include "../plan.h"
+#include "wakeup.h"
+
 #include <symtop/live_options.h>
 #include <symtop/runtimes.h>
 
@@ -12,9 +15,8 @@
 struct accounting_setup {
     struct engine *engine;
     const struct sampling_options *sampling;
-    const struct event_info *event;
+    const struct plan *plan; /* with its rings mapped */
     struct runtimes *runtimes;
-    bool has_switch_stacks;
 };
 
 /* An implementation embeds this table as its first member. */
@@ -32,6 +34,7 @@ struct accounting {
     /* Takes a live thread's switch record, or a sample of a switch. They come in time order. */
     void (*apply)(struct accounting *, const struct thread *thread, const struct record *record,
                   struct runtime_note *note);
+    void (*wake)(struct accounting *, const struct wakeup *wakeup);
     void (*note_loss)(struct accounting *);
 
     /* May take the CPU samples out of a reader's batch, to credit them later. */

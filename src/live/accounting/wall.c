@@ -1,6 +1,10 @@
 #include "wall.h"
 
+#include "snapshot.h"
+#include "wait_probes.h"
+#include "wakers.h"
 #include "wall_ledger.h"
+
 #include <symtop/resolve.h>
 
 #include <symtop/clock.h>
@@ -12,13 +16,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #define POLL_NS (10 * NS_PER_MS)
 /* A wait this long would have met a snapshot, so no other wait's stack can speak for it. */
 #define LONG_WAIT_NS (10 * POLL_NS)
 #define SNAPSHOTS_PER_POLL 128
 #define SNAPSHOT_BYTES 32768
+#define MAX_KNOWN_REASONS 16384
 /* The readers may still hold CPU samples of a thread that ended this recently. */
 #define LATE_SAMPLES_NS (2 * BUCKET_NS)
 
@@ -32,10 +36,15 @@ struct waiter {
     /* Of the current wait or, while running, of the switch that is about to happen. */
     struct batch stack; /* of one sample */
     bool has_stack;
+    size_t kernel_depth;
+    VEC(struct frame) kernel_frames; /* of a snapshot, whose script frames may come later */
     enum stack_cut cut;
-    uint64_t switch_period; /* one switch in so many is sampled; 0 for a snapshot */
-    uint64_t stack_time;    /* a snapshot is void if the thread woke before this */
-    uint64_t awaited_time;  /* of a stack that waits for its script frames, or 0 */
+    enum wait_reason reason; /* WAIT_UNSTATED until the system call is read */
+    double chance;           /* that it had to get a stack, once it has been woken; else 0 */
+    uint64_t switch_period;  /* one switch in so many is sampled; 0 for a snapshot */
+    uint64_t sp;             /* of its innermost user frame */
+    uint64_t stack_time;     /* a snapshot is void if the thread woke before this */
+    uint64_t awaited_time;   /* of a stack that waits for its script frames, or 0 */
 
     struct ledger ledgers[THREAD_STATE_COUNT];
 };
@@ -47,6 +56,10 @@ struct wall {
     bool has_switch_stacks, leaf_only, lost_switches;
     struct unwinder *unwinder;
     struct runtime_reader *scripts;
+    struct wait_probes *probes;
+    struct wakers *wakers;
+    /* A sample at a switch lacks the system call, so it takes that of its stack's last snapshot. */
+    struct map known_reasons;
     struct map waiters;  /* by thread serial */
     VEC(uint32_t) queue; /* the serials of threads that blocked without a stack */
     uint8_t *stack_bytes;
@@ -71,6 +84,7 @@ static void free_waiter(struct waiter *waiter)
     for (size_t i = 0; i < THREAD_STATE_COUNT; i++)
         batch_free(&waiter->ledgers[i].samples);
     batch_free(&waiter->stack);
+    vec_free(&waiter->kernel_frames);
     free(waiter);
 }
 
@@ -80,6 +94,9 @@ static void wall_free(struct accounting *accounting)
     map_each (slot, &wall->waiters)
         free_waiter(waiter_at(slot));
     map_free(&wall->waiters);
+    map_free(&wall->known_reasons);
+    wakers_free(wall->wakers);
+    wait_probes_free(wall->probes);
     vec_free(&wall->queue);
     batch_free(&wall->credits);
     batch_free(&wall->spliced);
@@ -94,12 +111,25 @@ static struct batch_sample wait_sample(const struct waiter *waiter)
     struct batch_sample sample = thread_sample(waiter->thread, waiter->state_since);
     sample.cpu = waiter->cpu;
     sample.state = (uint8_t)waiter->state;
+    if (waiter->state == STATE_BLOCKED)
+        sample.reason = (uint8_t)(waiter->reason ? waiter->reason : WAIT_OTHER);
     sample.cut = (uint8_t)(waiter->has_stack ? waiter->cut : CUT_NOT_CAPTURED);
     return sample;
 }
 
+/* A runnable thread waits for the scheduler alone, wherever in the kernel it stands. */
+static struct unwound_stack stack_of(const struct waiter *waiter)
+{
+    if (!waiter->has_stack)
+        return (struct unwound_stack){0};
+    size_t depth = waiter->stack.frames.count;
+    size_t skipped = waiter->state == STATE_BLOCKED ? 0 : MIN(waiter->kernel_depth, depth - 1);
+    return (struct unwound_stack){.frames = waiter->stack.frames.items + skipped,
+                                  .depth = depth - skipped};
+}
+
 /* Books the time in the current state up to `time`. A short wait that goes on is left open, as it
- * may yet get a stack. */
+ * may yet get a stack or a reason. */
 static void book(struct wall *wall, struct waiter *waiter, uint64_t time, bool state_ends)
 {
     uint64_t from = MAX(waiter->credited_until, wall->counts_from);
@@ -111,9 +141,11 @@ static void book(struct wall *wall, struct waiter *waiter, uint64_t time, bool s
                          ? to - waiter->state_since > LONG_WAIT_NS && waiter->was_tried &&
                                (state_ends || !waiter->awaited_time)
                          : is_wait && !wall->has_switch_stacks;
+    if (waiter->state == STATE_BLOCKED && waiter->is_queued && !state_ends && !waiter->was_tried)
+        return;
+    struct unwound_stack stack = stack_of(waiter);
     if (is_wait && (waiter->has_stack || is_missed))
-        credit_over_time(&wall->credits, wait_sample(waiter), waiter->stack.frames.items,
-                         waiter->has_stack ? waiter->stack.frames.count : 0, to - from,
+        credit_over_time(&wall->credits, wait_sample(waiter), stack.frames, stack.depth, to - from,
                          wall->origin, from, to);
     else if (!is_wait || state_ends)
         ledger_owe(&waiter->ledgers[waiter->state], from, to);
@@ -122,22 +154,30 @@ static void book(struct wall *wall, struct waiter *waiter, uint64_t time, bool s
     waiter->credited_until = to;
 }
 
+static double chance_of_stack(const struct waiter *waiter, uint64_t end)
+{
+    if (waiter->chance > 0)
+        return waiter->chance;
+    double length = (double)(end - waiter->state_since);
+    double by_snapshot = waiter->state == STATE_BLOCKED ? MIN(length / POLL_NS, 1) : 0;
+    /* Never quite certain, since the ring of these stacks drops some by design. */
+    double by_switch = waiter->switch_period ? 0.99 / (double)waiter->switch_period : 0;
+    return 1 - (1 - by_snapshot) * (1 - by_switch);
+}
+
 /* A wait whose stack was caught with chance p stands for 1/p - 1 like it that were not. */
 static void keep_as_sample(struct wall *wall, struct waiter *waiter, uint64_t end)
 {
     if (waiter->state_since < wall->counts_from || end > wall->counts_until ||
         end <= waiter->state_since)
         return;
-    double length = (double)(end - waiter->state_since);
-    double by_snapshot = waiter->state == STATE_BLOCKED ? MIN(length / POLL_NS, 1) : 0;
-    /* Never quite certain, since the ring of these stacks drops some by design. */
-    double by_switch = waiter->switch_period ? 0.99 / (double)waiter->switch_period : 0;
-    double chance = 1 - (1 - by_snapshot) * (1 - by_switch);
     struct batch_sample sample = wait_sample(waiter);
-    sample.weight = (uint64_t)(length * (1 / chance - 1));
+    sample.weight =
+        (uint64_t)((double)(end - waiter->state_since) * (1 / chance_of_stack(waiter, end) - 1));
+    struct unwound_stack stack = stack_of(waiter);
     if (sample.weight)
-        batch_add_sample(&waiter->ledgers[waiter->state].samples, &sample,
-                         waiter->stack.frames.items, waiter->stack.frames.count);
+        batch_add_sample(&waiter->ledgers[waiter->state].samples, &sample, stack.frames,
+                         stack.depth);
 }
 
 static void enter(struct wall *wall, struct waiter *waiter, enum thread_state state, uint64_t time)
@@ -146,48 +186,71 @@ static void enter(struct wall *wall, struct waiter *waiter, enum thread_state st
     waiter->state_since = time;
     waiter->credited_until = MAX(waiter->credited_until, time);
     waiter->was_tried = false;
-    if (state == STATE_BLOCKED && !waiter->has_stack && !waiter->is_queued) {
+    if (state == STATE_BLOCKED && !(waiter->has_stack && waiter->reason) && !waiter->is_queued) {
         waiter->is_queued = true;
         vec_push(&wall->queue, waiter->thread->serial);
     }
 }
 
-static void switch_in(struct wall *wall, struct waiter *waiter, uint64_t time)
+static uint64_t hash_of_user_frames(const struct waiter *waiter)
 {
-    /* It was taken for running, at the attach, while it stood in the run queue. */
-    if (waiter->state == STATE_RUNNING)
-        waiter->state = STATE_RUNNABLE;
-    waiter->has_stack &= waiter->stack_time <= time;
-    book(wall, waiter, time, true);
-    if (waiter->has_stack)
-        keep_as_sample(wall, waiter, time);
-    waiter->has_stack = false;
-    waiter->awaited_time = 0;
-    enter(wall, waiter, STATE_RUNNING, time);
+    uint64_t hash = 0;
+    for (size_t i = waiter->kernel_depth; i < waiter->stack.frames.count; i++) {
+        struct frame frame = waiter->stack.frames.items[i];
+        hash = hash_mix(hash_mix(hash + object_id(frame.object)) + frame.address);
+    }
+    return hash;
+}
+
+static void learn_reason(struct wall *wall, const struct waiter *waiter)
+{
+    if (wall->known_reasons.count == MAX_KNOWN_REASONS)
+        map_clear(&wall->known_reasons);
+    map_put(&wall->known_reasons, hash_of_user_frames(waiter), waiter->reason);
 }
 
 static void keep_stack(struct wall *wall, struct waiter *waiter, struct unwound_stack stack,
                        uint64_t switch_period, uint64_t time)
 {
-    /* Every wait ends in the scheduler, and a snapshot has no kernel frames to match. */
-    while (stack.depth > 1 && object_kind(stack.frames->object) == OBJECT_KERNEL) {
+    /* Snapshots lack the scheduler's own frame. */
+    if (stack.depth > 1 && object_kind(stack.frames[1].object) == OBJECT_KERNEL) {
         stack.frames++;
         stack.depth--;
     }
-    batch_clear(&waiter->stack);
-    batch_add_sample(&waiter->stack, &(struct batch_sample){0}, stack.frames,
-                     wall->leaf_only ? 1 : stack.depth);
+    size_t kernel_depth = 0;
+    while (kernel_depth < stack.depth &&
+           object_kind(stack.frames[kernel_depth].object) == OBJECT_KERNEL)
+        kernel_depth++;
+    struct batch *kept = &waiter->stack;
+    batch_clear(kept);
+    if (wall->leaf_only) {
+        vec_push(&kept->frames, stack.frames[MIN(kernel_depth, stack.depth - 1)]);
+        waiter->kernel_depth = 0;
+    } else {
+        for (size_t i = 0; !kernel_depth && i < waiter->kernel_frames.count; i++)
+            vec_push(&kept->frames, waiter->kernel_frames.items[i]);
+        waiter->kernel_depth = kernel_depth + kept->frames.count;
+        for (size_t i = 0; i < stack.depth; i++)
+            vec_push(&kept->frames, stack.frames[i]);
+    }
+    batch_use_frames(kept, 0);
     waiter->cut = wall->leaf_only ? STACK_WHOLE : stack.cut;
     waiter->has_stack = true;
     waiter->switch_period = switch_period;
     waiter->stack_time = time;
     waiter->awaited_time = 0;
+    if (waiter->reason)
+        learn_reason(wall, waiter);
+    else
+        waiter->reason =
+            (enum wait_reason)map_get(&wall->known_reasons, hash_of_user_frames(waiter));
 }
 
 /* Keeps the stack once it has its script frames. The sample's weight is the switch period. */
 static void splice_and_keep(struct wall *wall, struct waiter *waiter,
                             const struct runtime_sample *sample, struct unwound_stack stack)
 {
+    waiter->sp = stack.stack_pointers[stack.kernel_depth];
     if (wall->leaf_only || runtime_reader_splice(wall->scripts, sample, &stack))
         keep_stack(wall, waiter, stack, sample->fields.weight, sample->fields.time);
     else
@@ -213,6 +276,55 @@ static void collect_script_stacks(struct wall *wall, bool all)
     batch_clear(spliced);
 }
 
+static void end_wait(struct wall *wall, struct waiter *waiter, uint64_t time)
+{
+    if (waiter->awaited_time)
+        collect_script_stacks(wall, false);
+    waiter->awaited_time = 0;
+    if (waiter->stack_time > time) {
+        waiter->has_stack = false;
+        waiter->reason = WAIT_UNSTATED;
+    }
+    book(wall, waiter, time, true);
+    if (waiter->has_stack)
+        keep_as_sample(wall, waiter, time);
+}
+
+static void forget_wait(struct waiter *waiter)
+{
+    waiter->has_stack = false;
+    waiter->awaited_time = waiter->kernel_frames.count = 0;
+    waiter->reason = WAIT_UNSTATED;
+    waiter->chance = 0;
+}
+
+static void switch_in(struct wall *wall, struct waiter *waiter, uint64_t time)
+{
+    /* It was taken for running, at the attach, while it stood in the run queue. */
+    if (waiter->state == STATE_RUNNING)
+        waiter->state = STATE_RUNNABLE;
+    end_wait(wall, waiter, time);
+    forget_wait(waiter);
+    enter(wall, waiter, STATE_RUNNING, time);
+}
+
+static void wall_wake(struct accounting *accounting, const struct wakeup *wakeup)
+{
+    struct wall *wall = wall_of(accounting);
+    struct waiter *waiter = map_get_pointer(&wall->waiters, wakeup->woken->serial);
+    if (!waiter || waiter->state != STATE_BLOCKED || wakeup->time <= waiter->state_since)
+        return;
+    end_wait(wall, waiter, wakeup->time);
+    waiter->chance = waiter->has_stack ? chance_of_stack(waiter, wakeup->time) : 0;
+    uint64_t from = MAX(waiter->state_since, wall->counts_from);
+    if (waiter->has_stack && from < wakeup->time && wakeup->time < wall->counts_until) {
+        struct batch_sample wait = wait_sample(waiter);
+        wait.weight = (uint64_t)((double)(wakeup->time - from) / waiter->chance);
+        wakers_add(wall->wakers, wakeup, wait, stack_of(waiter), &wall->credits);
+    }
+    enter(wall, waiter, STATE_RUNNABLE, wakeup->time);
+}
+
 static void wall_apply(struct accounting *accounting, const struct thread *thread,
                        const struct record *record, struct runtime_note *note)
 {
@@ -223,8 +335,6 @@ static void wall_apply(struct accounting *accounting, const struct thread *threa
     bool is_switch =
         record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
     if (is_switch && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
-        if (waiter->awaited_time)
-            collect_script_stacks(wall, false);
         switch_in(wall, waiter, record->time);
     } else if (waiter->state != STATE_RUNNING) {
         return; /* from a second counter on the thread */
@@ -245,27 +355,41 @@ static void wall_apply(struct accounting *accounting, const struct thread *threa
     }
 }
 
-/* Reads the thread's stack without stopping it. */
 static void take_snapshot(struct wall *wall, struct waiter *waiter)
 {
     const struct thread *thread = waiter->thread;
-    uint64_t pc = 0, sp = 0;
-    int result = procfs_blocked_at(thread->pid, thread->tid, &pc, &sp);
+    struct blocked_call call;
+    int result = procfs_blocked_at(thread->pid, thread->tid, &call);
     waiter->was_tried = true;
     if (result == -EACCES || result == -EPERM)
         engine_notice(wall->engine, NOTICE_UNREADABLE_WAIT_STACKS);
-    if (result < 0 || !pc)
+    if (result < 0 || !call.pc)
         return;
-    ssize_t size =
-        process_vm_readv(thread->tid, &(struct iovec){wall->stack_bytes, wall->stack_capacity}, 1,
-                         &(struct iovec){(void *)(uintptr_t)sp, wall->stack_capacity}, 1, 0);
-    uint64_t now = clock_now();
+    enum wait_reason reason = snapshot_reason(thread, &call);
+    if (waiter->has_stack) {
+        /* The thread may be in its next wait by now, which no record has told of yet. */
+        if (waiter->sp == call.sp) {
+            waiter->reason = reason;
+            learn_reason(wall, waiter);
+        }
+        return;
+    }
+    waiter->reason = reason;
+    struct sleeper_note sleeper;
+    wait_probes_read_sleeper(wall->probes, thread->tid, &sleeper);
+    struct object *kernel = object_store_kernel(engine_store(wall->engine));
+    waiter->kernel_frames.count = 0;
+    for (size_t i = 0; i < sleeper.depth; i++)
+        vec_push(&waiter->kernel_frames, (struct frame){kernel, sleeper.addresses[i] - 1});
+    struct stack_snapshot snapshot =
+        snapshot_stack(thread, &call, wall->stack_bytes, wall->stack_capacity);
+    snapshot.fp = sleeper.fp;
+    uint64_t now = waiter->stack_time = clock_now();
     runtime_reader_prepare(wall->scripts, wall->unwinder, thread, now);
     splice_and_keep(wall, waiter,
                     &(struct runtime_sample){
                         .thread = thread, .fields = thread_sample(thread, now), .is_wait = true},
-                    unwind_snapshot(wall->unwinder, pc, sp, wall->stack_bytes, (size_t)MAX(size, 0),
-                                    wall->stack_capacity, thread_space_at(thread, now), now));
+                    unwind_snapshot(wall->unwinder, &snapshot, thread_space_at(thread, now), now));
 }
 
 static void take_snapshots(struct wall *wall)
@@ -276,7 +400,7 @@ static void take_snapshots(struct wall *wall)
         if (!waiter)
             continue;
         waiter->is_queued = false;
-        if (waiter->state == STATE_BLOCKED && !waiter->has_stack &&
+        if (waiter->state == STATE_BLOCKED && !(waiter->has_stack && waiter->reason) &&
             waiter->thread->ended == TIME_NEVER) {
             take_snapshot(wall, waiter);
             taken++;
@@ -319,8 +443,7 @@ static void read_state(struct wall *wall, struct waiter *waiter)
 {
     struct task_status status = {0};
     procfs_status(waiter->thread->pid, waiter->thread->tid, &status);
-    waiter->has_stack = false;
-    waiter->awaited_time = 0;
+    forget_wait(waiter);
     enter(wall, waiter, status.state == 'R' ? STATE_RUNNING : STATE_BLOCKED, clock_now());
 }
 
@@ -330,6 +453,7 @@ static void wall_add_thread(struct accounting *accounting, const struct thread *
     struct waiter *waiter = mem_zalloc(1, sizeof *waiter);
     waiter->thread = thread;
     map_put_pointer(&wall->waiters, thread->serial, waiter);
+    wait_probes_add_thread(wall->probes, thread->tid);
     /* counts_from is the time of a launched command's exec. */
     if (thread->born || thread->counts_from) {
         enter(wall, waiter, thread->born ? STATE_RUNNABLE : STATE_RUNNING,
@@ -345,6 +469,7 @@ static void wall_end_thread(struct accounting *accounting, const struct thread *
     struct waiter *waiter = map_get_pointer(&wall->waiters, thread->serial);
     if (waiter)
         book(wall, waiter, thread->ended, true);
+    wait_probes_remove_thread(wall->probes, thread->tid);
 }
 
 static void wall_forget_thread(struct accounting *accounting, const struct thread *thread)
@@ -375,6 +500,7 @@ static void wall_set_counting(struct accounting *accounting, bool counting, uint
         wall->origin = time;
     if (counting)
         wall->counts_from = time;
+    wait_probes_set_tracing(wall->probes, counting);
     wall->counts_until = counting ? TIME_NEVER : MIN(time, wall->counts_until);
 }
 
@@ -413,6 +539,7 @@ static void wall_tick(struct accounting *accounting, uint64_t now, struct batch 
         engine_notice(wall->engine, NOTICE_LOST_SWITCHES);
     }
     collect_script_stacks(wall, false);
+    wakers_collect(wall->wakers, false, &wall->credits);
     if (now >= wall->next_settlement) {
         settle_all(wall, now, false, credits);
         wall->next_settlement = now + MIN(POLL_NS + (now - wall->origin) / 2, BUCKET_NS);
@@ -427,6 +554,7 @@ static void wall_finish(struct accounting *accounting, uint64_t end, struct batc
 {
     struct wall *wall = wall_of(accounting);
     collect_script_stacks(wall, true);
+    wakers_collect(wall->wakers, true, &wall->credits);
     settle_all(wall, end, true, credits);
 }
 
@@ -441,6 +569,7 @@ struct accounting *wall_accounting_new(const struct accounting_setup *setup)
                                          .read_states = wall_read_states,
                                          .set_counting = wall_set_counting,
                                          .apply = wall_apply,
+                                         .wake = wall_wake,
                                          .note_loss = wall_note_loss,
                                          .take_samples = wall_take_running,
                                          .tick = wall_tick,
@@ -448,8 +577,8 @@ struct accounting *wall_accounting_new(const struct accounting_setup *setup)
                                          .poll_interval = wall_poll_interval,
                                          .destroy = wall_free},
                           .engine = setup->engine,
-                          .event = setup->event,
-                          .has_switch_stacks = setup->has_switch_stacks,
+                          .event = &setup->plan->events[0],
+                          .has_switch_stacks = setup->plan->wait_stacks,
                           .scripts = runtime_reader_new(setup->runtimes),
                           .leaf_only = options->call_graph == CALL_GRAPH_NONE,
                           .unwinder = unwinder_new(engine_store(setup->engine), options->unwinder),
@@ -458,7 +587,14 @@ struct accounting *wall_accounting_new(const struct accounting_setup *setup)
                                                 : SNAPSHOT_BYTES,
                           .running_lock = PTHREAD_MUTEX_INITIALIZER};
     wall->stack_bytes = mem_resize(NULL, wall->stack_capacity, 1);
+    wall->wakers =
+        wakers_new(engine_store(wall->engine), setup->runtimes, wall->unwinder, wall->leaf_only);
+    struct error error;
     if (!wall->has_switch_stacks)
         engine_notice(wall->engine, NOTICE_WAIT_SNAPSHOTS);
+    else if (options->no_bpf)
+        engine_notice(wall->engine, NOTICE_NO_WAKERS, "--no-bpf was given");
+    else if (!(wall->probes = wait_probes_new(setup->plan, &error)))
+        engine_notice(wall->engine, NOTICE_NO_WAKERS, error.text);
     return &wall->accounting;
 }

@@ -73,6 +73,7 @@ void ledger_settle(struct ledger *ledger, const struct settlement *settlement,
 
     struct batch_sample stackless = thread_sample(settlement->thread, settlement->now);
     stackless.state = (uint8_t)settlement->state;
+    stackless.reason = settlement->state == STATE_BLOCKED ? WAIT_OTHER : WAIT_UNSTATED;
     stackless.cut = CUT_NOT_CAPTURED;
     credit_over_time(credits, stackless, NULL, 0, ledger->owed_ns - kept, settlement->origin,
                      ledger->owed_since, settlement->now);

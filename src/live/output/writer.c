@@ -207,7 +207,8 @@ bool writer_is_stuck(struct writer *writer, uint64_t now)
     if (!writer->is_running || pthread_getcpuclockid(writer->thread, &clock) != 0)
         return false;
     uint64_t cpu_ns = clock_read(clock);
-    if (cpu_ns != writer->seen_cpu_ns || outputs_await_names(writer->sources.outputs)) {
+    /* The clock reads 0 once the thread has ended. */
+    if (!cpu_ns || cpu_ns != writer->seen_cpu_ns || outputs_await_names(writer->sources.outputs)) {
         writer->seen_cpu_ns = cpu_ns;
         writer->seen_time = now;
     }

@@ -89,13 +89,15 @@ static bool attach_thread(struct attach *attach, int32_t pid, int32_t tid)
 {
     if (tasks_find_live(attach->tasks, tid))
         return true;
-    struct task_status status;
+    struct task_status status = {0};
     uint64_t now = clock_now();
     bool is_first = !tasks_find_process(attach->tasks, pid);
-    int result =
-        procfs_status(pid, tid, &status) && !status.exiting
-            ? tracker_add_found(attach->tracker, pid, tid, &status, attach->is_repairing, now)
-            : -ESRCH;
+    int result = -ESRCH;
+    errno = 0;
+    if (procfs_status(pid, tid, &status) && !status.exiting)
+        result = tracker_add_found(attach->tracker, pid, tid, &status, attach->is_repairing, now);
+    else if (errno == EMFILE) /* the counters have taken the last descriptor */
+        result = -EMFILE;
     attach->missed_thread |= result == -ESRCH && tid != pid && !tasks_find(attach->tasks, tid, now);
     if (result == 0 && is_first)
         read_mappings(attach, tasks_find_live(attach->tasks, tid), 0);

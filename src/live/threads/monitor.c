@@ -105,12 +105,11 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
                                                       .attach = attach_program,
                                                       .context = monitor});
     monitor->runtimes = new_runtimes(monitor, setup->sampling->no_bpf);
-    monitor->accounting = setup->new_accounting(
-        &(struct accounting_setup){.engine = setup->engine,
-                                   .sampling = setup->sampling,
-                                   .event = &setup->plan->events[0],
-                                   .runtimes = monitor->runtimes,
-                                   .has_switch_stacks = setup->plan->wait_stacks});
+    monitor->accounting =
+        setup->new_accounting(&(struct accounting_setup){.engine = setup->engine,
+                                                         .sampling = setup->sampling,
+                                                         .plan = setup->plan,
+                                                         .runtimes = monitor->runtimes});
     monitor->pauses = pause_state_new(setup->plan, capture, monitor->accounting, setup->outputs);
     monitor->tracker = tracker_new(&(struct tracker_setup){
         setup->engine, setup->target, setup->plan, capture, monitor->accounting, monitor->pauses,

@@ -100,18 +100,60 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->offset, b->offset);
 }
 
+static const struct perf_event_header *bytes_of(const struct side_rings *side,
+                                                const struct side_entry *entry)
+{
+    return (const void *)(side->bytes.items + entry->offset);
+}
+
+static void decode(const struct side_rings *side, const struct side_entry *entry,
+                   struct record *record)
+{
+    struct record_layout layout = record_layout_of(&entry->set->attr);
+    record_decode(&layout, bytes_of(side, entry), bytes_of(side, entry)->size, record);
+    record->cpu = (uint32_t)entry->cpu;
+}
+
+static bool is_wakers_stack(const struct record *record)
+{
+    return record->type == PERF_RECORD_SAMPLE && !record->sample.period;
+}
+
+/* The waker's stack, where one was taken, is the CPU's record just before. */
+static void apply_wakeup(struct side_rings *side, const struct side_entry *entry,
+                         const struct record *record)
+{
+    struct record_layout layout = record_layout_of(&entry->set->attr);
+    struct tasks *tasks = tracker_tasks(side->tracker);
+    struct wakeup wakeup = {.time = record->time};
+    if (!wakeup_decode(&layout, bytes_of(side, entry), &wakeup.note) ||
+        !(wakeup.woken = tasks_find_live(tasks, wakeup.note.tid)))
+        return;
+    struct record stack;
+    for (const struct side_entry *before = entry;
+         wakeup.note.has_stack && before-- > side->entries.items;) {
+        if (before->cpu != entry->cpu)
+            continue;
+        decode(side, before, &stack);
+        if (before->set == side->plan->wait_stacks && is_wakers_stack(&stack) &&
+            (wakeup.waker = tasks_find_live(tasks, stack.tid)))
+            wakeup.stack = &stack;
+        break;
+    }
+    side->accounting->wake(side->accounting, &wakeup);
+}
+
 static void apply(struct side_rings *side, struct side_entry *entry)
 {
-    const struct perf_event_header *bytes = (const void *)(side->bytes.items + entry->offset);
-    struct record_layout layout = record_layout_of(&entry->set->attr);
     struct record record;
-    record_decode(&layout, bytes, bytes->size, &record);
-    record.cpu = (uint32_t)entry->cpu;
+    decode(side, entry, &record);
     if (record.type == PERF_RECORD_LOST) {
         note_loss(side, entry->set);
     } else if (entry->set == side->plan->side_band) {
         tracker_apply(side->tracker, &record);
-    } else {
+    } else if (entry->set == side->plan->switches && record.type == PERF_RECORD_SAMPLE) {
+        apply_wakeup(side, entry, &record);
+    } else if (!is_wakers_stack(&record)) {
         const struct thread *thread = tasks_find_live(tracker_tasks(side->tracker), record.tid);
         if (thread)
             side->accounting->apply(side->accounting, thread, &record, &entry->note);

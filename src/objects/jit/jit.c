@@ -332,8 +332,8 @@ static struct advice name_advice(struct object *object)
     static const char *const further_remedies[] = {
         [RUNTIME_OTHER] = "have the runtime list all the code that it generates, stubs included",
         [RUNTIME_NODE] = "none, unless node was told to list only functions",
-        [RUNTIME_JVM] = "the map lists only the code of one moment: remove /tmp/perf-PID.map and "
-                        "start symtop again, or run jcmd PID Compiler.perfmap once more",
+        [RUNTIME_JVM] = ("the map lists only the code of one moment: remove /tmp/perf-PID.map and "
+                         "start symtop again, or run jcmd PID Compiler.perfmap once more"),
     };
     const char *further = further_remedies[object->jit->process.runtime];
     const char *remedy = remedies[object->jit->process.runtime];
@@ -370,8 +370,9 @@ struct advice jit_frame_advice(const struct object *object)
         [RUNTIME_OTHER] = "have the runtime keep it, or turn its compiler off",
         [RUNTIME_NODE] =
             "nothing can be done: a few of V8's stubs use the register for other things",
-        [RUNTIME_JVM] = "HotSpot 11 to 25 needs none where symtop can read the process and it has "
-                        "no /tmp/perf-PID.map; otherwise start java with -XX:+PreserveFramePointer",
+        [RUNTIME_JVM] =
+            ("HotSpot 11 to 25 needs none where symtop can read the process and it has "
+             "no /tmp/perf-PID.map; otherwise start java with -XX:+PreserveFramePointer"),
     };
     return (struct advice){"code compiled at run time keeps no frame pointer",
                            remedies[object->jit->process.runtime]};

@@ -93,7 +93,8 @@ static bool join_entry(struct bucket_entry *entry, const struct bucket_entry *mo
 void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct bucket_entry *entry)
 {
     struct bucket *bucket = bucket_list_at(list, tick);
-    amount_add(&bucket->sums[entry->key.event].states[entry->key.state], entry_amount(entry));
+    if (entry->key.event != WAKEUP_EVENT)
+        amount_add(&bucket->sums[entry->key.event].states[entry->key.state], entry_amount(entry));
     bucket->shown_for = 0;
 
     /* A wrong guess costs only a second entry, which coarsening will join with the first. */

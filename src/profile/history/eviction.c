@@ -15,7 +15,8 @@ static void score_stacks(struct history *history)
     vec_each (bucket, &history->buckets.all) {
         bool is_recent = bucket->first_tick + RECENT_TICKS > history->length / BUCKET_NS;
         vec_each (entry, &bucket->entries) {
-            uint64_t count = amount_count(entry_amount(entry), &history->events[entry->key.event]);
+            size_t event = entry->key.event == WAKEUP_EVENT ? 0 : entry->key.event;
+            uint64_t count = amount_count(entry_amount(entry), &history->events[event]);
             uint32_t *score = &history->trie.nodes.items[entry->key.stack].note;
             uint64_t more = (is_recent ? RECENT_SCORE : 1) * MIN(MAX(count, 1), UINT32_MAX);
             *score = (uint32_t)MIN(*score + more, UINT32_MAX);
@@ -33,7 +34,7 @@ struct stack_depths {
     size_t self; /* of the frames that some view may call the sample's self */
 };
 
-/* The self is the leaf; of a waiting thread without the kernel, its innermost user frame; and of a
+/* The self is the leaf; of a waiting thread, its innermost user frame; and of a
  * script, its innermost function, whose caller tells which code is the interpreter's. */
 static struct stack_depths measure_stack(const struct stack_trie *trie, uint32_t node)
 {
@@ -41,6 +42,8 @@ static struct stack_depths measure_stack(const struct stack_trie *trie, uint32_t
     bool seeks_user = nodes[node].location < MARK_COUNT, seeks_script = trie->has_scripts;
     struct stack_depths depths = {0, 1};
     if (seeks_user)
+        node = nodes[node].parent;
+    if (mark_is_reason(nodes[node].location))
         node = nodes[node].parent;
     for (; node >= MARK_COUNT && depths.all <= MAX_SELF_DEPTH; node = nodes[node].parent) {
         depths.all++;
@@ -101,7 +104,8 @@ static uint32_t shorten(struct history *history, uint32_t stack, struct stack_pa
     size_t depth = depths.all > depths.self ? depths.self : depths.all > 1;
     *(depth ? &history->evicted_callers : &history->evicted_functions) = true;
     stack_trie_get(&history->trie, stack, parts);
-    return stack_trie_add(&history->trie, MARK_EVICTED, parts->frames.items, depth, parts->state);
+    parts->marks.root = MARK_EVICTED;
+    return stack_trie_add(&history->trie, parts->marks, parts->frames.items, depth);
 }
 
 /* `shortened` has, by old node, its replacement or 0. */
@@ -205,8 +209,7 @@ static uint32_t replace_frames(struct stack_trie *trie, uint32_t stack,
             parts->frames.items[i] = replacement;
         changed |= replacement.object != NULL;
     }
-    return changed ? stack_trie_add(trie, parts->root, parts->frames.items, parts->frames.count,
-                                    parts->state)
+    return changed ? stack_trie_add(trie, parts->marks, parts->frames.items, parts->frames.count)
                    : 0;
 }
 

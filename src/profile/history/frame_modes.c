@@ -1,6 +1,7 @@
 #include "frame_modes.h"
 
 #include "dispatch_names.h"
+#include "wait_rules.h"
 
 /* The calls that dispatch takes below a script frame. Ruby's include its evaluation loop. */
 static const size_t stub_depths[SCRIPT_RUNTIME_COUNT] = {
@@ -12,14 +13,17 @@ enum frame_trait {
     NAME_CHECKED = 1 << 2,
     IS_UNNAMED = 1 << 3,
     IS_DISPATCH = 1 << 4,
-    NAME_TRAITS = NAME_CHECKED | IS_UNNAMED | IS_DISPATCH,
+    WAIT_RULE_CHECKED = 1 << 5,
+    NAME_TRAITS = NAME_CHECKED | IS_UNNAMED | IS_DISPATCH | WAIT_RULE_CHECKED,
 };
 
 void frame_modes_clear(struct frame_modes *modes)
 {
     for (size_t mode = 0; mode < COUNT_OF(modes->shown); mode++)
         vec_free(&modes->shown[mode]);
+    vec_free(&modes->is_idle);
     vec_free(&modes->traits);
+    vec_free(&modes->wait_rules);
     vec_free(&modes->interpreters);
     stack_parts_free(&modes->parts);
     modes->added_nodes = 0;
@@ -27,7 +31,7 @@ void frame_modes_clear(struct frame_modes *modes)
 
 uint64_t frame_modes_memory(const struct frame_modes *modes)
 {
-    uint64_t bytes = modes->traits.count;
+    uint64_t bytes = modes->is_idle.count + modes->traits.count + modes->wait_rules.count;
     for (size_t mode = 0; mode < COUNT_OF(modes->shown); mode++)
         bytes += modes->shown[mode].count * sizeof(uint32_t);
     return bytes;
@@ -47,13 +51,19 @@ void frame_modes_refresh(struct frame_modes *modes, struct symbolizer *symbolize
         uint8_t *traits = &modes->traits.items[id];
         bool was_named = !(*traits & IS_UNNAMED);
         if ((*traits & NAME_CHECKED) && was_named != (bool)symbolizer_name(symbolizer, id).named) {
+            for (size_t each = 0; each < COUNT_OF(modes->shown); each++)
+                if (each == FRAMES_MIXED || (*traits & WAIT_RULE_CHECKED))
+                    modes->shown[each].count = 0;
             *traits &= (uint8_t)~NAME_TRAITS;
-            modes->shown[FRAMES_MIXED].count = 0;
         }
     }
     modes->epoch = symbolizer->epoch;
-    while (modes->traits.count < trie->locations.count)
+    while (modes->traits.count < trie->locations.count) {
         vec_push(&modes->traits, 0);
+        vec_push(&modes->wait_rules, 0);
+    }
+    while (modes->is_idle.count < trie->nodes.count)
+        vec_push(&modes->is_idle, false);
     while (modes->shown[mode].count < trie->nodes.count)
         vec_push(&modes->shown[mode], 0);
 }
@@ -154,29 +164,66 @@ static void hide_dispatch(struct frame_modes *modes, struct symbolizer *symboliz
     }
 }
 
-static uint32_t map_stack(struct frame_modes *modes, struct stack_trie *trie,
-                          struct symbolizer *symbolizer, enum frame_mode mode, uint32_t stack)
+static struct wait_verdict judge_wait(struct frame_modes *modes, struct symbolizer *symbolizer)
+{
+    const struct stack_parts *parts = &modes->parts;
+    struct wait_verdict verdict = {.reason = parts->marks.reason};
+    for (size_t i = 0; i < parts->frames.count && !verdict.is_final; i++) {
+        uint32_t location = parts->locations.items[i];
+        unsigned traits = name_traits(modes, symbolizer, location);
+        const struct function *function = function_at(symbolizer, location);
+        if (!(traits & WAIT_RULE_CHECKED))
+            modes->wait_rules.items[location] = wait_rule_of(function);
+        modes->traits.items[location] |= WAIT_RULE_CHECKED;
+        wait_verdict_add(&verdict, function, modes->wait_rules.items[location]);
+    }
+    return verdict;
+}
+
+/* Returns whether the stack has script frames. */
+static bool drop_hidden_frames(struct frame_modes *modes, struct symbolizer *symbolizer,
+                               enum frame_mode mode)
 {
     struct stack_parts *parts = &modes->parts;
-    stack_trie_get(trie, stack, parts);
     size_t innermost_script = 0, depth = 0;
     while (innermost_script < parts->frames.count &&
            !is_script(parts->frames.items[innermost_script]))
         innermost_script++;
     if (innermost_script == parts->frames.count)
-        return stack;
+        return false;
     if (mode == FRAMES_MIXED)
         hide_dispatch(modes, symbolizer, innermost_script);
     vec_each (frame, &parts->frames)
         if (mode == FRAMES_MIXED ? frame->object != NULL
                                  : is_script(*frame) == (mode == FRAMES_SCRIPT))
             parts->frames.items[depth++] = *frame;
+    parts->frames.count = depth;
     /* The mark speaks of the native stack. A script's own gaps are frames. */
-    if (mode == FRAMES_SCRIPT && parts->root == MARK_TRUNCATED)
-        parts->root = MARK_ROOT;
-    if (!depth && parts->root == MARK_ROOT)
-        parts->root = MARK_UNKNOWN;
-    return stack_trie_add(trie, parts->root, parts->frames.items, depth, parts->state);
+    if (mode == FRAMES_SCRIPT && parts->marks.root == MARK_TRUNCATED)
+        parts->marks.root = MARK_ROOT;
+    if (!depth && parts->marks.root == MARK_ROOT)
+        parts->marks.root = MARK_UNKNOWN;
+    return true;
+}
+
+static uint32_t map_stack(struct frame_modes *modes, struct stack_trie *trie,
+                          struct symbolizer *symbolizer, enum frame_mode mode, uint32_t stack)
+{
+    struct stack_parts *parts = &modes->parts;
+    bool changed = false;
+    stack_trie_get(trie, stack, parts);
+    if (parts->marks.state == STATE_BLOCKED) {
+        struct wait_verdict verdict = judge_wait(modes, symbolizer);
+        modes->is_idle.items[stack] = wait_verdict_is_idle(&verdict);
+        /* An input without reasons is shown as it came. */
+        changed = parts->marks.reason && parts->marks.reason != verdict.reason;
+        if (changed)
+            parts->marks.reason = verdict.reason;
+    }
+    if (mode != FRAMES_ALL)
+        changed |= drop_hidden_frames(modes, symbolizer, mode);
+    return changed ? stack_trie_add(trie, parts->marks, parts->frames.items, parts->frames.count)
+                   : stack;
 }
 
 void frame_modes_map(struct frame_modes *modes, struct stack_trie *trie,

@@ -30,7 +30,7 @@ struct function_block {
     char texts[];
 };
 
-static const char *const mark_names[MARK_COUNT] = {
+static const char *const mark_names[] = {
     [MARK_ROOT] = "",
     [MARK_TRUNCATED] = "[truncated]",
     [MARK_EVICTED] = "[evicted]",
@@ -123,9 +123,11 @@ static uint32_t add_function(struct function_table *table, struct function funct
 void function_table_init(struct function_table *table)
 {
     *table = (struct function_table){0};
-    for (size_t mark = 0; mark < MARK_COUNT; mark++) {
+    for (uint32_t mark = 0; mark < MARK_COUNT; mark++) {
+        const char *name =
+            mark_is_reason(mark) ? wait_reason_name(mark - MARK_BLOCKED) : mark_names[mark];
         struct function function = {
-            .kind = FUNCTION_MARK, .name = mark_names[mark], .module = "", .named = true};
+            .kind = FUNCTION_MARK, .name = name, .module = "", .named = true};
         add_function(table, function, (struct function_key){.name = function.name});
     }
 }

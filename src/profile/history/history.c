@@ -45,9 +45,10 @@ void history_begin(struct history *history, uint64_t origin, const struct event_
 static void merge_sample(struct history *history, const struct batch_sample *sample,
                          const struct frame *frames)
 {
-    if (sample->event >= history->buckets.event_count || sample->state >= THREAD_STATE_COUNT ||
-        (!sample->count && !sample->weight))
+    if ((sample->event >= history->buckets.event_count && sample->event != WAKEUP_EVENT) ||
+        sample->state >= THREAD_STATE_COUNT || (!sample->count && !sample->weight))
         return;
+    history->has_blocked |= sample->state == STATE_BLOCKED;
     enum mark root = sample->depth ? MARK_ROOT : MARK_UNKNOWN;
     unsigned cut = sample->cut < STACK_CUT_COUNT ? sample->cut : CUT_IMPORTED;
     if (sample->cut == CUT_EVICTED) {
@@ -57,8 +58,9 @@ static void merge_sample(struct history *history, const struct batch_sample *sam
     } else if (cut) {
         root = MARK_TRUNCATED;
     }
+    struct stack_marks marks = {root, sample->state, sample->reason};
     struct bucket_entry entry = {
-        .key.stack = stack_trie_add(&history->trie, root, frames, sample->depth, sample->state),
+        .key.stack = stack_trie_add(&history->trie, marks, frames, sample->depth),
         .key.comm = thread_list_comm(&history->threads, sample),
         .key.cpu = (uint16_t)MIN(sample->cpu, ENTRY_NO_CPU),
         .key.event = sample->event & 127U,

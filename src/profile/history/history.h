@@ -24,7 +24,7 @@ struct history {
     struct thread_list threads;
     struct bucket_list buckets;
     struct run_pauses pauses;
-    bool evicted_callers, evicted_functions;
+    bool has_blocked, evicted_callers, evicted_functions;
 
     /* What queries derive, and can derive again. */
     struct symbolizer symbolizer;

@@ -102,21 +102,24 @@ static size_t set_last_path(struct stack_trie *trie, enum mark root, const struc
     return shared;
 }
 
-static uint32_t add_mark(struct stack_trie *trie, uint64_t parent_hash, uint32_t parent,
-                         enum mark mark)
+static struct path_level add_mark(struct stack_trie *trie, struct path_level parent, uint32_t mark)
 {
-    uint64_t hash = hash_step(parent_hash, frame_bits(trie->locations.items[mark]));
-    struct id_search search = id_search(hash);
-    for (uint32_t id; (id = id_index_next(&trie->node_index, &search));)
-        if (trie->nodes.items[id].parent == parent && trie->nodes.items[id].location == mark)
-            return id;
-    return add_node(trie, hash, parent, mark);
+    struct path_level level = {.hash =
+                                   hash_step(parent.hash, frame_bits(trie->locations.items[mark]))};
+    struct id_search search = id_search(level.hash);
+    while ((level.node = id_index_next(&trie->node_index, &search))) {
+        struct stack_node node = trie->nodes.items[level.node];
+        if (node.parent == parent.node && node.location == mark)
+            return level;
+    }
+    level.node = add_node(trie, level.hash, parent.node, mark);
+    return level;
 }
 
-uint32_t stack_trie_add(struct stack_trie *trie, enum mark root, const struct frame *frames,
-                        size_t depth, enum thread_state state)
+uint32_t stack_trie_add(struct stack_trie *trie, struct stack_marks marks,
+                        const struct frame *frames, size_t depth)
 {
-    size_t known = set_last_path(trie, root, frames, depth), level = depth;
+    size_t known = set_last_path(trie, marks.root, frames, depth), level = depth;
     struct path_level *path = trie->last_path.items;
     size_t old_locations = trie->locations.count;
     while (level > known && !find_path(trie, level, known))
@@ -126,26 +129,29 @@ uint32_t stack_trie_add(struct stack_trie *trie, enum mark root, const struct fr
                                         intern_location(trie, path[level + 1].frame));
     for (size_t id = old_locations; id < trie->locations.count; id++)
         object_keep_name(trie->locations.items[id].object, trie->locations.items[id].address);
-    if (state == STATE_RUNNING)
-        return path[depth].node;
-    return add_mark(trie, path[depth].hash, path[depth].node,
-                    state == STATE_BLOCKED ? MARK_BLOCKED : MARK_RUNNABLE);
+    struct path_level end = path[depth];
+    if (marks.state == STATE_BLOCKED && marks.reason)
+        end = add_mark(trie, end, MARK_BLOCKED + marks.reason);
+    if (marks.state != STATE_RUNNING)
+        end = add_mark(trie, end, marks.state == STATE_BLOCKED ? MARK_BLOCKED : MARK_RUNNABLE);
+    return end.node;
 }
 
 void stack_trie_get(const struct stack_trie *trie, uint32_t stack, struct stack_parts *parts)
 {
-    parts->root = MARK_ROOT;
-    parts->state = STATE_RUNNING;
+    parts->marks = (struct stack_marks){MARK_ROOT, STATE_RUNNING, WAIT_UNSTATED};
     parts->frames.count = parts->locations.count = 0;
     for (; stack; stack = trie->nodes.items[stack].parent) {
         uint32_t location = trie->nodes.items[stack].location;
-        if (location == MARK_BLOCKED || location == MARK_RUNNABLE) {
-            parts->state = location == MARK_BLOCKED ? STATE_BLOCKED : STATE_RUNNABLE;
-        } else if (location < MARK_COUNT) {
-            parts->root = (enum mark)location;
-        } else {
+        if (location >= MARK_COUNT) {
             vec_push(&parts->frames, trie->locations.items[location]);
             vec_push(&parts->locations, location);
+        } else if (location > MARK_BLOCKED) {
+            parts->marks.reason = (enum wait_reason)(location - MARK_BLOCKED);
+        } else if (location >= MARK_RUNNABLE) {
+            parts->marks.state = location == MARK_BLOCKED ? STATE_BLOCKED : STATE_RUNNABLE;
+        } else {
+            parts->marks.root = (enum mark)location;
         }
     }
 }

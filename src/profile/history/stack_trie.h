@@ -18,9 +18,14 @@ enum mark {
     MARK_EVICTED,
     MARK_UNKNOWN,
     MARK_RUNNABLE,
-    MARK_BLOCKED,
-    MARK_COUNT,
+    MARK_BLOCKED, /* plus an enum wait_reason, it is that reason's mark */
+    MARK_COUNT = MARK_BLOCKED + WAIT_REASON_COUNT,
 };
+
+static inline bool mark_is_reason(uint32_t location)
+{
+    return location > MARK_BLOCKED && location < MARK_COUNT;
+}
 
 struct stack_node {
     uint32_t parent, location;
@@ -45,9 +50,16 @@ struct stack_trie {
 void stack_trie_init(struct stack_trie *trie);
 void stack_trie_free(struct stack_trie *trie);
 
-/* The frames, leaf first, below the mark `root`. A waiting stack gets its state's mark as leaf. */
-uint32_t stack_trie_add(struct stack_trie *trie, enum mark root, const struct frame *frames,
-                        size_t depth, enum thread_state state);
+/* A waiting stack ends in the marks of its reason, if it has one, and its state. */
+struct stack_marks {
+    enum mark root;
+    enum thread_state state;
+    enum wait_reason reason;
+};
+
+/* The frames are leaf first. */
+uint32_t stack_trie_add(struct stack_trie *trie, struct stack_marks marks,
+                        const struct frame *frames, size_t depth);
 
 /* The most that a node and a location cost here. */
 #define STACK_NODE_BYTES (sizeof(struct stack_node) + ID_INDEX_BYTES)
@@ -55,8 +67,7 @@ uint32_t stack_trie_add(struct stack_trie *trie, enum mark root, const struct fr
 
 /* A stack taken apart, as stack_trie_add() takes it. Zeroed, it is ready to be filled. */
 struct stack_parts {
-    enum mark root;
-    enum thread_state state;
+    struct stack_marks marks;
     VEC(struct frame) frames; /* leaf first */
     VEC(uint32_t) locations;  /* of the frames */
 };

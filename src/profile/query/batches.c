@@ -124,9 +124,11 @@ static void add_entry(struct history_copy *copy, struct batch *batch,
     };
     memcpy(sample.thread_name, comm->name, sizeof sample.thread_name);
     for (uint32_t node = entry->key.stack; node; node = copy->nodes.items[node].parent) {
-        struct frame frame = copy->locations.items[copy->nodes.items[node].location];
-        if (frame.object)
-            vec_push(&batch->frames, frame);
+        uint32_t location = copy->nodes.items[node].location;
+        if (copy->locations.items[location].object)
+            vec_push(&batch->frames, copy->locations.items[location]);
+        else if (mark_is_reason(location))
+            sample.reason = (uint8_t)(location - MARK_BLOCKED);
     }
     sample.depth = (uint32_t)batch->frames.count - sample.first_frame;
     batch_use_frames(batch, sample.first_frame);

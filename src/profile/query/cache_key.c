@@ -54,6 +54,7 @@ uint64_t cache_key_selection(const struct query *query, const struct symbolizer 
     uint64_t cache_key = cache_key_frames(query, symbolizer);
     cache_key = cache_key_word(cache_key_word(cache_key, query->event), query->states);
     cache_key = cache_key_word(cache_key, query->frames);
+    cache_key = cache_key_word(cache_key, query->hide_idle);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         cache_key = cache_key_text(cache_key, texts[i]);
     for (size_t i = 0; i < query->zoom_count; i++)

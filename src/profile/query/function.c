@@ -188,7 +188,10 @@ void query_function(struct profile *profile, const struct query *query,
     count_picks(&builder);
     list_neighbours(&builder, function_count);
     details->loading = symbolizer_is_loading(builder.selection.symbolizer);
+    bool has_blocked = builder.selection.totals.states[STATE_BLOCKED].weight;
     selection_end(&builder.selection, NULL);
+    if (has_blocked)
+        query_wakers(profile, query, function, &details->wakers);
 
     vec_sort(&details->callers, compare_neighbours);
     vec_sort(&details->callees, compare_neighbours);
@@ -206,6 +209,7 @@ void function_details_free(struct function_details *details)
 {
     vec_each (line, &details->lines)
         free(line->text);
+    waker_list_free(&details->wakers);
     vec_free(&details->callers);
     vec_free(&details->callees);
     vec_free(&details->lines);

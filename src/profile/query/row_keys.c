@@ -8,7 +8,7 @@ struct label_key {
 };
 
 struct group_key {
-    uint32_t thread, process, cpu;
+    uint32_t thread, process, cpu, reason;
     int32_t pid;
     char name[THREAD_NAME_SIZE];
 };
@@ -119,6 +119,8 @@ static struct group_key group_key(const struct row_keys *keys, const struct buck
     }
     if (keys->keys & KEY_CPU)
         key.cpu = entry_cpu(entry);
+    if (keys->keys & KEY_REASON)
+        key.reason = selection_reason(keys->selection, entry);
     if (keys->keys & KEY_COMM)
         memcpy(key.name, list->comms.items[entry->key.comm].name, sizeof key.name);
     return key;
@@ -132,7 +134,8 @@ void row_keys_group(const struct row_keys *keys)
     struct pick_list *picks = &keys->selection->picks;
     const struct pick *previous = NULL;
     vec_each (pick, picks) {
-        if (previous && previous->entry->key.comm == pick->entry->key.comm &&
+        if (previous && !(keys->keys & KEY_REASON) &&
+            previous->entry->key.comm == pick->entry->key.comm &&
             (!(keys->keys & KEY_CPU) || previous->entry->key.cpu == pick->entry->key.cpu)) {
             pick->group = previous->group;
             continue;
@@ -168,6 +171,8 @@ static void describe_group(const struct row_keys *keys, const struct bucket_entr
     row->process = key.process;
     row->pid = key.pid;
     row->cpu = key.cpu;
+    if (key.reason)
+        row->reason = symbolizer_function(keys->selection->symbolizer, key.reason);
     if (keys->keys & KEY_TID)
         row->tid = thread->tid;
     const char *name = key.name;

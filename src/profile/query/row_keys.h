@@ -1,5 +1,5 @@
-/* What tells a table's rows apart. A row is a group of samples (by thread, process, name or CPU)
- * and a label of frames (by function, library or line). */
+/* What tells a table's rows apart. A row is a group of samples (by thread, process, name, CPU or
+ * reason) and a label of frames (by function, library or line). */
 #ifndef PROFILE_QUERY_ROW_KEYS_H
 #define PROFILE_QUERY_ROW_KEYS_H
 

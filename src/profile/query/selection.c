@@ -55,7 +55,7 @@ void selection_begin(struct selection *selection, struct profile *profile,
     if (selection->tests_leaves)
         selection->leaf_verdicts = mem_zalloc(history->trie.locations.count, 1);
     selection->narrows = query->zoom_count || selection->tests_comms || selection->tests_leaves ||
-                         query->hide_kernel || query->hide_user;
+                         query->hide_kernel || query->hide_user || query->hide_idle;
 }
 
 void selection_end(struct selection *selection, struct totals *totals)
@@ -117,28 +117,41 @@ double selection_cpu_ns_per_weight(const struct selection *selection, struct buc
     return samples > 0 ? 1 + lost / samples + lost_by_any / all_samples : 1;
 }
 
-void selection_prepare(struct selection *selection, struct bucket_span span)
+void selection_prepare_entries(struct selection *selection, const struct bucket_entry *entries,
+                               size_t count)
 {
     struct history *history = selection->history;
     const struct query *query = selection->query;
     enum frame_mode mode = query->frames == FRAMES_DEFAULT ? FRAMES_MIXED : query->frames;
     /* No mode but the script's drops a kernel frame, and that would leave nothing. */
-    if (!history->trie.has_scripts || mode == FRAMES_ALL || query->hide_user)
+    if (!history->trie.has_scripts || query->hide_user)
+        mode = FRAMES_ALL;
+    if (mode == FRAMES_ALL && !history->has_blocked)
         return;
     struct frame_modes *modes = &history->frame_modes;
     frame_modes_refresh(modes, selection->symbolizer, mode);
     const uint32_t *shown = selection->shown_stacks = modes->shown[mode].items;
-    for (size_t i = span.first; i < span.end; i++)
-        vec_each (entry, &history->buckets.all.items[i].entries)
-            if (!shown[entry->key.stack] && query_takes(query, entry))
-                frame_modes_map(modes, &history->trie, selection->symbolizer, mode,
-                                entry->key.stack);
+    for (size_t i = 0; i < count; i++)
+        if (!shown[entries[i].key.stack] && query_takes(query, &entries[i]))
+            frame_modes_map(modes, &history->trie, selection->symbolizer, mode,
+                            entries[i].key.stack);
     selection->nodes = history->trie.nodes.items;
 }
 
-static uint32_t shown_stack(const struct selection *selection, const struct bucket_entry *entry)
+void selection_prepare(struct selection *selection, struct bucket_span span)
 {
-    return selection->shown_stacks ? selection->shown_stacks[entry->key.stack] : entry->key.stack;
+    const struct bucket *buckets = selection->history->buckets.all.items;
+    for (size_t i = span.first; i < span.end; i++)
+        selection_prepare_entries(selection, buckets[i].entries.items, buckets[i].entries.count);
+}
+
+uint32_t selection_reason(const struct selection *selection, const struct bucket_entry *entry)
+{
+    if (entry->key.state == STATE_RUNNING)
+        return MARK_ROOT;
+    struct stack_node state = selection->nodes[selection_stack(selection, entry)];
+    uint32_t above = selection->nodes[state.parent].location;
+    return mark_is_reason(above) ? above : state.location;
 }
 
 static bool admits_thread(const struct selection *selection, const struct thread_update *thread,
@@ -163,7 +176,7 @@ static bool lists_idle_threads(const struct query *query)
         if (kind != ZOOM_THREAD && kind != ZOOM_PROCESS && kind != ZOOM_THREAD_NAME)
             return false;
     }
-    return !query->dsos && !query->symbols;
+    return !query->dsos && !query->symbols && !query->hide_idle;
 }
 
 bool selection_lists_idle(const struct selection *selection, const struct thread_record *record)
@@ -227,20 +240,36 @@ static bool judge_leaf(struct selection *selection, uint32_t leaf)
 
 static uint32_t leaf_of(const struct selection *selection, const struct bucket_entry *entry)
 {
-    const struct stack_node *node = &selection->nodes[shown_stack(selection, entry)];
+    const struct stack_node *node = &selection->nodes[selection_stack(selection, entry)];
     if (entry->key.state == STATE_RUNNING)
         return node->location;
-    uint32_t state_mark = node->location;
-    do
-        node = &selection->nodes[node->parent];
-    while (node->location && frame_view_hides(&selection->view, node->location));
-    return node->location ? node->location : state_mark;
+    /* A kernel thread has no user frame. */
+    uint32_t fallback = node->location;
+    const struct frame *locations = selection->history->trie.locations.items;
+    while (node = &selection->nodes[node->parent], node->location) {
+        if (mark_is_reason(node->location) || frame_view_hides(&selection->view, node->location))
+            continue;
+        struct object *object = locations[node->location].object;
+        if (!object)
+            return fallback < MARK_COUNT ? node->location : fallback;
+        if (object_kind(object) != OBJECT_KERNEL)
+            return node->location;
+        if (fallback < MARK_COUNT)
+            fallback = node->location;
+    }
+    return fallback;
+}
+
+static bool is_hidden_as_idle(const struct selection *selection, const struct bucket_entry *entry)
+{
+    return selection->query->hide_idle && entry->key.state == STATE_BLOCKED &&
+           selection->history->frame_modes.is_idle.items[entry->key.stack];
 }
 
 static bool is_hidden(const struct selection *selection, const struct bucket_entry *entry)
 {
     const struct query *query = selection->query;
-    if (query->hide_user && !entry->key.kernel)
+    if ((query->hide_user && !entry->key.kernel) || is_hidden_as_idle(selection, entry))
         return true;
     /* In a file, kernel frames may lie anywhere, so a frame mode can make one the leaf. */
     return query->hide_kernel && entry->key.state == STATE_RUNNING &&
@@ -261,7 +290,7 @@ enum entry_verdict selection_judge(struct selection *selection, const struct buc
     if (comm == COMM_OUT ||
         (selection->tests_leaves && !judge_leaf(selection, leaf_of(selection, entry))))
         return VERDICT_OUT;
-    uint32_t stack = shown_stack(selection, entry);
+    uint32_t stack = selection_stack(selection, entry);
     for (size_t i = 0; i < selection->test_count; i++)
         if (!stack_test_passes(&selection->tester, &selection->tests[i], stack))
             return VERDICT_OUT;
@@ -278,6 +307,8 @@ static void count_in_totals(struct selection *selection, const struct pick *pick
     amount_add(&totals->all, amount);
     if (verdict != VERDICT_OUT)
         amount_add(&totals->zoomed, amount);
+    else if (is_hidden_as_idle(selection, entry))
+        amount_add(&totals->idle, amount);
     if (verdict == VERDICT_SHOWN)
         amount_add(&totals->shown, amount);
     if (entry->key.kernel && entry->key.state == STATE_RUNNING)
@@ -307,7 +338,7 @@ static void pick_span(struct selection *selection, struct bucket_span span, bool
             enum entry_verdict verdict =
                 selection->narrows ? selection_judge(selection, entry) : VERDICT_SHOWN;
             pick->entry = entry;
-            pick->stack = shown_stack(selection, entry);
+            pick->stack = selection_stack(selection, entry);
             pick->leaf = leaf_of(selection, entry);
             pick->bucket = (i - span.first) & INT32_MAX;
             pick->in_baseline = in_baseline;

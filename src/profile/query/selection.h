@@ -72,6 +72,11 @@ double selection_cpu_ns_per_weight(const struct selection *selection, struct buc
 /* Applies the frame mode to a span, which may add to the trie. Do so for every span before judging
  * any entry. selection_pick() does it itself. */
 void selection_prepare(struct selection *selection, struct bucket_span span);
+/* The same for entries that lie in no bucket. */
+void selection_prepare_entries(struct selection *selection, const struct bucket_entry *entries,
+                               size_t count);
+/* The mark of the entry's reason or else its state; MARK_ROOT while running. */
+uint32_t selection_reason(const struct selection *selection, const struct bucket_entry *entry);
 /* The entry must be of the query's event and states. */
 enum entry_verdict selection_judge(struct selection *selection, const struct bucket_entry *entry);
 /* Whether the thread belongs to the span even without a sample. */
@@ -90,9 +95,17 @@ static inline bool query_takes(const struct query *query, const struct bucket_en
            query_takes_state(query, entry->key.state);
 }
 
+/* The entry's stack as the frame mode shows it. */
+static inline uint32_t selection_stack(const struct selection *selection,
+                                       const struct bucket_entry *entry)
+{
+    return selection->shown_stacks ? selection->shown_stacks[entry->key.stack] : entry->key.stack;
+}
+
 static inline bool selection_is_unnamed(struct selection *selection, const struct pick *pick)
 {
-    return !(pick->entry->key.kernel && selection->spares_kernel) &&
+    struct entry_key key = pick->entry->key;
+    return !(key.kernel && key.state == STATE_RUNNING && selection->spares_kernel) &&
            !symbolizer_name(selection->symbolizer, pick->leaf).named;
 }
 

@@ -1,10 +1,4 @@
-/* Each distinct stack, for the formats that list them. */
-#include "selection.h"
-
-struct stack_writer {
-    struct selection selection;
-    VEC(struct stack_entry) entries;
-};
+#include "stacks.h"
 
 static struct stack_entry make_entry(const struct function *function, struct frame frame)
 {
@@ -14,21 +8,19 @@ static struct stack_entry make_entry(const struct function *function, struct fra
     return (struct stack_entry){function, frame, symbol.name ? symbol.name : function->name};
 }
 
-static void expand_stack(struct stack_writer *writer, uint32_t stack)
+void stack_entries_fill(struct stack_entries *list, struct selection *selection, uint32_t stack)
 {
-    struct selection *selection = &writer->selection;
-    writer->entries.count = 0;
+    list->count = 0;
     for (; stack; stack = selection->nodes[stack].parent) {
         uint32_t location = selection->nodes[stack].location, ids[MAX_INLINE_DEPTH];
         struct frame frame = {0};
         if (location >= MARK_COUNT)
             frame = selection->history->trie.locations.items[location];
         for (size_t i = frame_view_functions(&selection->view, location, ids); i--;)
-            vec_push(&writer->entries,
-                     make_entry(symbolizer_function(selection->symbolizer, ids[i]), frame));
+            vec_push(list, make_entry(symbolizer_function(selection->symbolizer, ids[i]), frame));
     }
-    struct stack_entry *entries = writer->entries.items;
-    for (size_t low = 0, high = writer->entries.count; low + 1 < high; low++) {
+    struct stack_entry *entries = list->items;
+    for (size_t low = 0, high = list->count; low + 1 < high; low++) {
         struct stack_entry swapped = entries[low];
         entries[low] = entries[--high];
         entries[high] = swapped;
@@ -48,21 +40,22 @@ void query_stacks(struct profile *profile, const struct query *query,
 {
     struct query present = *query;
     present.has_baseline = false;
-    struct stack_writer writer = {0};
-    struct pick_list *picks = &writer.selection.picks;
-    selection_begin(&writer.selection, profile, &present);
-    selection_pick(&writer.selection);
-    const struct thread_list *threads = &writer.selection.history->threads;
+    struct selection selection;
+    struct stack_entries entries = {0};
+    struct pick_list *picks = &selection.picks;
+    selection_begin(&selection, profile, &present);
+    selection_pick(&selection);
+    const struct thread_list *threads = &selection.history->threads;
     vec_sort(picks, compare_stacks);
     for (size_t next = 0; next < picks->count;) {
         const struct pick *first = &picks->items[next];
         struct entry_key key = first->entry->key;
         if (!next || first[-1].stack != first->stack)
-            expand_stack(&writer, first->stack);
+            stack_entries_fill(&entries, &selection, first->stack);
         const struct thread_update *thread = &thread_list_thread_of(threads, key.comm)->update;
         struct selected_stack stack = {
-            .entries = writer.entries.items,
-            .depth = writer.entries.count,
+            .entries = entries.items,
+            .depth = entries.count,
             .thread_name = threads->comms.items[key.comm].name,
             .pid = thread->pid,
             .tid = thread->tid,
@@ -71,6 +64,6 @@ void query_stacks(struct profile *profile, const struct query *query,
             amount_add(&stack.amount, entry_amount(picks->items[next].entry));
         visit(context, &stack);
     }
-    selection_end(&writer.selection, totals);
-    vec_free(&writer.entries);
+    selection_end(&selection, totals);
+    vec_free(&entries);
 }

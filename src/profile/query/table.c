@@ -234,6 +234,7 @@ static void fill_row(const struct table_builder *builder, const struct row_sums 
     };
     row_keys_describe(&builder->keys, sum->label, sum->example, row);
     result_keep_function(refs, row_keys_function(&builder->keys, sum->label));
+    result_keep_function(refs, row->reason);
     row->file = result_keep_text(refs, row->file);
     trend_round(row->trend, sum->trend);
     const struct thread_update *thread =
