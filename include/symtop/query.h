@@ -280,6 +280,7 @@ void query_wakers(struct profile *profile, const struct query *query,
 void waker_list_free(struct waker_list *list);
 
 struct function_details {
+    struct amount reasons[WAIT_REASON_COUNT]; /* of its total, where that is blocked */
     struct waker_list wakers;
     struct amount self, total;
     VEC(struct neighbour) callers, callees; /* heaviest first */

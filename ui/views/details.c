@@ -81,8 +81,37 @@ void details_draw_waker(struct pen *pen, const struct waker *waker, size_t from)
         pen_printf(pen, ROLE_FAINT, " ‹ %s", waker->functions[from]->short_name);
 }
 
-static void draw_wakers(const struct ui *ui, const struct waker_list *list, struct area area)
+static uint64_t blocked_weight(const struct function_details *answer)
 {
+    uint64_t weight = 0;
+    for (size_t reason = 0; reason < WAIT_REASON_COUNT; reason++)
+        weight += answer->reasons[reason].weight;
+    return weight;
+}
+
+static void draw_reasons(const struct function_details *answer, struct pen pen)
+{
+    struct amount left[WAIT_REASON_COUNT];
+    memcpy(left, answer->reasons, sizeof left);
+    for (;;) {
+        enum wait_reason most = WAIT_UNSTATED;
+        for (enum wait_reason reason = 0; reason < WAIT_REASON_COUNT; reason++)
+            most = left[reason].weight > left[most].weight ? reason : most;
+        if (amount_percent(left[most], answer->total) < 0.5)
+            return;
+        draw_share(&pen, left[most], answer->total);
+        pen_text(&pen, ROLE_TEXT, wait_reason_name(most));
+        left[most].weight = 0;
+    }
+}
+
+static void draw_waits(const struct ui *ui, const struct function_details *answer, struct area area)
+{
+    const struct waker_list *list = &answer->wakers;
+    draw_title(&area, "Waits for");
+    draw_reasons(answer, pen_at(area_take_top(&area, 1), 0));
+    if (!list->wakers.count || area.height < 2)
+        return;
     char *title = mem_printf("Woken by (%s)", ui_key(ui, ACTION_WAKERS).text);
     draw_title(&area, title);
     free(title);
@@ -135,8 +164,8 @@ void details_draw(const struct view *view, const struct function *function, stru
         draw_callees(answer, area_take_left(&area, area.width * 2 / 5));
         draw_divider(&area);
     }
-    if (answer->wakers.sum.weight > answer->total.weight / 4)
-        draw_wakers(view->ui, &answer->wakers, area);
+    if (blocked_weight(answer) > answer->total.weight / 4)
+        draw_waits(view->ui, answer, area);
     else if (!wide && calls_matter)
         draw_callees(answer, area);
     else

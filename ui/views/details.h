@@ -1,4 +1,4 @@
-/* The pane below the table: the selected function's callers, callees, and hot lines or wakers. */
+/* The pane below the table: the selected function's callers, callees, and hot lines or waits. */
 #ifndef UI_VIEWS_DETAILS_H
 #define UI_VIEWS_DETAILS_H
 

@@ -19,6 +19,7 @@ struct wakeup_note {
 #define WAKER_WEIGHT_UNIT 1024
 
 struct traced_thread {
+    uint32_t tick, in_tick; /* the kernel's tick at the last wake-up, and the earlier ones in it */
     uint64_t last_wakeup;
     uint64_t missed_weight; /* of sampled wakers that found the ring full */
 };

@@ -9,8 +9,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Bounds the records of a thread that switches very fast. */
-#define LEAST_GAP_NS 100000
+/* Bounds the cost for a thread that switches very fast. A wait that spans a tick is always seen. */
+#define MOST_PER_TICK 16
 /* A waker's chance is the time since the last wake-up, over this. That time holds the whole wait,
  * so no long wait is missed, and a thread costs at most 200 stacks a second. */
 #define WAKER_INTERVAL_NS 5000000
@@ -112,16 +112,18 @@ int symtop_wakeup(uint64_t *context)
     struct traced_thread *thread = bpf_map_lookup_elem(&traced_threads, &tid);
     if (!thread)
         return 0;
+    uint32_t tick = (uint32_t)bpf_jiffies64();
+    thread->in_tick = thread->tick == tick ? thread->in_tick + 1 : 0;
+    thread->tick = tick;
+    if (thread->in_tick >= MOST_PER_TICK)
+        return 0;
     uint64_t now = bpf_ktime_get_ns(), gap = now - thread->last_wakeup;
     thread->last_wakeup = now;
-    int is_sampled = bpf_get_prandom_u32() % WAKER_INTERVAL_NS < gap;
-    if (!is_sampled && gap < LEAST_GAP_NS)
-        return 0;
     struct {
         uint32_t magic;
         struct wakeup_note note;
     } record = {WAKEUP_MAGIC, {.tid = tid}};
-    if (is_sampled)
+    if (bpf_get_prandom_u32() % WAKER_INTERVAL_NS < gap)
         sample_waker(context, thread, gap, &record.note);
     bpf_perf_event_output(context, &notes, BPF_F_CURRENT_CPU, &record, sizeof record);
     return 0;

@@ -44,7 +44,10 @@ struct waiter {
     uint64_t switch_period;  /* one switch in so many is sampled; 0 for a snapshot */
     uint64_t sp;             /* of its innermost user frame */
     uint64_t stack_time;     /* a snapshot is void if the thread woke before this */
-    uint64_t awaited_time;   /* of a stack that waits for its script frames, or 0 */
+    /* But one that began after the wake-up is of a later wait, and keeps its reason until then. */
+    uint64_t snapshot_start;
+    enum wait_reason later_reason;
+    uint64_t awaited_time; /* of a stack that waits for its script frames, or 0 */
 
     struct ledger ledgers[THREAD_STATE_COUNT];
 };
@@ -186,6 +189,11 @@ static void enter(struct wall *wall, struct waiter *waiter, enum thread_state st
     waiter->state_since = time;
     waiter->credited_until = MAX(waiter->credited_until, time);
     waiter->was_tried = false;
+    if (state == STATE_BLOCKED && waiter->later_reason) {
+        waiter->has_stack = time <= waiter->snapshot_start;
+        waiter->reason = waiter->has_stack ? waiter->later_reason : WAIT_UNSTATED;
+        waiter->later_reason = WAIT_UNSTATED;
+    }
     if (state == STATE_BLOCKED && !(waiter->has_stack && waiter->reason) && !waiter->is_queued) {
         waiter->is_queued = true;
         vec_push(&wall->queue, waiter->thread->serial);
@@ -236,6 +244,7 @@ static void keep_stack(struct wall *wall, struct waiter *waiter, struct unwound_
     batch_use_frames(kept, 0);
     waiter->cut = wall->leaf_only ? STACK_WHOLE : stack.cut;
     waiter->has_stack = true;
+    waiter->later_reason = WAIT_UNSTATED;
     waiter->switch_period = switch_period;
     waiter->stack_time = time;
     waiter->awaited_time = 0;
@@ -282,6 +291,8 @@ static void end_wait(struct wall *wall, struct waiter *waiter, uint64_t time)
         collect_script_stacks(wall, false);
     waiter->awaited_time = 0;
     if (waiter->stack_time > time) {
+        if (waiter->has_stack)
+            waiter->later_reason = waiter->snapshot_start > time ? waiter->reason : WAIT_UNSTATED;
         waiter->has_stack = false;
         waiter->reason = WAIT_UNSTATED;
     }
@@ -359,6 +370,7 @@ static void take_snapshot(struct wall *wall, struct waiter *waiter)
 {
     const struct thread *thread = waiter->thread;
     struct blocked_call call;
+    waiter->snapshot_start = clock_now();
     int result = procfs_blocked_at(thread->pid, thread->tid, &call);
     waiter->was_tried = true;
     if (result == -EACCES || result == -EPERM)
@@ -444,6 +456,7 @@ static void read_state(struct wall *wall, struct waiter *waiter)
     struct task_status status = {0};
     procfs_status(waiter->thread->pid, waiter->thread->tid, &status);
     forget_wait(waiter);
+    waiter->later_reason = WAIT_UNSTATED;
     enter(wall, waiter, status.state == 'R' ? STATE_RUNNING : STATE_BLOCKED, clock_now());
 }
 

@@ -105,6 +105,9 @@ static void count_picks(struct details_builder *builder)
             continue;
         struct amount amount = entry_amount(pick->entry);
         amount_add(&builder->details->total, amount);
+        uint32_t reason = selection_reason(&builder->selection, pick->entry);
+        if (mark_is_reason(reason))
+            amount_add(&builder->details->reasons[reason - MARK_BLOCKED], amount);
         count_caller(builder, dense->nodes.items[relation.outermost].parent, amount);
         if (frame_view_leaf_function(&builder->selection.view, pick->leaf) ==
             builder->function->id) {
