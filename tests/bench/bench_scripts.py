@@ -18,9 +18,12 @@ PY_SPY = os.environ.get("PY_SPY") or shutil.which("py-spy")
 RECORD = [str(SYMTOP), "record", "-F", "999", "-o", "/dev/null", "--format", "data"]
 
 
+def deep_python() -> list[Word]:
+    return ["/usr/bin/python3", scripts_of("python") / "deep.py"]
+
+
 @contextlib.contextmanager
-def target() -> Iterator[subprocess.Popen[str]]:
-    command: list[Word] = ["/usr/bin/python3", scripts_of("python") / "deep.py"]
+def target(command: Sequence[Word]) -> Iterator[subprocess.Popen[str]]:
     with running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield process
 
@@ -31,9 +34,10 @@ def rounds_in_a_second(process: subprocess.Popen[str]) -> int:
     return int(process.stdout.readline())
 
 
-def cost(profiler: Sequence[Word]) -> tuple[float, float]:
+def cost(command: Sequence[Word], profiler: Sequence[Word]) -> tuple[float, float]:
     """The target's slowdown in percent, and the profiler's share of a CPU once it has settled."""
-    with target() as process:
+    with target(command) as process:
+        rounds_in_a_second(process)  # a JIT warms up
         alone = rounds_in_a_second(process)
         with running(
             [*profiler, "-p", process.pid], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -48,7 +52,7 @@ def cost(profiler: Sequence[Word]) -> tuple[float, float]:
 
 
 def first_function(command: Sequence[Word]) -> float:
-    with target() as process:
+    with target(deep_python()) as process:
         rounds_in_a_second(process)
         print("\n" * 9, file=process.stdin, flush=True)
         watching: list[Word] = [*command, "-p", process.pid]
@@ -61,7 +65,10 @@ def measure() -> Iterator[Figure]:
     spying = ["-r", "999", "--nonblocking"]
     if PY_SPY:
         profilers["py-spy"] = [PY_SPY, "record", "-f", "raw", "-o", "/dev/null", *spying]
-    runs = [{name: cost(profiler) for name, profiler in profilers.items()} for _ in range(RUNS)]
+    runs = [
+        {name: cost(deep_python(), profiler) for name, profiler in profilers.items()}
+        for _ in range(RUNS)
+    ]
     slowdown = {name: statistics.median(run[name][0] for run in runs) for name in profilers}
     cpu = {name: statistics.median(run[name][1] for run in runs) for name in profilers}
 

@@ -1,4 +1,4 @@
-"""Stacks that are deeper than the 32 KB copied at first. A frame of `deep` takes 80 bytes or more."""
+"""Stacks deeper than the kernel's copy."""
 
 import os
 import re

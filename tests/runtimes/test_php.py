@@ -54,8 +54,7 @@ def version(program):
 
 
 def is_known(program):
-    layouts = (ROOT / "src/runtimes/php/layouts.inc").read_text()
-    return f"PHP {version(program).rsplit('.', 1)[0]} " in layouts
+    return re.match(r"8\.[0-5]\.", version(program))
 
 
 @pytest.fixture(params=["php", *filter(is_known, OTHERS)])
@@ -316,4 +315,5 @@ def test_php_fpm_names_the_handlers_of_short_lived_workers(root, need, engine, p
     assert [row["name"] for row in profile.summary["functions"]].count(
         "handle_cart (cart.php)"
     ) == 1
-    assert SANITIZED or growth < 3 << 20
+    # Buffers and caches are still filling, by up to 3 MB; levelling off takes a minute.
+    assert SANITIZED or growth < 5 << 20

@@ -10,6 +10,16 @@
 
 static const struct php_layout layouts[] = {
 #include "layouts.inc"
+    /* PHP 8.3, from the declarations in its source: no Debian or conda-forge package has it. */
+    {.api = 20230831,
+     .current_frame = 488,
+     .vm_stack = 472,
+     .opcodes = 80,
+     .opcode_count = 76,
+     .source = 144,
+     .handler = 72,
+     .generator_frame = 56,
+     .generator_delegates_to = 152},
 };
 
 /* Every PHP has this module, and its version is PHP's. */

@@ -1,0 +1,25 @@
+import java.util.Scanner;
+
+/** For each line of input, works for a second under 40 calls and prints the rounds that it made. */
+public class Deep {
+    static long sink;
+
+    static long innermostWork(long sum) {
+        for (int i = 0; i < 20000; i++)
+            sum = (sum * 31 + i) % 1000003;
+        return sum;
+    }
+
+    static long descend(int depth, long seed) {
+        return depth > 0 ? descend(depth - 1, seed) + 1 : innermostWork(seed);
+    }
+
+    public static void main(String[] arguments) {
+        for (Scanner in = new Scanner(System.in); in.hasNextLine(); in.nextLine()) {
+            int rounds = 0;
+            for (long end = System.nanoTime() + 1_000_000_000; System.nanoTime() < end; rounds++)
+                sink = descend(40, sink);
+            System.out.println(rounds);
+        }
+    }
+}
