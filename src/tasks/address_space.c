@@ -55,15 +55,8 @@ struct address_space *address_space_fork(const struct address_space *parent, int
     return space;
 }
 
-static void drop_snapshot(struct address_space *space)
+static void drop_mappings(struct address_space *space)
 {
-    address_space_free(space->snapshot);
-    space->snapshot = NULL;
-}
-
-void address_space_clear(struct address_space *space)
-{
-    drop_snapshot(space);
     if (space->layout && --space->layout->users == 0) {
         vec_each (mapping, &space->layout->mappings)
             object_unuse(mapping->object);
@@ -79,11 +72,25 @@ void address_space_clear(struct address_space *space)
 
 void address_space_free(struct address_space *space)
 {
-    if (!space || space->other_owners--)
-        return;
-    address_space_clear(space);
-    free(space->jitdump);
-    free(space);
+    while (space && !space->other_owners--) {
+        struct address_space *snapshot = space->snapshot;
+        drop_mappings(space);
+        free(space->jitdump);
+        free(space);
+        space = snapshot;
+    }
+}
+
+static void drop_snapshot(struct address_space *space)
+{
+    address_space_free(space->snapshot);
+    space->snapshot = NULL;
+}
+
+void address_space_clear(struct address_space *space)
+{
+    drop_snapshot(space);
+    drop_mappings(space);
 }
 
 /* Each stored mapping has a use of its object. */

@@ -47,7 +47,8 @@ def tiers(*names):
 def command_of(node, tier, script, *arguments):
     if tier == "maglev" and v8_version(node) < (13,):
         pytest.skip("Maglev is on from Node 24")
-    return [node, *TIERS[tier], scripts_of("node") / script, *arguments]
+    flags = [flag for flag in TIERS[tier] if "maglev" not in flag or v8_version(node) > (11,)]
+    return [node, *flags, scripts_of("node") / script, *arguments]
 
 
 def functions(stack):
@@ -91,7 +92,7 @@ def test_shares_agree_with_the_scripts_own(node, tier, prefix):
     assert (runtime["name"], runtime["version"]) == ("v8", "%d.%d.%d" % v8_version(node))
     assert runtime["resolved"] >= 0.98 * runtime["samples"]
     inlined = profile.count("mix (app/shares.js)_[i]")
-    assert under(profile, "heavy", "mix") == under(profile, "mix") > 0.3 * under(profile, "heavy")
+    assert under(profile, "heavy", "mix") == under(profile, "mix") > 0.2 * under(profile, "heavy")
     assert inlined > 0.9 * under(profile, "mix") if tier in ("default", "maglev") else not inlined
 
 

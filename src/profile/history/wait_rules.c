@@ -13,6 +13,7 @@
 #define FUTEX (UNKNOWN | OF(WAIT_LOCK) | OF(WAIT_CONDITION))
 #define DESCRIPTOR (UNKNOWN | OF(WAIT_NETWORK) | OF(WAIT_PIPE) | OF(WAIT_DISK))
 #define POLLING (UNKNOWN | OF(WAIT_POLL) | OF(WAIT_NETWORK))
+#define FUTEX_OR_POLL (FUTEX | OF(WAIT_POLL) | OF(WAIT_NETWORK))
 #define ANY (~0U)
 
 enum rule_flag {
@@ -84,13 +85,13 @@ static const struct wait_rule rules[] = {
      WAIT_NETWORK, .idleness = IDLE_ALWAYS},
 
     /* Ruby. */
-    {"rb_mutex_lock|do_mutex_lock", FUTEX | POLLING, WAIT_LOCK, .flags = FINAL},
+    {"rb_mutex_lock|do_mutex_lock", FUTEX_OR_POLL, WAIT_LOCK, .flags = FINAL},
     {"Thread::Mutex#lock*|Thread::Mutex#synchronize*|Monitor#*enter*|Monitor#*synchronize*",
-     FUTEX | POLLING, WAIT_LOCK, .flags = FINAL | INNERMOST},
-    {"Thread::ConditionVariable#wait*|Thread::*Queue#pop*|rb_mutex_sleep", FUTEX | POLLING,
+     FUTEX_OR_POLL, WAIT_LOCK, .flags = FINAL | INNERMOST},
+    {"Thread::ConditionVariable#wait*|Thread::*Queue#pop*|rb_mutex_sleep", FUTEX_OR_POLL,
      WAIT_CONDITION, .flags = FINAL},
-    {"Kernel#sleep*|rb_f_sleep", FUTEX | POLLING, WAIT_SLEEP, .flags = FINAL},
-    {"Thread#join*|thread_join", FUTEX | POLLING, WAIT_CHILD, .flags = FINAL},
+    {"Kernel#sleep*|rb_f_sleep", FUTEX_OR_POLL, WAIT_SLEEP, .flags = FINAL},
+    {"Thread#join*|thread_join", FUTEX_OR_POLL, WAIT_CHILD, .flags = FINAL},
 
     /* Java parks on a condition, whatever it waits for. */
     {"ObjectMonitor::*nter*|java.util.concurrent.locks.*Lock.*ock*|java.util.concurrent.Semaphore."

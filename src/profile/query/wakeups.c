@@ -31,7 +31,7 @@ static bool split(struct wakeup_halves *halves, struct selection *selection,
         name++;
     if (name == parts->frames.count) /* it was evicted */
         return false;
-    struct bucket_entry waiter = {.key = entry->key}, waker = {0};
+    struct bucket_entry waiter = *entry, waker = {0};
     waiter.key.event = waker.key.event = selection->query->event & 127U;
     waiter.key.stack =
         stack_trie_add(trie, parts->marks, frames + name + 1, parts->frames.count - name - 1);
@@ -53,11 +53,11 @@ static void split_all(struct wakeup_halves *halves, struct selection *selection)
             if (entry->key.event != WAKEUP_EVENT || entry->key.state != STATE_BLOCKED)
                 continue;
             uint64_t key = hash_bytes(&entry->key, sizeof entry->key);
-            if (!map_get(&halves->indexes, key) && split(halves, selection, entry))
+            size_t place = map_get(&halves->indexes, key);
+            if (place && place <= halves->waiters.count)
+                halves->waiters.items[place - 1].weight += entry->weight;
+            else if (split(halves, selection, entry))
                 map_put(&halves->indexes, key, halves->waiters.count);
-            size_t index = map_get(&halves->indexes, key);
-            if (index)
-                halves->waiters.items[index - 1].weight += entry->weight;
         }
     }
     history->frame_modes.added_nodes += history->trie.nodes.count - nodes;

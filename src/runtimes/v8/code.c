@@ -174,6 +174,7 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, const struct v8_heap *heap
     /* Deoptimized code loses its data. */
     if (!is_found || (is_same_place && found.kind == V8_CODE_OPTIMIZED && !found.owner))
         return known && step->time - known->checked_at < TRUST_NS ? known : NULL;
+    found.found_at = step->read_at;
     if (!is_same_place || found.id != known->id)
         known = insert(codes, &found);
     known->owner = found.owner;
@@ -233,14 +234,18 @@ bool v8_codes_name(struct v8_codes *codes, struct v8_code *code, const struct v8
                    struct v8_scripts *scripts, struct stack_step *step, uint64_t address,
                    uint64_t closure)
 {
-    if (!code->function || step->time < code->confirmed_at) {
+    bool was_there = code->found_at <= step->time && step->time <= code->checked_at;
+    bool has_ended =
+        !was_there && !remote_word(heap->memory, code->header) && !v8_field(heap, closure, 0);
+    if (!code->function || !(was_there || has_ended)) {
         uint64_t shared = code->owner;
         if (v8_type(heap, shared) != heap->layout->shared_type)
             shared = v8_field(heap, shared, WRAPPER_SHARED);
-        if (!shared || v8_field(heap, closure, heap->layout->function_shared) != shared ||
-            (!code->function && !describe(codes, code, heap, scripts, shared)))
+        if (!shared ||
+            (!was_there && v8_field(heap, closure, heap->layout->function_shared) != shared) ||
+            (!code->function && !describe(codes, code, heap, scripts, shared)) ||
+            v8_scripts_function(scripts, heap, shared) != code->function)
             return false;
-        code->confirmed_at = step->time;
     }
     int64_t offset = (int64_t)(address - code->start);
     const struct v8_position *position = v8_position_at(&code->positions, offset);

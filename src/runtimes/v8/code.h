@@ -19,11 +19,10 @@ struct v8_code {
     enum v8_code_kind kind;
     uint64_t id;    /* of the optimization; never reused in an isolate */
     uint64_t owner; /* the SharedFunctionInfo, or for baseline code the bytecode array */
-    uint64_t checked_at;
+    uint64_t found_at, checked_at; /* the first read that saw it here, and the latest */
 
     /* Of optimized code, once a frame has borne it out. */
     const struct v8_function *function;
-    uint64_t confirmed_at; /* that frame's time */
     struct v8_positions positions;
 };
 
@@ -37,8 +36,8 @@ size_t v8_codes_memory(const struct v8_codes *codes);
 struct v8_code *v8_codes_find(struct v8_codes *codes, const struct v8_heap *heap,
                               const struct stack_step *step, uint64_t address);
 
-/* Adds the functions that run at an address of optimized code. Other code may have been there at
- * the sample's time, so they are given only from the first frame whose closure is the code's. */
+/* Adds the functions that run at an address of optimized code. Unless reads before and after the
+ * sample saw it, other code may have been there, and the frame's closure must be the code's. */
 bool v8_codes_name(struct v8_codes *codes, struct v8_code *code, const struct v8_heap *heap,
                    struct v8_scripts *scripts, struct stack_step *step, uint64_t address,
                    uint64_t closure);

@@ -196,7 +196,8 @@ static bool is_builtin(const struct v8_heap *heap, uint64_t closure)
 static void name_function_frame(struct v8_process *process, struct stack_step *step, bool is_own)
 {
     struct owned_frame *frame = step->frame;
-    enum v8_site site = frame->is_exact ? V8_SITE_UNKNOWN : map_get(&process->sites, frame->pc);
+    enum v8_site site =
+        frame->is_exact ? V8_SITE_UNKNOWN : (enum v8_site)map_get(&process->sites, frame->pc);
     struct v8_bytecode_frame own = bytecode_frame(process->heap.layout, frame);
     if (site == V8_SITE_BUILTIN)
         return;

@@ -9,6 +9,6 @@
  * outlast the process. */
 void *v8_process_new(const struct v8_layout *layout, const struct object *object);
 void v8_process_free(void *process);
-enum owned_result v8_process_step(void *process, struct stack_step *step);
+enum owned_result v8_process_step(void *state, struct stack_step *step);
 
 #endif

@@ -30,10 +30,12 @@ uint32_t v8_field32(const struct v8_heap *heap, uint64_t object, int64_t offset)
 
 int32_t v8_type(const struct v8_heap *heap, uint64_t object)
 {
-    uint64_t map = v8_field(heap, object, 0);
+    /* Where the collector has moved an object, anything may lie. A map's map is its own map. */
+    uint64_t map = v8_field(heap, object, 0), meta_map = v8_field(heap, map, 0);
     uint16_t type;
-    return v8_is_object(map) && remote_read(heap->memory, &type,
-                                            map - 1 + (uint64_t)heap->layout->map_type, sizeof type)
+    return meta_map && v8_field(heap, meta_map, 0) == meta_map &&
+                   remote_read(heap->memory, &type, map - 1 + (uint64_t)heap->layout->map_type,
+                               sizeof type)
                ? type
                : -1;
 }
