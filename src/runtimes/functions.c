@@ -100,6 +100,19 @@ static struct known_function *find(struct functions *functions, uint64_t key)
     return function;
 }
 
+bool functions_is_generated(struct functions *functions, const struct image *image,
+                            const struct script_frame *frame)
+{
+    pthread_mutex_lock(&functions->lock);
+    const struct known_function *known = find(functions, key_of(image, frame));
+    struct script_function script;
+    bool is_generated =
+        known && object_script_function(known->object, &script) &&
+        (*script.file == '<' || *script.file == '(' || strstr(script.file, "eval()"));
+    pthread_mutex_unlock(&functions->lock);
+    return is_generated;
+}
+
 static void add(struct functions *functions, const struct function_source *source,
                 const struct script_frame *frame, const struct function_description *description)
 {

@@ -30,6 +30,10 @@ bool functions_learn(struct functions *functions, const struct function_source *
 bool functions_confirm(struct functions *functions, const struct function_source *source,
                        const struct script_frame *frame);
 
+/* Whether a known function was compiled from a string, as by exec() or eval(), not from a file. */
+bool functions_is_generated(struct functions *functions, const struct image *image,
+                            const struct script_frame *frame);
+
 struct spliced_stack {
     VEC(struct frame) frames;
     size_t name_count;

@@ -3,11 +3,12 @@
 import collections
 import contextlib
 import json
+import platform
 import re
 import subprocess
 
 import pytest
-from harness import servers
+from harness import java, servers
 from harness.programs import (
     AS_NOBODY,
     SYMTOP,
@@ -158,6 +159,27 @@ def test_a_python_servers_handlers_are_under_their_reasons(root, need, prefix):
         assert ";release_later (" in wakers_of(profile.summary, ";book (").most_common(1)[0][0]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are read only on x86-64")
+@pytest.mark.parametrize("runtime", ["java", "ruby"])
+def test_a_runtimes_own_waits_have_their_reasons(root, need, runtime):
+    program = need(runtime)
+    arguments = (
+        ["-cp", java.classes(), "Waits"]
+        if runtime == "java"
+        else [scripts_of("ruby") / "reasons.rb"]
+    )
+    with running([program, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "warm\n"
+        profile = record("--wall", "--hide-idle", "-p", process.pid, "--duration", 1)
+    reasons = collections.defaultdict(collections.Counter)
+    for stack, n in profile.stacks:
+        if re.fullmatch(r"[a-z]+ \d", stack[0]) and n > 200:
+            reasons[stack[0]][stack[-2]] += n
+    assert len(reasons) == 4
+    for thread, found in reasons.items():
+        assert list(found) == [f"[{thread[:-2]}]"], thread
+
+
 @contextlib.contextmanager
 def contended_row():
     with servers.postgres() as (postmaster, port):
@@ -194,8 +216,6 @@ def test_postgres_waits_for_its_contended_row(root, need, prefix):
     print(f"{whole:.1f}% whole;", [(row["reason"], row["self_pct"]) for row in summary["rows"]])
     assert whole >= (90 if prefix else 95)
     assert summary["rows"][0]["reason"] == "[lock]" and summary["rows"][0]["self_pct"] > 60
-    assert profile.count("heap_update", "[lock]") + profile.count(
-        "heap_lock_tuple", "[lock]"
-    ) > 0.9 * profile.count("[lock]")
+    assert profile.count("LockAcquireExtended", "[lock]") > 0.9 * profile.count("[lock]")
     if not prefix:
         assert "Lock" in wakers_of(summary, ";ProcSleep;").most_common(1)[0][0]

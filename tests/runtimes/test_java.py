@@ -1,6 +1,8 @@
 """Java's frames, from real VMs: Debian's, and those that SYMTOP_JAVAS lists."""
 
+import collections
 import functools
+import json
 import os
 import re
 import subprocess
@@ -142,3 +144,29 @@ def test_jetty_under_load_is_named_and_whole(java, need):
     path = ["java.lang.Thread.run", "org.eclipse.jetty.server.Server.handle", "Shop.doGet"]
     assert under(profile, *path) >= 0.97 * serving > 100
     assert count(profile, lambda stack: "CompilerThre" in stack[0] and "[truncated]" not in stack)
+
+
+@pytest.mark.skipif(not OTHERS, reason="it takes long, so it runs with the version matrix")
+def test_top_methods_are_those_of_the_flight_recorder(need, root):
+    flight = public_folder() / "flight.jfr"
+    with started(need("java"), "Shop") as (pid, port):
+        load = [need("wrk"), "-t1", "-c8", f"http://127.0.0.1:{int(port)}/"]
+        run([*load, "-d15"])
+        with running([*load, "-d60"], stdout=subprocess.DEVNULL):
+            run([need("jcmd"), pid, "JFR.start", "settings=profile", "name=all"])
+            profile = record("-p", pid, "--duration", 15)
+            run([need("jcmd"), pid, "JFR.stop", "name=all", f"filename={flight}"])
+    events = ["--events", "jdk.ExecutionSample", "--stack-depth", 1]
+    printed = json.loads(run([need("jfr"), "print", "--json", *events, flight]).stdout)
+    ours, theirs = collections.Counter(), collections.Counter()
+    for event in printed["recording"]["events"]:
+        method = event["values"]["stackTrace"]["frames"][0]["method"]
+        theirs[f"{method['type']['name'].replace('/', '.')}.{method['name']}"] += 1
+    # The flight recorder samples only threads that run Java code, outside any stub.
+    for stack, n in profile.stacks:
+        ours.update({name: n for name in methods(stack[-1:]) if not name.startswith("[")})
+    for name, n in theirs.most_common(10):
+        print(f"{100 * n / theirs.total():5.1f} {100 * ours[name] / ours.total():5.1f} {name}")
+    print([(name, round(100 * n / ours.total(), 1)) for name, n in ours.most_common(10)])
+    top = {name for name, _ in ours.most_common(20)}
+    assert sum(name in top for name, _ in theirs.most_common(10)) >= 6

@@ -98,6 +98,7 @@ static const struct wait_rule rules[] = {
      "acquire*",
      FUTEX, .to = WAIT_LOCK},
     {"JVM_Sleep*|java.lang.Thread.sleep*", FUTEX, WAIT_SLEEP, .flags = FINAL},
+    {"CallJavaMainInNewThread|ContinueInNewThread*", FUTEX, WAIT_CHILD, .idleness = IDLE_ALWAYS},
     {"java.lang.Thread.join", FUTEX, WAIT_CHILD, .flags = FINAL},
     {"java.util.concurrent.*Future*.get|java.util.concurrent.*Future*.join|*.getConnection", FUTEX,
      WAIT_CONDITION, .idleness = IDLE_NEVER},
