@@ -75,7 +75,7 @@ static struct stat copy_without_cfi(const char *path, const char *copy)
 
 static void map_copy(struct comparison *comparison, const struct mapping *mapping)
 {
-    struct object_segment segment;
+    struct object_segment segment = {0};
     uint64_t last = mapping->end - mapping->bias - 1, address = mapping->start - mapping->bias;
     while (address < last && !object_segment_at(mapping->object, address, &segment))
         address++;
@@ -124,8 +124,9 @@ static void compare(struct comparison *comparison)
     if (right.cut || *object_path(right.frames[0].object) != '/') /* the vDSO has no copy */
         return;
     struct unwound_stack derived = unwind_sample(without->unwinder, &sample, without->space);
-    bool is_wrong = derived.depth > right.depth || (!derived.cut && derived.depth < right.depth) ||
-                    memcmp(derived.addresses, right.addresses, derived.depth * sizeof(uint64_t));
+    bool is_wrong =
+        derived.depth > right.depth || (!derived.cut && derived.depth < right.depth) ||
+        memcmp(derived.addresses, right.addresses, derived.depth * sizeof(uint64_t)) != 0;
     comparison->stacks++;
     comparison->whole += !derived.cut;
     comparison->wrong += is_wrong;

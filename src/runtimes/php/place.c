@@ -267,7 +267,7 @@ void php_place(struct splice *splice)
     if (!splice->count)
         return;
     struct runs runs = count_runs(splice);
-    if (splice->is_exact || fits_sample(splice, &runs)) {
+    if ((splice->is_exact && !lacks_a_loop(splice)) || fits_sample(splice, &runs)) {
         struct pairing pairing = find_pairing(splice, &runs);
         pair_runs(splice, &runs, &pairing);
     } else {
