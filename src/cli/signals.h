@@ -20,7 +20,7 @@ struct signal_handlers {
 int signals_start(struct error *error);
 
 /* Signals that found no handlers are delivered now. After a call with NULL, none runs. */
-void signals_set_handlers(const struct signal_handlers *handlers);
+void signals_set_handlers(const struct signal_handlers *wanted);
 
 /* Ends symtop without waiting for its other threads. `status` holds if no output is pending. */
 _Noreturn void exit_without_waiting(int status);

@@ -128,10 +128,13 @@ static struct code_entry *entry_of(struct known_code *known, uint32_t image,
         if (entry->frame.identity == frame->identity && entry->frame.code == frame->code) {
             entry->frame = *frame;
             entry->process = process;
+            entry->last_seen = time;
             return entry;
         }
-    return add_entry(known, image,
-                     (struct code_entry){.frame = *frame, .first_seen = time, .process = process});
+    return add_entry(
+        known, image,
+        (struct code_entry){
+            .frame = *frame, .first_seen = time, .last_seen = time, .process = process});
 }
 
 static uint32_t call_of(struct known_code *known, uint32_t image, struct call call)

@@ -11,10 +11,11 @@
 struct known_code;
 
 struct code_entry {
-    struct script_frame frame;    /* as last seen */
-    uint64_t first_seen, process; /* where it was last seen, as in struct walk */
-    uint64_t replaced_identity;   /* of the function that was at its address before, or 0 */
-    bool alternates;              /* it has come back after another took its address */
+    struct script_frame frame; /* as last seen */
+    uint64_t first_seen, last_seen;
+    uint64_t process;           /* where it was last seen, as in struct walk */
+    uint64_t replaced_identity; /* of the function that was at its address before, or 0 */
+    bool alternates;            /* it has come back after another took its address */
     bool is_gone;
     uint32_t calls[MAX_KNOWN_CALLERS]; /* the latest first; for known_code_chain() */
 };

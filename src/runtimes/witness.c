@@ -13,11 +13,14 @@ static bool was_there(const struct witness_search *search, const struct code_ent
 {
     const struct chain *chain = search->source->chain;
     bool is_doubted = entry->replaced_identity != 0;
-    /* Generated functions come and go, and their memory may stay intact when they are gone. */
-    bool is_new = entry->first_seen > search->time &&
-                  (is_doubted || clock_now() < entry->first_seen + WITNESS_PROBATION_NS ||
-                   functions_is_generated(search->functions, search->source->image, &entry->frame));
-    if ((entry->alternates || is_new) && !search->is_still_blocked)
+    bool is_unproved = entry->first_seen > search->time &&
+                       (is_doubted || clock_now() < entry->first_seen + WITNESS_PROBATION_NS);
+    /* Generated functions come and go, and their memory may stay intact when they are gone. One is
+     * trusted from its first read, and after its last for as long again. */
+    is_unproved |= (entry->first_seen > search->time ||
+                    search->time > 2 * entry->last_seen - entry->first_seen) &&
+                   functions_is_generated(search->functions, search->source->image, &entry->frame);
+    if ((entry->alternates || is_unproved) && !search->is_still_blocked)
         return false;
     if (search->is_read_fresh && chain_find_function(chain, &entry->frame) < chain->frames.count)
         return true;

@@ -75,9 +75,9 @@ static csh open_handle(bool is_64_bit)
 static void set_up(void)
 {
     memset(number_of_name, NO_REGISTER, sizeof number_of_name);
-    for (uint8_t number = 0; number < X86_REGISTER_COUNT; number++)
+    for (size_t number = 0; number < X86_REGISTER_COUNT; number++)
         for (size_t i = 0; i < COUNT_OF(*register_names) && register_names[number][i]; i++)
-            number_of_name[register_names[number][i]] = number;
+            number_of_name[register_names[number][i]] = (uint8_t)number;
     /* Capstone 4 sorts a global table, without a lock, for the first instruction it decodes. */
     csh handle = open_handle(true);
     cs_insn *first;
