@@ -59,7 +59,22 @@ struct runtime_sample {
     /* The thread has stopped there, and its stack is of no use once it runs again. A snapshot that
      * was queued comes back with the time until its frames were read as its weight. */
     bool is_wait;
+    uint32_t copy_end; /* for the observer */
 };
+
+/* What came of a queued sample that was unwound again, with a runtime's help. */
+struct late_unwinding {
+    int32_t tid;
+    uint32_t copy_end;
+    uint64_t root; /* the stack pointer of its outermost frame, or 0 */
+    enum stack_cut cut;
+};
+
+/* `observe` is called for each of those as it is collected, and returns the cut to give it. */
+void runtime_reader_set_observer(struct runtime_reader *reader,
+                                 enum stack_cut (*observe)(void *context,
+                                                           const struct late_unwinding *unwinding),
+                                 void *context);
 
 /* Adds the script frames to `stack`, whose frames are then valid until the next call, and whose
  * objects until the next collection. Returns false, and leaves `stack` as it is, if the sample was

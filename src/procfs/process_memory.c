@@ -12,8 +12,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define BLOCK_SIZE 4096
-#define BLOCK_COUNT 64
+#define BLOCK_SIZE 1024
+#define BLOCK_COUNT 512
 /* How far into glibc's struct for a thread its list of robust mutexes may lie. */
 #define MAX_ROBUST_LIST_OFFSET 2048
 

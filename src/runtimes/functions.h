@@ -39,6 +39,7 @@ struct spliced_stack {
     size_t name_count;
     bool has_names;   /* a script function is among them */
     bool lacks_names; /* and of a stack runtime, one could not be named */
+    uint64_t root;    /* likewise; as in struct late_unwinding */
 };
 
 /* Builds the stack of a splice whose places are set. `held` takes a use of the script's objects. */

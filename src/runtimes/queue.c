@@ -10,6 +10,14 @@
 #include <string.h>
 
 #define MAX_QUEUED_BYTES (16U << 20)
+/* Samples are kept for reuse, since allocating their parts costs a fifth of a JIT's sample. */
+#define MAX_SPARE_BYTES (4U << 20)
+/* Most of a JIT's cost is to check, after each group of samples, that their code is still there.
+ * Groups are therefore made larger while few frames go unnamed. */
+#define CALM_GROUP_NS (120 * NS_PER_MS)
+#define CALM_GROUP_BYTES (4U << 20)
+#define CALM_SAMPLES 1000
+#define GAP_PENALTY 100 /* so, while under one sample in this many has a gap */
 #define MAX_WAIT_NS (500 * NS_PER_MS)
 #define RETRY_FOR_NS (200 * NS_PER_MS)
 #define FLUSH_NS (120 * NS_PER_MS)
@@ -27,7 +35,7 @@ struct queued_sample {
     enum queued_state state;
     bool is_taken; /* the reader has let go, so the thread frees it */
     uint64_t added_at, read_at, retry_at;
-    size_t size;
+    size_t size, capacity; /* in use, and allocated */
 
     struct batch_sample fields;
     struct process_name process;
@@ -41,6 +49,7 @@ struct queued_sample {
     size_t note_size;
     struct address_space *space; /* a snapshot, for a stack runtime; else NULL */
     uint16_t misc;
+    uint32_t copy_end;
 
     struct image *image;
     struct batch held;
@@ -64,6 +73,11 @@ struct queue {
     bool has_thread, is_working, is_stopping;
     struct sample_list fresh, retries;
     _Atomic size_t bytes;
+    _Atomic uint64_t woken_at;
+    _Atomic int calm;           /* grows with each sample that is named, and falls with each gap */
+    pthread_mutex_t spare_lock; /* guards the next two */
+    struct queued_sample *spare;
+    size_t spare_bytes;
 
     /* The thread's own. */
     struct process_memory *memory;
@@ -86,6 +100,7 @@ struct queue *queue_new(struct images *images, struct functions *functions,
     pthread_cond_init(&queue->has_work, &monotonic);
     pthread_cond_init(&queue->is_idle, &monotonic);
     pthread_mutex_init(&queue->lock, NULL);
+    pthread_mutex_init(&queue->spare_lock, NULL);
     return queue;
 }
 
@@ -104,14 +119,55 @@ static struct queued_sample *pop(struct sample_list *list)
     return queued;
 }
 
+static void free_storage(struct queued_sample *queued)
+{
+    batch_free(&queued->held);
+    vec_free(&queued->result.frames);
+    free(queued);
+}
+
+static size_t storage_size(const struct queued_sample *queued)
+{
+    return queued->capacity +
+           (queued->held.frames.capacity + queued->result.frames.capacity) * sizeof(struct frame);
+}
+
 static void free_sample(struct queue *queue, struct queued_sample *queued)
 {
     queue->bytes -= queued->size;
     image_unref(queued->image);
     address_space_free(queued->space);
-    batch_free(&queued->held);
-    vec_free(&queued->result.frames);
-    free(queued);
+    batch_clear(&queued->held);
+    pthread_mutex_lock(&queue->spare_lock);
+    bool is_kept = queue->spare_bytes + storage_size(queued) <= MAX_SPARE_BYTES;
+    if (is_kept) {
+        queue->spare_bytes += storage_size(queued);
+        queued->next = queue->spare;
+        queue->spare = queued;
+    }
+    pthread_mutex_unlock(&queue->spare_lock);
+    if (!is_kept)
+        free_storage(queued);
+}
+
+/* Only its capacity, `held` and the result's frames are set. */
+static struct queued_sample *new_storage(struct queue *queue, size_t size)
+{
+    pthread_mutex_lock(&queue->spare_lock);
+    struct queued_sample *queued = queue->spare;
+    if (queued) {
+        queue->spare = queued->next;
+        queue->spare_bytes -= storage_size(queued);
+    }
+    pthread_mutex_unlock(&queue->spare_lock);
+    if (queued && queued->capacity >= size)
+        return queued;
+    bool is_new = !queued;
+    queued = mem_resize(queued, size, 1);
+    if (is_new)
+        *queued = (struct queued_sample){0};
+    queued->capacity = size;
+    return queued;
 }
 
 bool queue_free(struct queue *queue)
@@ -131,6 +187,8 @@ bool queue_free(struct queue *queue)
     for (struct queued_sample *queued;
          (queued = pop(&queue->fresh)) || (queued = pop(&queue->retries));)
         free_sample(queue, queued);
+    for (struct queued_sample *spare; (spare = queue->spare); free_storage(spare))
+        queue->spare = spare->next;
     if (queue->late)
         late_frames_free(queue->late);
     stack_frames_free(queue->stacks);
@@ -139,6 +197,7 @@ bool queue_free(struct queue *queue)
     pthread_cond_destroy(&queue->has_work);
     pthread_cond_destroy(&queue->is_idle);
     pthread_mutex_destroy(&queue->lock);
+    pthread_mutex_destroy(&queue->spare_lock);
     free(queue);
     return true;
 }
@@ -185,6 +244,8 @@ static void unwind_again(struct queue *queue, struct queued_sample *queued)
                                   .snapshot = &queued->native.snapshot};
     queued->result_cut =
         stack_frames_unwind(queue->stacks, &sample, &queued->held, &queued->result);
+    int calm = queue->calm + (queued->result.lacks_names ? -GAP_PENALTY : 1);
+    queue->calm = MAX(MIN(calm, 2 * CALM_SAMPLES), 0);
 }
 
 /* Returns whether it is worth a retry. */
@@ -306,8 +367,12 @@ static struct queued_sample *copy_request(struct queue *queue, const struct read
         return NULL;
     queue->bytes += size;
 
-    struct queued_sample *queued = mem_resize(NULL, size, 1);
-    *queued = (struct queued_sample){.added_at = clock_now(),
+    struct queued_sample *queued = new_storage(queue, size);
+    queued->result.frames.count = 0;
+    *queued = (struct queued_sample){.capacity = queued->capacity,
+                                     .held = queued->held,
+                                     .result.frames = queued->result.frames,
+                                     .added_at = clock_now(),
                                      .size = size,
                                      .fields = *request->fields,
                                      .process = request->process,
@@ -332,6 +397,7 @@ static struct queued_sample *copy_request(struct queue *queue, const struct read
     queued->record.callchain_length = chain_bytes / 8;
     queued->native.snapshot.bytes = copy_to(&cursor, native->snapshot.bytes, snapshot_bytes);
     queued->misc = request->misc;
+    queued->copy_end = request->copy_end;
     if (unwinds_again)
         queued->space = address_space_snapshot(request->process.space);
     queued->note = copy_to(&cursor, request->note, request->note_size);
@@ -355,14 +421,28 @@ struct queued_sample *queue_add(struct queue *queue, const struct read_request *
     struct queued_sample *queued = copy_request(queue, request);
     if (!queued)
         return NULL;
+    /* A new process may not live long. */
+    if (queued->space && !queued->image)
+        queue->calm = 0;
+    bool can_wait = queued->space && !queued->is_wait;
     pthread_mutex_lock(&queue->lock);
     if (queue->has_thread || start_thread(queue))
         push(&queue->fresh, queued);
     else
         queued->state = QUEUED_DONE;
     pthread_mutex_unlock(&queue->lock);
-    pthread_cond_signal(&queue->has_work);
+    if (!can_wait)
+        pthread_cond_signal(&queue->has_work);
     return queued;
+}
+
+void queue_end_round(struct queue *queue, uint64_t now)
+{
+    if (queue->calm >= CALM_SAMPLES && now < queue->woken_at + CALM_GROUP_NS &&
+        queue->bytes < CALM_GROUP_BYTES)
+        return;
+    queue->woken_at = now;
+    pthread_cond_signal(&queue->has_work);
 }
 
 uint64_t queued_sample_time(const struct queued_sample *queued)
@@ -373,6 +453,7 @@ uint64_t queued_sample_time(const struct queued_sample *queued)
 void queue_flush(struct queue *queue)
 {
     struct timespec until = clock_timespec(clock_now() + FLUSH_NS);
+    pthread_cond_signal(&queue->has_work);
     pthread_mutex_lock(&queue->lock);
     while ((queue->fresh.first || queue->retries.first || queue->is_working) &&
            pthread_cond_timedwait(&queue->is_idle, &queue->lock, &until) == 0)
@@ -380,12 +461,17 @@ void queue_flush(struct queue *queue)
     pthread_mutex_unlock(&queue->lock);
 }
 
-static void deliver(const struct queued_sample *queued, struct batch *batch)
+static void deliver(const struct queued_sample *queued, struct batch *batch,
+                    struct late_unwinding *unwinding)
 {
     struct batch_sample fields = queued->fields;
     bool is_settled = queued->state != QUEUED_IN_HAND;
     if (queued->space) {
         const struct spliced_stack *result = &queued->result;
+        bool has_result = is_settled && result->frames.count;
+        *unwinding =
+            (struct late_unwinding){queued->tid, queued->copy_end, has_result ? result->root : 0,
+                                    has_result ? queued->result_cut : fields.cut};
         if (is_settled && queued->image &&
             (result->has_names || result->lacks_names || !result->frames.count)) {
             queued->image->counts->samples++;
@@ -405,20 +491,21 @@ static void deliver(const struct queued_sample *queued, struct batch *batch)
 }
 
 bool queue_take(struct queue *queue, struct queued_sample *queued, bool at_once, uint64_t now,
-                struct batch *batch)
+                struct batch *batch, struct late_unwinding *unwinding)
 {
+    unwinding->tid = 0;
     pthread_mutex_lock(&queue->lock);
     bool is_done = queued->state == QUEUED_DONE;
     bool takes = is_done || at_once || now >= queued->added_at + MAX_WAIT_NS;
     if (takes && !is_done) {
         if (batch)
-            deliver(queued, batch);
+            deliver(queued, batch, unwinding);
         queued->is_taken = true;
     }
     pthread_mutex_unlock(&queue->lock);
     if (is_done) {
         if (batch)
-            deliver(queued, batch);
+            deliver(queued, batch, unwinding);
         free_sample(queue, queued);
     }
     return takes;

@@ -6,7 +6,7 @@
 #include "functions.h"
 #include "images.h"
 
-#include <symtop/tasks.h>
+#include <symtop/runtimes.h>
 
 struct queue;
 struct queued_sample;
@@ -28,10 +28,14 @@ struct read_request {
     const uint8_t *note;              /* NULL to read the frames from outside */
     size_t note_size;
     uint16_t misc; /* of the record */
+    uint32_t copy_end;
 };
 
-/* Copies what it needs. Returns NULL if the queue is full. */
+/* Copies what it needs. Returns NULL if the queue is full. A stack runtime's samples are in no
+ * hurry, and wait for queue_end_round(). */
 struct queued_sample *queue_add(struct queue *queue, const struct read_request *request);
+
+void queue_end_round(struct queue *queue, uint64_t now);
 
 uint64_t queued_sample_time(const struct queued_sample *queued);
 
@@ -39,8 +43,9 @@ uint64_t queued_sample_time(const struct queued_sample *queued);
 void queue_flush(struct queue *queue);
 
 /* If the sample is ready, has waited too long, or is wanted `at_once`, adds it to the batch, ends
- * the caller's hold on it, and returns true. `batch` may be NULL. */
+ * the caller's hold on it, and returns true. `batch` may be NULL. `unwinding` gets a tid
+ * of 0 unless the sample is a stack runtime's. */
 bool queue_take(struct queue *queue, struct queued_sample *queued, bool at_once, uint64_t now,
-                struct batch *batch);
+                struct batch *batch, struct late_unwinding *unwinding);
 
 #endif

@@ -9,6 +9,8 @@
 
 #define MAX_CHECKED_OBJECTS 4096
 #define NO_RUNTIME 1
+#define MAX_KNOWN_ROOTS 16384
+#define ROOT_FRAME_BYTES 1024
 
 /* Rounds are frequent while frames are being read from outside, and fairly so for a while after,
  * so that a server's occasional request is still running when it is read. */
@@ -38,6 +40,12 @@ struct runtime_reader {
     struct map checked;   /* by object id: its runtime, or NO_RUNTIME */
     struct image *ruling; /* whose rules the unwinder has */
     VEC(struct queued_sample *) queued;
+    /* By tid, of threads that a stack runtime has unwound whole. Their next samples need no first
+     * walk through generated code, and no copy of what lies above the root. */
+    struct map roots;
+    uint64_t root; /* of the thread that was prepared for, or 0 */
+    enum stack_cut (*observe)(void *context, const struct late_unwinding *unwinding);
+    void *context;
 
     struct chain chain;
     uint32_t places[MAX_SCRIPT_FRAMES];
@@ -98,10 +106,11 @@ void runtime_reader_free(struct runtime_reader *reader)
     if (!reader)
         return;
     vec_each (queued, &reader->queued)
-        queue_take(reader->runtimes->queue, *queued, true, 0, NULL);
+        queue_take(reader->runtimes->queue, *queued, true, 0, NULL, &(struct late_unwinding){0});
     vec_free(&reader->queued);
     image_unref(reader->ruling);
     map_free(&reader->checked);
+    map_free(&reader->roots);
     vec_free(&reader->chain.frames);
     vec_free(&reader->spliced.frames);
     batch_free(&reader->held);
@@ -114,11 +123,30 @@ static struct process_name process_of(const struct thread *thread, uint64_t time
                                  thread_space_at(thread, time)};
 }
 
+void runtime_reader_set_observer(struct runtime_reader *reader,
+                                 enum stack_cut (*observe)(void *context,
+                                                           const struct late_unwinding *unwinding),
+                                 void *context)
+{
+    reader->observe = observe;
+    reader->context = context;
+}
+
+/* That cut keeps the unwinder from trying the kernel's chain. */
+static enum owned_result end_walk(void *context, struct owned_frame *frame)
+{
+    (void)context;
+    frame->cut = CUT_TOO_DEEP;
+    return OWNED_END;
+}
+
 void runtime_reader_prepare(struct runtime_reader *reader, struct unwinder *unwinder,
                             const struct thread *thread, uint64_t time)
 {
     if (!reader->runtimes->has_seen_any)
         return;
+    reader->root = map_get(&reader->roots, (uint32_t)thread->tid);
+    unwinder_set_owner(unwinder, reader->root ? end_walk : NULL, NULL);
     struct process_name process = process_of(thread, time);
     struct image *image = images_with_jit_rules(reader->runtimes->images, &process, time);
     unwinder_set_jit_rules(unwinder, image ? image->runtime->jit_rule : NULL,
@@ -181,6 +209,20 @@ static bool enqueue(struct runtime_reader *reader, const struct read_request *re
     if (queued)
         vec_push(&reader->queued, queued);
     return queued;
+}
+
+static bool enqueue_up_to_root(struct runtime_reader *reader, struct read_request request)
+{
+    struct sample_record record;
+    const uint8_t *root = request.record && reader->root
+                              ? sample_stack_at(request.record, reader->root, ROOT_FRAME_BYTES)
+                              : NULL;
+    if (root) {
+        record = *request.record;
+        record.stack_size = (uint64_t)(root - record.stack) + ROOT_FRAME_BYTES;
+        request.record = &record;
+    }
+    return enqueue(reader, &request);
 }
 
 /* These three return whether the sample was queued. */
@@ -248,7 +290,7 @@ static bool unwind_later(struct runtime_reader *reader, struct read_request *req
     if (!image || image->is_readable) {
         runtimes->last_on_stack = request->fields->time;
         runtimes->stack_round_ns = request->sighting.runtime->stack->round_ns;
-        if (enqueue(reader, request))
+        if (enqueue_up_to_root(reader, *request))
             return true;
     }
     if (image)
@@ -265,9 +307,12 @@ bool runtime_reader_splice(struct runtime_reader *reader, const struct runtime_s
                                    .fields = &sample->fields,
                                    .record = sample->record ? &sample->record->sample : NULL,
                                    .is_wait = sample->is_wait,
-                                   .native = stack};
+                                   .native = stack,
+                                   .copy_end = sample->copy_end};
     struct captures captures;
-    bool is_queued = false;
+    bool is_queued = false, is_unfinished = reader->root && stack->lacks_cfi;
+    if (is_unfinished)
+        stack->cut = CUT_NO_RULE;
     if (note && note->bytes.count && sample->record && note->tid == sample->record->tid) {
         uint32_t id = note_decode(note->bytes.items, note->bytes.count, &reader->chain, &captures);
         request.process = process_of(sample->thread, time);
@@ -284,11 +329,27 @@ bool runtime_reader_splice(struct runtime_reader *reader, const struct runtime_s
         request.process = process_of(sample->thread, time);
         request.misc = sample->record ? sample->record->misc : 0;
         is_queued = unwind_later(reader, &request);
+        is_unfinished &= !is_queued;
     }
+    if (is_unfinished)
+        map_remove(&reader->roots, (uint32_t)sample->thread->tid);
     image_unref(request.image);
     if (note)
         note->bytes.count = 0;
     return !is_queued;
+}
+
+static void take_unwinding(struct runtime_reader *reader, const struct late_unwinding *unwinding,
+                           struct batch_sample *sample)
+{
+    if (reader->roots.count == MAX_KNOWN_ROOTS)
+        map_clear(&reader->roots);
+    if (unwinding->cut == STACK_WHOLE && unwinding->root)
+        map_put(&reader->roots, (uint32_t)unwinding->tid, unwinding->root);
+    else
+        map_remove(&reader->roots, (uint32_t)unwinding->tid);
+    if (reader->observe)
+        sample->cut = (uint8_t)reader->observe(reader->context, unwinding);
 }
 
 void runtime_reader_collect(struct runtime_reader *reader, bool all, struct batch *batch)
@@ -300,10 +361,15 @@ void runtime_reader_collect(struct runtime_reader *reader, bool all, struct batc
     if (all)
         queue_flush(queue);
     uint64_t now = clock_now();
+    queue_end_round(queue, now);
     size_t kept = 0;
-    vec_each (queued, &reader->queued)
-        if (!queue_take(queue, *queued, all, now, batch))
+    vec_each (queued, &reader->queued) {
+        struct late_unwinding unwinding;
+        if (!queue_take(queue, *queued, all, now, batch, &unwinding))
             reader->queued.items[kept++] = *queued;
+        else if (unwinding.tid)
+            take_unwinding(reader, &unwinding, &batch->samples.items[batch->samples.count - 1]);
+    }
     reader->queued.count = kept;
 }
 

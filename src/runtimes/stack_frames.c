@@ -167,6 +167,7 @@ enum stack_cut stack_frames_unwind(struct stack_frames *frames, const struct sta
             ? unwind_sample(frames->unwinder, &record, sample->space)
             : unwind_snapshot(frames->unwinder, sample->snapshot, sample->space, sample->time);
     merge(frames, &native, stack);
+    stack->root = native.stack_pointers[native.depth - 1];
     enum stack_cut cut = stack->frames.count > MAX_STACK_DEPTH ? CUT_TOO_DEEP : native.cut;
     stack->frames.count = MIN(stack->frames.count, MAX_STACK_DEPTH);
     size_t first = held->frames.count;

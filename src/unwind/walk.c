@@ -380,8 +380,11 @@ enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, st
         /* Where the chain fails too, the copy's cause has the better remedy. */
         bool is_better = by_chain == STACK_WHOLE || by_chain == CUT_TOO_DEEP ||
                          (by_chain == CUT_SKIPPED_CALLER && cut == CUT_OTHER_STACK);
-        if (walk->ends_at_frame_pointer || (is_better && cut != CUT_NO_RULE))
+        if (walk->ends_at_frame_pointer)
             return by_chain;
+        /* The chain is short, so a larger copy is what helps a deep stack. */
+        if (is_better && cut != CUT_NO_RULE)
+            return by_chain == CUT_TOO_DEEP && cut == CUT_COPY_FULL ? cut : by_chain;
         unwinder->depth = depth;
     }
     if (cut == CUT_COPY_FULL &&

@@ -9,13 +9,8 @@ from bench import Figure
 from bench.bench_scripts import RECORD, RUNS, cost
 from bench.watch import cpu_seconds
 from harness import java, servers
-from harness.programs import Word, run, running, wait_until
+from harness.programs import Word, running, wait_until
 from harness.scripts import scripts_of
-
-
-def family_seconds(pid: int) -> float:
-    children = run(["pgrep", "-P", pid], status=None).stdout.split()
-    return sum(cpu_seconds(int(each)) for each in [pid, *children])
 
 
 def server_figure(name: str, pid: int, url: str) -> Figure:
@@ -23,9 +18,9 @@ def server_figure(name: str, pid: int, url: str) -> Figure:
         time.sleep(15)
         with running([*RECORD, "-p", pid], stderr=subprocess.DEVNULL) as symtop:
             time.sleep(2)
-            before = cpu_seconds(symtop.pid), family_seconds(pid)
+            before = cpu_seconds(symtop.pid), cpu_seconds(pid)
             time.sleep(10)
-            share = 100 * (cpu_seconds(symtop.pid) - before[0]) / (family_seconds(pid) - before[1])
+            share = 100 * (cpu_seconds(symtop.pid) - before[0]) / (cpu_seconds(pid) - before[1])
     return Figure(f"CPU for each busy core, {name}", f"{share:.1f}%", "", "3%", share <= 3)
 
 

@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor *in = &memory.in;
     struct v8_layout layout = made_up_layout;
     layout.version = cursor_u8(in) % 2 ? 1306 : 1002;
-    struct v8_heap heap = {&layout, &memory.remote};
+    struct v8_heap heap = {&layout, &memory.remote, NULL};
     struct v8_scripts *scripts = v8_scripts_new(store, 0);
     struct v8_bytecodes *bytecodes = v8_bytecodes_new();
     while (in->left && !in->overrun) {

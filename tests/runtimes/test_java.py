@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness.java import SOURCES, has_jetty, started
+from harness.java import SOURCES, classes, has_jetty, started
 from harness.programs import AS_NOBODY, SYMTOP, public_folder, read_folded, record, run, running
 from harness.scripts import count, listed_interpreters
 
@@ -98,6 +98,15 @@ def test_reused_code_and_classes_give_no_wrong_name(java):
     print(f"{wrong} wrong and {right} right of {profile.count()}")
     percent_good(profile)
     assert wrong < 0.001 * right
+
+
+def test_stacks_deeper_than_the_copy_are_whole(java):
+    command = [java, "-Xint", "-Ddepth=900", "-cp", classes(), "Deep"]
+    with running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        print("\n" * 20, file=process.stdin, flush=True)
+        process.stdout.readline()
+        profile = record("-p", process.pid, "--duration", 3)
+    assert under(profile, "Deep.main", "Deep.descend") > 0.85 * profile.count() > 300
 
 
 def test_a_virtual_threads_cut_is_marked(java):

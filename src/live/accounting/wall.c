@@ -358,7 +358,7 @@ static void wall_apply(struct accounting *accounting, const struct thread *threa
     } else if (record->type == PERF_RECORD_SAMPLE) {
         struct runtime_sample sample = {
             thread, record, note, sample_fields(record, thread, 0, MAX(record->sample.period, 1)),
-            true};
+            .is_wait = true};
         runtime_reader_prepare(wall->scripts, wall->unwinder, thread, record->time);
         splice_and_keep(
             wall, waiter, &sample,

@@ -53,6 +53,11 @@ static void count_add(_Atomic uint64_t *count, uint64_t amount)
                           memory_order_relaxed);
 }
 
+static enum stack_cut observe_late(void *copier, const struct late_unwinding *late)
+{
+    return stack_copier_observe(copier, late->tid, late->copy_end, late->root, late->cut);
+}
+
 struct round *round_new(struct monitor *monitor, const struct plan *plan, const struct cpus *cpus,
                         struct unwinder *unwinder)
 {
@@ -62,6 +67,7 @@ struct round *round_new(struct monitor *monitor, const struct plan *plan, const 
     round->copier = monitor_stack_copier(monitor);
     round->stack_pages = stack_pages_new();
     round->scripts = runtime_reader_new(monitor_runtimes(monitor));
+    runtime_reader_set_observer(round->scripts, observe_late, round->copier);
     for (size_t event = 0; event < plan->event_count; event++) {
         const struct ring_set *set = &plan->sets[event];
         vec_each (ring, &set->rings)
@@ -150,14 +156,16 @@ static void take_sample(struct round *round, struct sample_ring *source,
     runtime_reader_prepare(round->scripts, round->unwinder, thread, record->time);
     struct unwound_stack stack =
         unwind_sample(round->unwinder, record, thread_space_at(thread, record->time));
-    stack_copier_observe(round->copier, record->tid, is_extended ? &source->extension : NULL,
-                         &stack);
+    uint32_t copy_end = is_extended ? source->extension.end : COPY_NOT_EXTENDED;
+    stack.cut = stack_copier_observe(round->copier, record->tid, copy_end,
+                                     stack.stack_pointers[stack.depth - 1], stack.cut);
     if (stack.absent_size)
         stack_pages_note(round->stack_pages, record->tid, stack.absent_address, stack.absent_size,
                          record->time);
     struct runtime_sample sample = {.thread = thread,
                                     .record = record,
                                     .note = &source->note,
+                                    .copy_end = copy_end,
                                     .fields = sample_fields(record, thread, source->event, weight)};
     if ((set->attr.sample_type & PERF_SAMPLE_CALLCHAIN) &&
         !runtime_reader_splice(round->scripts, &sample, &stack))

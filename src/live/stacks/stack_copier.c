@@ -182,21 +182,19 @@ static bool list_thread(struct stack_copier *copier, int32_t tid, uint64_t top)
     return fits;
 }
 
-void stack_copier_observe(struct stack_copier *copier, int32_t tid,
-                          const struct stack_extension *extension, struct unwound_stack *stack)
+enum stack_cut stack_copier_observe(struct stack_copier *copier, int32_t tid, uint32_t copy_end,
+                                    uint64_t root, enum stack_cut cut)
 {
-    uint64_t root = stack->stack_pointers[stack->depth - 1];
     /* What lies above the root is never needed, and is often readable. */
-    if (extension && stack->cut == STACK_WHOLE && root)
+    if (copy_end != COPY_NOT_EXTENDED && cut == STACK_WHOLE && root)
         list_thread(copier, tid, root + ROOT_FRAME_BYTES);
-    if (stack->cut != CUT_COPY_FULL || copier->state == COPIER_UNAVAILABLE || tid <= 0)
-        return;
-    if (extension && extension->end == CHUNK_AT_LIMIT)
-        stack->cut = CUT_COPY_LIMIT;
-    else if (extension && extension->end != CHUNK_AT_TOP)
-        stack->cut = CUT_COPY_BUDGET;
-    else if (list_thread(copier, tid, TOP_UNKNOWN))
-        stack->cut = CUT_COPY_LATE;
+    if (cut != CUT_COPY_FULL || copier->state == COPIER_UNAVAILABLE || tid <= 0)
+        return cut;
+    if (copy_end == CHUNK_AT_LIMIT)
+        return CUT_COPY_LIMIT;
+    if (copy_end != COPY_NOT_EXTENDED && copy_end != CHUNK_AT_TOP)
+        return CUT_COPY_BUDGET;
+    return list_thread(copier, tid, TOP_UNKNOWN) ? CUT_COPY_LATE : cut;
 }
 
 void stack_copier_note_drained(struct stack_copier *copier, size_t ring_set, int cpu)

@@ -29,10 +29,12 @@ bool stack_copier_start(struct stack_copier *copier);
 /* As `attach`, for another program. A counter takes only one, so this runs it after the copier. */
 int stack_copier_chain(struct stack_copier *copier, size_t ring_set, int program_fd);
 
-/* Takes note of an unwound sample, and refines the cause of its cut. `extension` is NULL unless it
- * was joined to the sample. */
-void stack_copier_observe(struct stack_copier *copier, int32_t tid,
-                          const struct stack_extension *extension, struct unwound_stack *stack);
+#define COPY_NOT_EXTENDED UINT32_MAX
+
+/* Takes what came of a sample's walk, and returns its true cut. `copy_end` is its extension's enum
+ * chunk_end, and `root` the stack pointer of its outermost frame. */
+enum stack_cut stack_copier_observe(struct stack_copier *copier, int32_t tid, uint32_t copy_end,
+                                    uint64_t root, enum stack_cut cut);
 void stack_copier_note_drained(struct stack_copier *copier, size_t ring_set, int cpu);
 void stack_copier_forget(struct stack_copier *copier, int32_t tid);
 

@@ -31,13 +31,14 @@ struct v8_process {
     struct v8_codes *codes;
     struct v8_bytecodes *bytecodes;
     struct v8_leaves *leaves;
-    struct map sites;
+    struct map sites, types;
 };
 
 void *v8_process_new(const struct v8_layout *layout, const struct object *object)
 {
     struct v8_process *process = mem_zalloc(1, sizeof *process);
     process->heap.layout = layout;
+    process->heap.types = &process->types;
     process->object = object;
     return process;
 }
@@ -49,6 +50,7 @@ static void free_caches(struct v8_process *process)
     v8_leaves_free(process->leaves);
     v8_scripts_free(process->scripts);
     map_free(&process->sites);
+    map_free(&process->types);
 }
 
 void v8_process_free(void *process)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MAX_STRING_PARTS 64
+#define MAX_FIXED_MAPS 1024
 #define MAX_TEXT_UNITS 1024
 
 /* The low bits of a string's instance type. */
@@ -28,16 +29,28 @@ uint32_t v8_field32(const struct v8_heap *heap, uint64_t object, int64_t offset)
                : 0;
 }
 
+/* These lie in V8's read-only space. */
+static bool has_fixed_map(const struct v8_layout *layout, int32_t type)
+{
+    return type < layout->first_nonstring_type || type == layout->shared_type ||
+           type == layout->scope_type || type == layout->script_type || type == layout->code_type ||
+           type == layout->stream_type;
+}
+
 int32_t v8_type(const struct v8_heap *heap, uint64_t object)
 {
+    uint64_t map = v8_field(heap, object, 0), known = heap->types ? map_get(heap->types, map) : 0;
+    if (known)
+        return (int32_t)known - 1;
     /* Where the collector has moved an object, anything may lie. A map's map is its own map. */
-    uint64_t map = v8_field(heap, object, 0), meta_map = v8_field(heap, map, 0);
+    uint64_t meta_map = v8_field(heap, map, 0);
     uint16_t type;
-    return meta_map && v8_field(heap, meta_map, 0) == meta_map &&
-                   remote_read(heap->memory, &type, map - 1 + (uint64_t)heap->layout->map_type,
-                               sizeof type)
-               ? type
-               : -1;
+    if (!meta_map || v8_field(heap, meta_map, 0) != meta_map ||
+        !remote_read(heap->memory, &type, map - 1 + (uint64_t)heap->layout->map_type, sizeof type))
+        return -1;
+    if (heap->types && heap->types->count < MAX_FIXED_MAPS && has_fixed_map(heap->layout, type))
+        map_put(heap->types, map, type + 1U);
+    return type;
 }
 
 uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array)

@@ -4,11 +4,13 @@
 
 #include "layout.h"
 
+#include <symtop/map.h>
 #include <symtop/remote.h>
 
 struct v8_heap {
     const struct v8_layout *layout;
     struct remote *memory;
+    struct map *types; /* plus one, by map, of the maps that never move; may be NULL */
 };
 
 static inline bool v8_is_object(uint64_t value)

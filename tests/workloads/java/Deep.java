@@ -1,6 +1,6 @@
 import java.util.Scanner;
 
-/** For each line of input, works for a second under 40 calls and prints the rounds that it made. */
+/** For each line of input, works for a second under -Ddepth calls and prints its rounds. */
 public class Deep {
     static long sink;
 
@@ -15,10 +15,11 @@ public class Deep {
     }
 
     public static void main(String[] arguments) {
+        int depth = Integer.getInteger("depth", 40);
         for (Scanner in = new Scanner(System.in); in.hasNextLine(); in.nextLine()) {
             int rounds = 0;
             for (long end = System.nanoTime() + 1_000_000_000; System.nanoTime() < end; rounds++)
-                sink = descend(40, sink);
+                sink = descend(depth, sink);
             System.out.println(rounds);
         }
     }
