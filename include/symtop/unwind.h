@@ -42,6 +42,9 @@ struct unwound_stack {
     struct stack_snapshot snapshot;
 };
 
+/* A jit_rule's host function appears with an address among so many first bytes. */
+#define JIT_HOST_PROLOGUE_SIZE 96
+
 /* How to leave a frame of code that a runtime generated. The caller is accepted only if it lies in
  * a file and a call precedes it; otherwise the frame pointer is tried. */
 struct jit_rule {

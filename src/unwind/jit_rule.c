@@ -5,7 +5,6 @@
 
 #include <symtop/memory.h>
 
-#define MAX_PROLOGUE_SIZE 96
 #define MAX_PUSHED 1024
 
 static bool returns_to_file(struct unwinder *unwinder, const struct stack_walk *walk, uint64_t slot)
@@ -22,7 +21,7 @@ static uint64_t find_body(struct unwinder *unwinder, const struct stack_walk *wa
     struct frame frame = address_space_frame(walk->space, function, walk->time);
     uint64_t found = 0;
     *body = (struct rule){.kind = RULE_FROM_SP};
-    for (size_t offset = 0; offset < MAX_PROLOGUE_SIZE; offset++, frame.address++) {
+    for (size_t offset = 0; offset < JIT_HOST_PROLOGUE_SIZE; offset++, frame.address++) {
         const struct rule *rule = rule_cache_get(&unwinder->rules, walk->arch, frame, false);
         if (rule->kind > RULE_FROM_FP)
             break;

@@ -179,12 +179,14 @@ static void pair_runs(struct splice *splice, const struct runs *runs, const stru
     }
 }
 
-/* A sample that was unwound before the JIT's memory was known skips that code's execute_ex. */
+/* A sample that was unwound before the JIT's memory was known skips that code's execute_ex, and
+ * may land in an outer one. The JIT's rule leads into the prologue, where no call returns to. */
 static bool lacks_a_loop(const struct splice *splice)
 {
+    uint64_t loop_start = splice->interpreter->loops[0].start;
     for (size_t i = splice->native->kernel_depth; i + 1 < splice->native->depth; i++)
         if (php_is_jit_code(splice->interpreter, splice->native->addresses[i]) &&
-            !splice_is_loop(splice, i + 1))
+            splice->native->addresses[i + 1] - loop_start >= JIT_HOST_PROLOGUE_SIZE)
             return true;
     return false;
 }
