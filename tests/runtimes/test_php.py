@@ -140,13 +140,13 @@ def outline(stack):
 
 @engines(*ENGINES)
 def test_each_kind_of_call_is_in_its_place(php, engine):
-    profile = profile_of(php, engine, "features.php", 1)
+    # Until the helper is loaded, callers are estimates.
+    profile = profile_of(php, engine, "features.php", 1.5, options=["--last", "1s"])
     expected = [f"execute_ex;{{main}};{calls}" for calls in CALLS]
     if not version(php).startswith("8.0"):
         fiber = r"{main};Shop\fibers;Fiber::%s;execute_ex;Shop\in_fiber;spin"
         expected += [fiber % "start", fiber % "resume"]
     recursion = ["{main}", *[r"Shop\recurses", "array_map"] * 100, r"Shop\recurses", "spin"]
-    # What is sampled before the helper is loaded may have gaps.
     found = collections.Counter()
     for stack, n in profile.stacks:
         if names(stack) == recursion:

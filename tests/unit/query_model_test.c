@@ -89,9 +89,17 @@ static const char *module_of(const char *name)
     }
 }
 
-static const char *leaf_of(const struct model_sample *model)
+static const char *innermost_of(const struct model_sample *model)
 {
     return model->frames[model->depth - 1 - (model->sample.state != STATE_RUNNING)];
+}
+
+/* A wait is the self of its innermost user frame, where one is shown. */
+static const char *leaf_of(const struct model_sample *model)
+{
+    bool skips =
+        model->sample.state != STATE_RUNNING && model->depth > 2 && *innermost_of(model) == 'k';
+    return skips ? model->frames[model->depth - 3] : innermost_of(model);
 }
 
 static size_t position_of(const struct model_sample *model, const char *name, bool last)
@@ -138,7 +146,7 @@ static bool is_shown(const struct query *query, struct window window, struct mod
 {
     const struct batch_sample *sample = &model->sample;
     uint64_t time = sample->time - MADE_UP_ORIGIN;
-    bool waits = sample->state != STATE_RUNNING, in_kernel = *leaf_of(model) == 'k';
+    bool waits = sample->state != STATE_RUNNING, in_kernel = *innermost_of(model) == 'k';
     if (sample->event != query->event || time < window.from || time >= window.to ||
         query->states == (waits ? STATES_RUNNING : STATES_WAITING) ||
         (query->hide_user && !in_kernel) || (query->hide_kernel && in_kernel && !waits))

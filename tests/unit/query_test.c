@@ -199,7 +199,8 @@ TEST(waiting_belongs_to_the_function_that_waited)
     add_wait(STATE_RUNNABLE, 2 * MS, STACK_WHOLE, "main;work");
     add_wait(STATE_BLOCKED, 4 * MS, CUT_NOT_CAPTURED, "");
     ask(KEY_SYMBOL);
-    assert_row("k_futex", 6, 6);
+    assert_row("lock", 6, 6);
+    assert_row("k_futex", 0, 6);
     assert_row("work", 3, 3);
     assert_row("[truncated]", 4, 4);
     assert_null(made_up_row(&table, "[blocked]"));
