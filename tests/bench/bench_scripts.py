@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import time
@@ -13,7 +14,8 @@ from bench.watch import cpu_seconds, watch
 from harness.programs import SYMTOP, Word, public_folder, running
 from harness.scripts import scripts_of
 
-RUNS = 9
+PAIRS = 100
+TURN_SECONDS = 0.05
 PY_SPY = os.environ.get("PY_SPY") or shutil.which("py-spy")
 RECORD = [str(SYMTOP), "record", "-F", "999", "-o", "/dev/null", "--format", "data"]
 
@@ -28,33 +30,48 @@ def target(command: Sequence[Word]) -> Iterator[subprocess.Popen[str]]:
         yield process
 
 
-def rounds_in_a_second(process: subprocess.Popen[str]) -> int:
+def rounds_in(process: subprocess.Popen[str], seconds: float) -> int:
     assert process.stdin and process.stdout
-    print(file=process.stdin, flush=True)
+    print(seconds, file=process.stdin, flush=True)
     return int(process.stdout.readline())
 
 
 def cost(command: Sequence[Word], profiler: Sequence[Word]) -> tuple[float, float]:
     """The target's slowdown in percent, and the profiler's share of a CPU once it has settled."""
-    with target(command) as process:
-        rounds_in_a_second(process)  # a JIT warms up
-        alone = rounds_in_a_second(process)
-        with running(
-            [*profiler, "-p", process.pid], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as watcher:
-            rounds_in_a_second(process)
+    control = public_folder() / "control"
+    os.mkfifo(control)
+    is_symtop = profiler[0] == str(SYMTOP)
+    options = ["--control", f"fifo:{control}"] if is_symtop else []
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with target(command) as process, open(control, "r+b", buffering=0) as commands:
+        rounds_in(process, 1)  # a JIT warms up
+        with running([*profiler, *options, "-p", process.pid], **quiet) as watcher:
+            rounds_in(process, 3)
             start, used = time.monotonic(), cpu_seconds(watcher.pid)
-            watched = rounds_in_a_second(process)
-            assert watcher.poll() is None, f"{profiler[0]} has ended"
+            rounds_in(process, 4)
             share = (cpu_seconds(watcher.pid) - used) / (time.monotonic() - start)
+
+            def rounds_with_profiler(is_on: bool) -> int:
+                if is_symtop:
+                    commands.write(b"enable\n" if is_on else b"disable\n")
+                else:
+                    watcher.send_signal(signal.SIGCONT if is_on else signal.SIGSTOP)
+                rounds_in(process, TURN_SECONDS / 5)
+                return rounds_in(process, TURN_SECONDS)
+
+            # Short turns cancel the drift of the machine's speed, which is larger than the effect.
+            ratios = [
+                rounds_with_profiler(False) / rounds_with_profiler(True) for _ in range(PAIRS)
+            ]
+            assert watcher.poll() is None, f"{profiler[0]} has ended"
         watcher.wait()
-    return 100 - 100 * watched / alone, 100 * share
+    return 100 - 100 / statistics.median(ratios), 100 * share
 
 
 def first_function(command: Sequence[Word]) -> float:
     with target(deep_python()) as process:
-        rounds_in_a_second(process)
-        print("\n" * 9, file=process.stdin, flush=True)
+        rounds_in(process, 1)
+        print(9, file=process.stdin, flush=True)
         watching: list[Word] = [*command, "-p", process.pid]
         return watch(watching, "innermost_work", 1.5, public_folder()).first_seconds
 
@@ -65,12 +82,9 @@ def measure() -> Iterator[Figure]:
     spying = ["-r", "999", "--nonblocking"]
     if PY_SPY:
         profilers["py-spy"] = [PY_SPY, "record", "-f", "raw", "-o", "/dev/null", *spying]
-    runs = [
-        {name: cost(deep_python(), profiler) for name, profiler in profilers.items()}
-        for _ in range(RUNS)
-    ]
-    slowdown = {name: statistics.median(run[name][0] for run in runs) for name in profilers}
-    cpu = {name: statistics.median(run[name][1] for run in runs) for name in profilers}
+    costs = {name: cost(deep_python(), profiler) for name, profiler in profilers.items()}
+    slowdown = {name: costs[name][0] for name in costs}
+    cpu = {name: costs[name][1] for name in costs}
 
     def of_rival(figures: dict[str, float], form: str) -> str:
         return "py-spy " + (form.format(figures["py-spy"]) if PY_SPY else "is not installed")

@@ -103,7 +103,7 @@ def test_reused_code_and_classes_give_no_wrong_name(java):
 def test_stacks_deeper_than_the_copy_are_whole(java):
     command = [java, "-Xint", "-Ddepth=900", "-cp", classes(), "Deep"]
     with running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        print("\n" * 20, file=process.stdin, flush=True)
+        print("1\n20", file=process.stdin, flush=True)
         process.stdout.readline()
         profile = record("-p", process.pid, "--duration", 3)
     assert under(profile, "Deep.main", "Deep.descend") > 0.85 * profile.count() > 300

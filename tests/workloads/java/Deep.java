@@ -1,6 +1,6 @@
 import java.util.Scanner;
 
-/** For each line of input, works for a second under -Ddepth calls and prints its rounds. */
+/** Works under -Ddepth calls for the seconds on each line of input, and prints its rounds. */
 public class Deep {
     static long sink;
 
@@ -16,9 +16,10 @@ public class Deep {
 
     public static void main(String[] arguments) {
         int depth = Integer.getInteger("depth", 40);
-        for (Scanner in = new Scanner(System.in); in.hasNextLine(); in.nextLine()) {
+        for (Scanner in = new Scanner(System.in); in.hasNextLine(); ) {
+            long length = (long)(1e9 * Double.parseDouble(in.nextLine()));
             int rounds = 0;
-            for (long end = System.nanoTime() + 1_000_000_000; System.nanoTime() < end; rounds++)
+            for (long end = System.nanoTime() + length; System.nanoTime() < end; rounds++)
                 sink = descend(depth, sink);
             System.out.println(rounds);
         }

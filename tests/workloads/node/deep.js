@@ -1,4 +1,4 @@
-// For each line of input, works for a second under 40 calls and prints the rounds that it made.
+// Works under 40 calls for the seconds on each line of input, and prints the rounds that it made.
 function innermostWork(seed) {
   let sum = seed;
   for (let i = 0; i < 20000; i++) sum = (sum * 31 + i) % 1000003;
@@ -12,9 +12,9 @@ function descend(depth, seed) {
 let sink = 0;
 require("readline")
   .createInterface({ input: process.stdin })
-  .on("line", () => {
+  .on("line", (seconds) => {
     let rounds = 0;
-    for (const end = performance.now() + 1000; performance.now() < end; rounds++)
+    for (const end = performance.now() + 1000 * seconds; performance.now() < end; rounds++)
       sink = descend(40, sink);
     console.log(rounds);
   });

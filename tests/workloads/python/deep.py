@@ -1,12 +1,12 @@
-"""Works 42 frames deep, in 42 functions. For each line of input, prints how many rounds it does in
-the next second."""
+"""Works 42 frames deep, in 42 functions. Each line of input gives a number of seconds, and it prints
+how many rounds it does in them."""
 
 import sys
 import time
 
 
 def innermost_work():
-    rounds, end = 0, time.monotonic() + 1
+    rounds, end = 0, time.monotonic() + float(line)
     while time.monotonic() < end:
         total = 0
         for i in range(2000):
@@ -18,5 +18,5 @@ def innermost_work():
 level_0 = innermost_work
 for n in range(1, 41):
     exec(f"def level_{n}(): return level_{n - 1}()")
-for _ in sys.stdin:
+for line in sys.stdin:
     print(globals()["level_40"](), flush=True)
