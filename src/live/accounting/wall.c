@@ -2,6 +2,7 @@
 
 #include "snapshot.h"
 #include "wait_probes.h"
+#include "wait_stack.h"
 #include "wakers.h"
 #include "wall_ledger.h"
 
@@ -34,11 +35,8 @@ struct waiter {
     bool is_queued, was_tried; /* for a snapshot */
 
     /* Of the current wait or, while running, of the switch that is about to happen. */
-    struct batch stack; /* of one sample */
+    struct wait_stack stack;
     bool has_stack;
-    size_t kernel_depth;
-    VEC(struct frame) kernel_frames; /* of a snapshot, whose script frames may come later */
-    enum stack_cut cut;
     enum wait_reason reason; /* WAIT_UNSTATED until the system call is read */
     double chance;           /* that it had to get a stack, once it has been woken; else 0 */
     uint64_t switch_period;  /* one switch in so many is sampled; 0 for a snapshot */
@@ -86,8 +84,7 @@ static void free_waiter(struct waiter *waiter)
 {
     for (size_t i = 0; i < THREAD_STATE_COUNT; i++)
         batch_free(&waiter->ledgers[i].samples);
-    batch_free(&waiter->stack);
-    vec_free(&waiter->kernel_frames);
+    wait_stack_free(&waiter->stack);
     free(waiter);
 }
 
@@ -116,19 +113,15 @@ static struct batch_sample wait_sample(const struct waiter *waiter)
     sample.state = (uint8_t)waiter->state;
     if (waiter->state == STATE_BLOCKED)
         sample.reason = (uint8_t)(waiter->reason ? waiter->reason : WAIT_OTHER);
-    sample.cut = (uint8_t)(waiter->has_stack ? waiter->cut : CUT_NOT_CAPTURED);
+    sample.cut = (uint8_t)(waiter->has_stack ? waiter->stack.cut : CUT_NOT_CAPTURED);
     return sample;
 }
 
 /* A runnable thread waits for the scheduler alone, wherever in the kernel it stands. */
 static struct unwound_stack stack_of(const struct waiter *waiter)
 {
-    if (!waiter->has_stack)
-        return (struct unwound_stack){0};
-    size_t depth = waiter->stack.frames.count;
-    size_t skipped = waiter->state == STATE_BLOCKED ? 0 : MIN(waiter->kernel_depth, depth - 1);
-    return (struct unwound_stack){.frames = waiter->stack.frames.items + skipped,
-                                  .depth = depth - skipped};
+    return waiter->has_stack ? wait_stack_get(&waiter->stack, waiter->state == STATE_BLOCKED)
+                             : (struct unwound_stack){0};
 }
 
 /* Books the time in the current state up to `time`. A short wait that goes on is left open, as it
@@ -200,49 +193,17 @@ static void enter(struct wall *wall, struct waiter *waiter, enum thread_state st
     }
 }
 
-static uint64_t hash_of_user_frames(const struct waiter *waiter)
-{
-    uint64_t hash = 0;
-    for (size_t i = waiter->kernel_depth; i < waiter->stack.frames.count; i++) {
-        struct frame frame = waiter->stack.frames.items[i];
-        hash = hash_mix(hash_mix(hash + object_id(frame.object)) + frame.address);
-    }
-    return hash;
-}
-
 static void learn_reason(struct wall *wall, const struct waiter *waiter)
 {
     if (wall->known_reasons.count == MAX_KNOWN_REASONS)
         map_clear(&wall->known_reasons);
-    map_put(&wall->known_reasons, hash_of_user_frames(waiter), waiter->reason);
+    map_put(&wall->known_reasons, wait_stack_user_hash(&waiter->stack), waiter->reason);
 }
 
 static void keep_stack(struct wall *wall, struct waiter *waiter, struct unwound_stack stack,
                        uint64_t switch_period, uint64_t time)
 {
-    /* Snapshots lack the scheduler's own frame. */
-    if (stack.depth > 1 && object_kind(stack.frames[1].object) == OBJECT_KERNEL) {
-        stack.frames++;
-        stack.depth--;
-    }
-    size_t kernel_depth = 0;
-    while (kernel_depth < stack.depth &&
-           object_kind(stack.frames[kernel_depth].object) == OBJECT_KERNEL)
-        kernel_depth++;
-    struct batch *kept = &waiter->stack;
-    batch_clear(kept);
-    if (wall->leaf_only) {
-        vec_push(&kept->frames, stack.frames[MIN(kernel_depth, stack.depth - 1)]);
-        waiter->kernel_depth = 0;
-    } else {
-        for (size_t i = 0; !kernel_depth && i < waiter->kernel_frames.count; i++)
-            vec_push(&kept->frames, waiter->kernel_frames.items[i]);
-        waiter->kernel_depth = kernel_depth + kept->frames.count;
-        for (size_t i = 0; i < stack.depth; i++)
-            vec_push(&kept->frames, stack.frames[i]);
-    }
-    batch_use_frames(kept, 0);
-    waiter->cut = wall->leaf_only ? STACK_WHOLE : stack.cut;
+    wait_stack_set(&waiter->stack, stack, wall->leaf_only);
     waiter->has_stack = true;
     waiter->later_reason = WAIT_UNSTATED;
     waiter->switch_period = switch_period;
@@ -252,7 +213,7 @@ static void keep_stack(struct wall *wall, struct waiter *waiter, struct unwound_
         learn_reason(wall, waiter);
     else
         waiter->reason =
-            (enum wait_reason)map_get(&wall->known_reasons, hash_of_user_frames(waiter));
+            (enum wait_reason)map_get(&wall->known_reasons, wait_stack_user_hash(&waiter->stack));
 }
 
 /* Keeps the stack once it has its script frames. The sample's weight is the switch period. */
@@ -304,7 +265,7 @@ static void end_wait(struct wall *wall, struct waiter *waiter, uint64_t time)
 static void forget_wait(struct waiter *waiter)
 {
     waiter->has_stack = false;
-    waiter->awaited_time = waiter->kernel_frames.count = 0;
+    waiter->awaited_time = waiter->stack.kernel_frames.count = 0;
     waiter->reason = WAIT_UNSTATED;
     waiter->chance = 0;
 }
@@ -390,9 +351,9 @@ static void take_snapshot(struct wall *wall, struct waiter *waiter)
     struct sleeper_note sleeper;
     wait_probes_read_sleeper(wall->probes, thread->tid, &sleeper);
     struct object *kernel = object_store_kernel(engine_store(wall->engine));
-    waiter->kernel_frames.count = 0;
+    waiter->stack.kernel_frames.count = 0;
     for (size_t i = 0; i < sleeper.depth; i++)
-        vec_push(&waiter->kernel_frames, (struct frame){kernel, sleeper.addresses[i] - 1});
+        vec_push(&waiter->stack.kernel_frames, (struct frame){kernel, sleeper.addresses[i] - 1});
     struct stack_snapshot snapshot =
         snapshot_stack(thread, &call, wall->stack_bytes, wall->stack_capacity);
     snapshot.fp = sleeper.fp;

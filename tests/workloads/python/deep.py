@@ -1,5 +1,5 @@
-"""Works 42 frames deep, in 42 functions. Each line of input gives a number of seconds, and it prints
-how many rounds it does in them."""
+"""Works 42 frames deep, in 42 functions, for the seconds on each line of input, and prints the
+rounds that it made."""
 
 import sys
 import time
