@@ -81,7 +81,7 @@ complete -c symtop -n '__symtop_in record' -l overwrite -d "leave samples in the
 complete -c symtop -n '__symtop_in top' -s d -l delay -x -d "refresh interval (default: 1)"
 complete -c symtop -n '__symtop_in top report' -l window -x -a 'all' -d "the time that the table covers (default: 10s; all in report)"
 complete -c symtop -n '__symtop_in top' -s z -l zero -d "the window is one refresh interval"
-complete -c symtop -n '__symtop_in top record report' -s s -l sort -x -a 'symbol dso comm pid tid cpu srcline' -d "what a row is: symbol, dso, comm, pid, tid, cpu, srcline, reason"
+complete -c symtop -n '__symtop_in top record report' -s s -l sort -x -a 'symbol dso comm pid tid cpu srcline reason' -d "what a row is: symbol, dso, comm, pid, tid, cpu, srcline, reason"
 complete -c symtop -n '__symtop_in top record report' -s K -l hide_kernel_symbols -d "leave out samples in the kernel"
 complete -c symtop -n '__symtop_in top record report' -s U -l hide_user_symbols -d "leave out samples in user code"
 complete -c symtop -n '__symtop_in top record report' -l hide-idle -d "leave out threads that wait for work"

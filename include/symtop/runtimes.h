@@ -16,6 +16,7 @@
 #define SYMTOP_RUNTIMES_H
 
 #include <symtop/batch.h>
+#include <symtop/late_unwinding.h>
 #include <symtop/ring.h>
 #include <symtop/run.h>
 #include <symtop/runtime_note.h>
@@ -62,15 +63,8 @@ struct runtime_sample {
     uint32_t copy_end; /* for the observer */
 };
 
-/* What came of a queued sample that was unwound again, with a runtime's help. */
-struct late_unwinding {
-    int32_t tid;
-    uint32_t copy_end;
-    uint64_t root; /* the stack pointer of its outermost frame, or 0 */
-    enum stack_cut cut;
-};
-
-/* `observe` is called for each of those as it is collected, and returns the cut to give it. */
+/* `observe` is called for each sample of a JVM or of V8 as it is collected, and returns the cut to
+ * give it. */
 void runtime_reader_set_observer(struct runtime_reader *reader,
                                  enum stack_cut (*observe)(void *context,
                                                            const struct late_unwinding *unwinding),

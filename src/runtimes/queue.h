@@ -6,7 +6,8 @@
 #include "functions.h"
 #include "images.h"
 
-#include <symtop/runtimes.h>
+#include <symtop/late_unwinding.h>
+#include <symtop/tasks.h>
 
 struct queue;
 struct queued_sample;

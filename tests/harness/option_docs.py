@@ -20,7 +20,7 @@ OFFERS = {
     "symfs": "@folder",
     "theme": "@theme",
     "control": "fd: fifo:",
-    "sort": "symbol dso comm pid tid cpu srcline",
+    "sort": "symbol dso comm pid tid cpu srcline reason",
     "format": "txt folded json svg pprof data",
 }
 

@@ -129,7 +129,9 @@ def test_a_real_program_agrees_with_perf(root, need, tmp_path):
     """Both watch the same run, so only sampling noise separates them."""
     perf = [need("perf"), "record", "-q", "-e", "cpu-clock", "-F", 3001, "-o", tmp_path / "data"]
     python = [sys.executable, "-c", PYTHON_LOAD]
-    profile = record("-F", 4000, "--comms", "python3", "--", *perf, "--", *python)
+    profile = record(
+        "-F", 4000, "--frames", "native", "--comms", "python3", "--", *perf, "--", *python
+    )
     report = ["perf", "report", "-i", tmp_path / "data", "--stdio", "-q", "--sort", "dso,sym"]
     theirs = collections.Counter()
     for share, name in re.findall(r"([\d.]+)%\s+\S+\s+\[.\] (\w+)", run(report).stdout):

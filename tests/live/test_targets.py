@@ -231,9 +231,10 @@ def test_past_the_hard_descriptor_limit_the_message_names_it(root):
 def test_counters_close_once_a_thread_and_its_descendants_are_gone():
     with running([workload("split"), 60]) as stays, running([workload("deep"), 60]) as goes:
         with recording("--scope", "task", "-p", f"{stays.pid},{goes.pid}") as symtop:
-            before = len(os.listdir(f"/proc/{symtop.pid}/fd"))
+            listing = ["find", f"/proc/{symtop.pid}/fd", "-lname", "*perf_event*"]
+            before = len(run(listing, status=None).stdout)
             goes.send_signal(signal.SIGKILL)
-            wait_until(lambda: len(os.listdir(f"/proc/{symtop.pid}/fd")) < before, "a sweep")
+            wait_until(lambda: len(run(listing, status=None).stdout) < before, "a sweep")
             symtop.finish()
     counters = symtop.recording().summary["counters"]
     assert counters == {"opened": 2 * os.cpu_count(), "closed": os.cpu_count()}

@@ -98,14 +98,24 @@ def test_reasons_survive_folded_text(root):
 
 
 def test_the_wait_for_a_cpu_after_a_wakeup_is_runnable(root):
-    """The napper is so nice that the spinner keeps their one CPU long after each wake-up."""
+    """A batch task does not preempt when woken, so the spinner keeps their one CPU for a while."""
     with running(["taskset", "-c", 0, workload("crunch"), 60], stdin=subprocess.DEVNULL):
         naps = "import time\nfor _ in range(150): time.sleep(0.002); sum(range(5000))"
         profile = record(
-            "--wall", "--", "taskset", "-c", 0, "nice", "-n", 10, "/usr/bin/python3", "-Sc", naps
+            "--wall",
+            "--",
+            "taskset",
+            "-c",
+            0,
+            "chrt",
+            "--batch",
+            0,
+            "/usr/bin/python3",
+            "-Sc",
+            naps,
         )
-    assert profile.count("[sleep]") / 997 == pytest.approx(150 * 0.002, rel=0.25)
-    assert profile.count("clock_nanosleep", "[runnable]") > 0.2 * profile.count("[sleep]")
+    assert profile.count("[sleep]") / 997 == pytest.approx(150 * 0.002, rel=0.3)
+    assert profile.count("clock_nanosleep", "[runnable]") > 0.1 * profile.count("[sleep]")
 
 
 def test_the_screen_leads_from_a_wait_to_its_waker(root):

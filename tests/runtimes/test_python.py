@@ -264,7 +264,7 @@ def test_the_screen_shows_the_source_of_a_script_in_a_container(root, prefix):
         with terminal([*prefix, public_symtop(), "-p", target.pid], 120, 30) as pane:
             pane.wait_for(r"[0-9]{3} samples")
             pane.type("/^work \r")
-            text = pane.wait_for(r">.*work \(lines\.py\)")
-            assert ("approximate" in text) == bool(prefix)
+            pane.wait_for(r">.*work \(lines\.py\)")
+            pane.wait(lambda text: ("approximate" in text) == bool(prefix), "the method")
             pane.press("a")
             pane.wait_for(r"\d\.\d.* sum\(thrice\)  # long")

@@ -1,5 +1,6 @@
 /* Runs at each wake-up on the machine. For a listed thread it writes the time into the ring of
  * switches, and now and then the waker's name and stack. */
+#include "../../bpf/kernel_types.bpf.h"
 #include "wait_protocol.h"
 
 #include <linux/bpf.h>
@@ -15,32 +16,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
  * so no long wait is missed, and a thread costs at most 200 stacks a second. */
 #define WAKER_INTERVAL_NS 5000000
 #define MAX_NAMESPACE_LEVEL 32
-
-#define RELOCATED __attribute__((preserve_access_index))
-
-struct ns_common {
-    unsigned inum;
-} RELOCATED;
-
-struct pid_namespace {
-    struct ns_common ns;
-} RELOCATED;
-
-struct upid {
-    int nr;
-    struct pid_namespace *ns;
-};
-
-struct pid {
-    unsigned level;
-    struct upid numbers[1];
-} RELOCATED;
-
-struct task_struct {
-    void *stack;
-    int pid;
-    struct pid *thread_pid;
-} RELOCATED;
 
 const volatile struct wait_settings settings = {0};
 

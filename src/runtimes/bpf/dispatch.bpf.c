@@ -1,5 +1,6 @@
 /* Runs at each sample. If the process has a runtime, it prepares a walk and hands over to that
  * runtime's walker. The same object serves every processor. */
+#include "../../bpf/kernel_types.bpf.h"
 #include "maps.bpf.h"
 
 #include <bpf/bpf_core_read.h>
@@ -8,25 +9,6 @@
  * A ring that is overwritten holds few samples, so there an epoch is a number of notes. */
 #define EPOCH_NS_SHIFT 32
 #define EPOCH_NOTES_SHIFT 4
-
-/* The fields in use; libbpf finds their offsets in the kernel's BTF. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct mm_struct {
-    unsigned long start_code, end_code, start_stack, start_brk;
-};
-
-struct thread_struct {
-    unsigned long fsbase; /* x86-64 */
-    struct {
-        unsigned long tp_value; /* arm64 */
-    } uw;
-};
-
-struct task_struct {
-    struct mm_struct *mm;
-    struct thread_struct thread;
-};
-#pragma clang attribute pop
 
 /* The start of the context on x86-64. */
 struct x86_registers {
