@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import json
+import os
 import platform
 import re
 import subprocess
@@ -86,6 +87,16 @@ def test_the_holder_is_the_first_waker_live_and_in_recordings(root):
         assert wakers_of(report(folder / name), ";checkout;") == pytest.approx(wakers)
     events = run(["perf", "script", "-i", folder / "a.data", "-F", "period"]).stdout.split()
     assert sum(map(int, events)) == profile.summary["weight"]
+
+
+def test_the_kernels_sleeping_threads_have_stacks_and_are_idle(root):
+    if os.stat("/proc/self/ns/pid").st_ino != 0xEFFFFFFC:
+        pytest.skip("a pid namespace hides the kernel's threads")
+    profile = record("--wall", "-a", "--duration", 0.5)
+    workers = count(profile, lambda stack: stack[0].startswith("kworker"))
+    assert (
+        count(profile, lambda s: s[0].startswith("kworker") and "[condition]" in s) > 0.7 * workers
+    )
 
 
 def test_reasons_survive_folded_text(root):

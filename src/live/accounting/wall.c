@@ -336,9 +336,10 @@ static void take_snapshot(struct wall *wall, struct waiter *waiter)
     waiter->was_tried = true;
     if (result == -EACCES || result == -EPERM)
         engine_notice(wall->engine, NOTICE_UNREADABLE_WAIT_STACKS);
-    if (result < 0 || !call.pc)
+    if (result < 0)
         return;
-    enum wait_reason reason = snapshot_reason(thread, &call);
+    /* A kernel thread has no user registers. */
+    enum wait_reason reason = call.pc ? snapshot_reason(thread, &call) : WAIT_OTHER;
     if (waiter->has_stack) {
         /* The thread may be in its next wait by now, which no record has told of yet. */
         if (waiter->sp == call.sp) {
@@ -354,6 +355,13 @@ static void take_snapshot(struct wall *wall, struct waiter *waiter)
     waiter->stack.kernel_frames.count = 0;
     for (size_t i = 0; i < sleeper.depth; i++)
         vec_push(&waiter->stack.kernel_frames, (struct frame){kernel, sleeper.addresses[i] - 1});
+    if (!call.pc) {
+        struct unwound_stack stack = {.frames = waiter->stack.kernel_frames.items,
+                                      .depth = sleeper.depth};
+        if (stack.depth)
+            keep_stack(wall, waiter, stack, 0, clock_now());
+        return;
+    }
     struct stack_snapshot snapshot =
         snapshot_stack(thread, &call, wall->stack_bytes, wall->stack_capacity);
     snapshot.fp = sleeper.fp;

@@ -36,8 +36,7 @@ struct wait_rule {
 static const struct wait_rule rules[] = {
     {"futex_lock_pi|rwsem_down_*|__mutex_lock*|fcntl_setlk|locks_lock_inode_wait|*do_semtimedop",
      UNKNOWN, WAIT_LOCK, .flags = IN_KERNEL},
-    {"futex_wait*|worker_thread|rescuer_thread|smpboot_thread_fn|kthread_worker_fn|eventfd_read",
-     UNKNOWN, WAIT_CONDITION, .flags = IN_KERNEL},
+    {"futex_wait*|kthread|kthreadd|eventfd_read", UNKNOWN, WAIT_CONDITION, .flags = IN_KERNEL},
     {"hrtimer_nanosleep|timerfd_read*", UNKNOWN, WAIT_SLEEP, .flags = IN_KERNEL},
     {"sigsuspend|do_sigtimedwait*|*sys_pause", UNKNOWN, WAIT_SLEEP, IDLE_ALWAYS, IN_KERNEL},
     {"do_epoll_wait|core_sys_select|do_sys_poll|*sys_io_uring_enter", UNKNOWN, WAIT_POLL,
