@@ -22,7 +22,10 @@ def no_races(monkeypatch):
         yield
         return
     reports = public_folder()
-    monkeypatch.setenv("TSAN_OPTIONS", f"atexit_sleep_ms=0 log_path={reports}/race")
+    # A symtop that gives up on a stuck output exits without joining its threads.
+    monkeypatch.setenv(
+        "TSAN_OPTIONS", f"atexit_sleep_ms=0 report_thread_leaks=0 log_path={reports}/race"
+    )
     yield
     assert "".join(path.read_text() for path in reports.iterdir()) == ""
 

@@ -148,7 +148,7 @@ static enum pin_level count_pinned(struct reclaimer *reclaimer, const struct tra
 }
 
 /* Samples in it may still be waiting to be unwound, for which a copy serves best. */
-static void release_used_file(struct reclaimer *reclaimer, struct object *object, bool is_urgent)
+static void release_held_file(struct reclaimer *reclaimer, struct object *object, bool is_urgent)
 {
     struct elf_file *file = object->elf->file;
     if (elf_file_copy_to_memory(file))
@@ -195,6 +195,9 @@ static bool reclaim_unused(struct reclaimer *reclaimer, struct tracked_object *e
          is_due(reclaimer, since + (entry->is_deleted ? FILE_IDLE_TIME : TABLES_IDLE_TIME))) ||
         is_over_budget(reclaimer, entry)) {
         if (!elf_object_shrink(object)) {
+            /* Its names are yet to be loaded, and the target's disk cannot wait for that. */
+            if (level != PINS_LITTLE)
+                release_held_file(reclaimer, object, level == PINS_FAR_TOO_MUCH);
             is_due(reclaimer, reclaimer->now + FILE_IDLE_TIME);
             return false;
         }
@@ -232,7 +235,7 @@ static bool reclaim(struct reclaimer *reclaimer, struct tracked_object *entry)
     bool was_unloaded = entry->mapper == MAPPER_UNMAPPED_IT && object->elf->mapper_count == 1 &&
                         is_due(reclaimer, entry->unmapped_at + FILE_IDLE_TIME);
     if (is_open && (level != PINS_LITTLE || was_unloaded))
-        release_used_file(reclaimer, object, level == PINS_FAR_TOO_MUCH);
+        release_held_file(reclaimer, object, level == PINS_FAR_TOO_MUCH);
     return false;
 }
 
