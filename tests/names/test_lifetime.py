@@ -8,7 +8,7 @@ import pytest
 
 from harness.background import recording as in_background
 from harness.names import new_programs, plugin, script, whole_percent
-from harness.programs import SYMTOP, public_folder, record, wait_until
+from harness.programs import SANITIZED, SYMTOP, public_folder, record, wait_until
 from harness.terminal import terminal
 
 
@@ -28,13 +28,14 @@ def wait_for_release(pid, file):
 @pytest.mark.races
 def test_new_programs_do_not_fill_a_small_disk(root):
     folder = public_folder()
-    setup = f'mount -t tmpfs -o size=24M none {folder} && exec "$@"'
+    megabytes = 100 if SANITIZED else 24  # a sanitizer slows symtop, and not its target
+    setup = f'mount -t tmpfs -o size={megabytes}M none {folder} && exec "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", setup, "sh"]
     recording = record(
         "-e", "cpu-clock:u", "--max-memory", "1M", "--", new_programs(), 4, folder, prefix=prefix
     )
     programs = int(recording.stderr.split(" programs")[0].split()[-1])
-    assert programs > 24 and recording.count("[evicted]") == 0
+    assert programs > megabytes and recording.count("[evicted]") == 0
     objects = [
         row["object"] for row in recording.summary["functions"] if row["name"] == "short_job"
     ]
