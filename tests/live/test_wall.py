@@ -60,7 +60,7 @@ def test_two_threads_that_switch_very_fast(root):
     total = summary["running_s"] + summary["runnable_s"] + summary["blocked_s"]
     # A sanitized symtop falls behind, and so ends late.
     assert total == pytest.approx(2 * summary["duration_s"], rel=0.5 if SANITIZED else 0.1)
-    assert profile.percent("ping") > 35 and profile.percent("pong") > 35
+    assert min(profile.percent("ping"), profile.percent("pong")) > (5 if SANITIZED else 35)
 
 
 def test_a_pause_counts_for_no_thread(root):

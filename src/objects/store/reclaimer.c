@@ -21,6 +21,8 @@
 /* Deleted files that symtop alone may be holding get this much of each filesystem. */
 #define MAX_PINNED_BYTES (UINT64_C(256) << 20)
 #define PINNED_PART_OF_FREE_SPACE 8
+/* A pass that copies for longer may fall ever further behind the target. */
+#define LONGEST_COPYING (20 * NS_PER_MS)
 #define BLOCK_SIZE 512
 
 /* A file that was written just before it ran is likely to be deleted soon, and is watched closely.
@@ -151,7 +153,8 @@ static enum pin_level count_pinned(struct reclaimer *reclaimer, const struct tra
 static void release_held_file(struct reclaimer *reclaimer, struct object *object, bool is_urgent)
 {
     struct elf_file *file = object->elf->file;
-    if (elf_file_copy_to_memory(file))
+    bool has_time = !is_urgent || clock_now() < reclaimer->now + LONGEST_COPYING;
+    if (has_time && elf_file_copy_to_memory(file))
         return;
     object_prefetch(object);
     if ((is_urgent || elf_object_prepare_release(object)) && elf_file_release(file))
