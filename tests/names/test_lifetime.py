@@ -26,6 +26,12 @@ def wait_for_release(pid, file):
 
 
 @pytest.mark.races
+def test_new_programs_are_named_and_let_go_side_by_side():
+    """ThreadSanitizer slows symtop too much for the next test's disk."""
+    recording = record("--max-memory", "1M", "--", new_programs(), 2, public_folder())
+    assert recording.count("short_job")
+
+
 def test_new_programs_do_not_fill_a_small_disk(root):
     folder = public_folder()
     megabytes = 100 if SANITIZED else 24  # a sanitizer slows symtop, and not its target
@@ -42,8 +48,8 @@ def test_new_programs_do_not_fill_a_small_disk(root):
     assert programs < 100 or "[deleted]" in objects
     jobs = [(stack, n) for stack, n in recording.stacks if stack[0] == "job"]
     unnamed = sum(n for stack, n in jobs if any(name.startswith("job") for name in stack[1:]))
-    assert unnamed <= (0.8 if SANITIZED else 0.1) * sum(n for _, n in jobs)
-    assert recording.percent("short_job") > (5 if SANITIZED else 30)
+    assert unnamed <= 0.1 * sum(n for _, n in jobs)
+    assert recording.percent("short_job") > 30
     rows = (row for row in recording.summary["health"] if row["object"].startswith("job"))
     assert all("was gone" in row["cause"] for row in rows if row["problem"] == "unnamed")
 
