@@ -97,7 +97,7 @@ def test_reused_code_and_classes_give_no_wrong_name(java):
         wrong += n * (len(set(letters)) > 1)
     print(f"{wrong} wrong and {right} right of {profile.count()}")
     percent_good(profile)
-    assert wrong < 0.001 * right
+    assert wrong < 0.001 * profile.count() and right > 200 * max(wrong, 1)
 
 
 def test_stacks_deeper_than_the_copy_are_whole(java):
