@@ -2,7 +2,12 @@ import os
 import shutil
 
 import pytest
+from harness import remeasure
 from harness.programs import public_folder, shared_folder
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(remeasure)
 
 
 @pytest.fixture(autouse=True)
