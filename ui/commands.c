@@ -1,5 +1,6 @@
 #include "commands.h"
 
+#include "go_to_time.h"
 #include "refresh.h"
 #include "save.h"
 #include "terminal/terminal.h"
@@ -225,7 +226,8 @@ static void command_time(struct ui *ui, enum action action)
         period_widen(period);
     } else if (action == ACTION_BASELINE) {
         period->has_baseline = !period->has_baseline;
-        period->baseline = period_window(period);
+        if (!ui_is_diff(ui))
+            period->baseline = period_window(period);
     } else {
         period_move(period, MAX(NS_PER_S, ui->timeline.column_ns), action == ACTION_LATER);
     }
@@ -308,6 +310,7 @@ void action_run(struct ui *ui, enum action action)
         [ACTION_SHRINK] = command_time,
         [ACTION_WIDEN] = command_time,
         [ACTION_BASELINE] = command_time,
+        [ACTION_GO_TO_TIME] = command_go_to_time,
         [ACTION_PAUSE] = command_sampling,
         [ACTION_FORGET] = command_sampling,
         [ACTION_SAVE] = command_save,

@@ -12,6 +12,11 @@ static void add_tasks(const struct ui *ui, struct strip *strip)
 {
     const struct run_facts *facts = &ui->facts;
     strip_add(strip, (struct piece){10, .role = ROLE_TITLE}, "%s", facts->target);
+    if (ui_is_diff(ui))
+        strip_add(strip, (struct piece){9, "against ", ROLE_BASELINE, .attached = true}, "%s",
+                  facts->before.target);
+    if (facts->state == RUN_RECORDED && *facts->host)
+        strip_add(strip, (struct piece){3, "on ", .attached = true}, "%s", facts->host);
     if (facts->state == RUN_ENDED && *facts->ending)
         strip_add(strip, (struct piece){9, .role = ROLE_WARNING, .attached = true}, "%s",
                   facts->ending);
@@ -173,6 +178,10 @@ void header_draw_quality(struct ui *ui, struct pen pen)
     const struct run_facts *facts = &ui->facts;
     struct strip strip = {0};
     add_sample_quality(ui, &strip);
+    if (ui_is_diff(ui) && ui->period.has_baseline && ui->needed_samples)
+        strip_add(&strip,
+                  (struct piece){19, "too few to decide: needs ", ROLE_WARNING, .after = " a side"},
+                  "%s", figure_count(ui->needed_samples).text);
     add_script_quality(facts, &strip);
     double unsampled =
         facts->counted_ns ? 100 * (double)facts->unsampled_ns / (double)facts->counted_ns : 0;
@@ -207,6 +216,7 @@ static void write_trail(const struct ui *ui, FILE *out)
         {"frames: ", on->frames > FRAMES_MIXED ? frame_mode_name(on->frames) : NULL},
         {"", on->inline_frames ? "inlined" : NULL},
         {"", ui->bottom_up && shows_paths ? "bottom-up" : NULL},
+        {"", ui->style.by == COMPARE_BY_TIME ? "by time" : NULL},
         {"", ui->percent_of_all ? "% of all" : NULL},
     };
     for (size_t i = 0; i < COUNT_OF(switches); i++)

@@ -5,6 +5,7 @@
 #include "terminal/figures.h"
 
 #include <symtop/clock.h>
+#include <symtop/when.h>
 
 #include <math.h>
 #include <string.h>
@@ -107,6 +108,45 @@ static void draw_graph(struct ui *ui, struct area graph)
         draw_column(ui, graph, timeline->cells.x + i, scale, by_state);
 }
 
+/* The day is named unless it is that of `beside`. */
+static struct time_text name_time(uint64_t time, uint64_t beside, bool with_tenths)
+{
+    bool is_same_day =
+        strncmp(time_in_full(time).text, time_in_full(beside).text, strlen("2026-12-24")) == 0;
+    struct time_text result = is_same_day ? time_on_clock(time) : time_with_day(time);
+    if (with_tenths)
+        snprintf(result.text + strlen(result.text), sizeof ".0", ".%u",
+                 (unsigned)(time / BUCKET_NS % 10));
+    return result;
+}
+
+static void name_span(const struct ui *ui, struct window window, char *text, size_t size)
+{
+    uint64_t from = ui_time_of_day(ui, window.from), length = window.to - window.from;
+    bool is_short = length < 10 * NS_PER_S;
+    uint64_t elapsed = run_elapsed(&ui->facts, window.from);
+    if (from)
+        snprintf(text, size, "[%s–%s]", name_time(from, clock_read(CLOCK_REALTIME), is_short).text,
+                 name_time(from + length, from, is_short).text);
+    else
+        snprintf(text, size, "[%s–%s]", figure_moment(elapsed).text,
+                 figure_moment(elapsed + length).text);
+}
+
+/* The time at the axis's left end. */
+static void name_start(const struct ui *ui, int cells, char *text, size_t size)
+{
+    const struct timeline *timeline = &ui->timeline;
+    uint64_t span = ui_is_live(ui) ? (unsigned)cells * timeline->column_ns : 0;
+    uint64_t time = ui_time_of_day(ui, timeline->from);
+    if (time && span)
+        time += timeline->columns.count * timeline->column_ns - span;
+    if (time)
+        snprintf(text, size, "%s", name_time(time, clock_read(CLOCK_REALTIME), false).text);
+    else
+        snprintf(text, size, "%s%s", span ? "-" : "", figure_duration(span).text);
+}
+
 static void name_window(const struct ui *ui, char *text, size_t size)
 {
     const struct period *period = &ui->period;
@@ -117,8 +157,9 @@ static void name_window(const struct ui *ui, char *text, size_t size)
         window = (struct window){MIN(window.from, covered.from), MAX(window.to, covered.to)};
     struct figure length = figure_duration(window.to - window.from);
     if (period->frozen)
-        snprintf(text, size, "[%s–%s]", figure_moment(window.from).text,
-                 figure_moment(window.to).text);
+        name_span(ui, window, text, size);
+    else if (ui_is_diff(ui) && window.from == ui->facts.before.after_from)
+        snprintf(text, size, "[after %s]", length.text);
     else if (window.from == period->horizon && (period->span == SPAN_ALL || !ui_is_live(ui)))
         snprintf(text, size, "[all %s]", length.text);
     else
@@ -189,7 +230,7 @@ static struct pen pen_over(struct axis_span stretch, int y)
 static void draw_axis(struct ui *ui, struct pen axis)
 {
     const struct period *period = &ui->period;
-    char label[96], scale[48], start[96];
+    char label[144], scale[48], edge[64], start[120];
     name_window(ui, label, sizeof label);
     struct axis_span window = stretch_of(&ui->timeline, period_window(period));
     struct axis_span named = place_label(window, label, (struct axis_span){0}, axis.end);
@@ -206,8 +247,8 @@ static void draw_axis(struct ui *ui, struct pen axis)
         pen_text(&pen, ROLE_BASELINE, " baseline ");
     }
     name_scale(ui, scale, sizeof scale);
-    uint64_t span = ui_is_live(ui) ? (unsigned)axis.end * ui->timeline.column_ns : 0;
-    snprintf(start, sizeof start, "%s%s  %s", span ? "-" : "", figure_duration(span).text, scale);
+    name_start(ui, axis.end, edge, sizeof edge);
+    snprintf(start, sizeof start, "%s  %s", edge, scale);
     /* A window from the very start has cells to spare. */
     bool spare = !window.x && !period->has_baseline && canvas_width(start) + 2 < named.x;
     if (spare || canvas_width(start) <= taken.x)

@@ -35,7 +35,7 @@ struct ui_loop {
     uint64_t started;
     uint64_t first_samples; /* when they came; 0 until then */
     uint64_t refresh_at, details_at, listen_at;
-    bool dirty;
+    bool dirty, has_framed_diff;
     struct {
         uint64_t cpu_ns, elapsed_ns;
     } cost_mark;
@@ -142,6 +142,17 @@ static void update_facts(struct ui *ui)
     }
 }
 
+/* The window is AFTER and the baseline BEFORE, until they have loaded and the user moves them. */
+static void frame_diff(struct ui_loop *loop)
+{
+    struct ui *ui = loop->ui;
+    struct period *period = &ui->period;
+    period->has_baseline = true;
+    period->baseline = (struct window){0, ui->facts.before.length};
+    period_set_span(period, period->now - MIN(period->now, ui->facts.before.after_from));
+    loop->has_framed_diff = ui->facts.state != RUN_LOADING;
+}
+
 static void refresh_now(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
@@ -152,6 +163,8 @@ static void refresh_now(struct ui_loop *loop)
     /* A pause must not slide the window off the samples. */
     if (!was_paused || ui->facts.state != RUN_PAUSED)
         period_advance(&ui->period, profile_length(ui->profile), ui->facts.state != RUN_SAMPLING);
+    if (ui_is_diff(ui) && !loop->has_framed_diff)
+        frame_diff(loop);
     if (!ui->period.frozen || ui->facts.state != RUN_SAMPLING)
         ui->version++;
     if (!ui_is_live(ui))

@@ -7,11 +7,16 @@
 
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_S)
 #define TIME_NEVER UINT64_MAX
 
 uint64_t clock_now(void);
 /* Another clock, or 0 if it is gone. */
 uint64_t clock_read(clockid_t clock);
+
+/* What to add to a time for nanoseconds since 1970. It stays the same until the clock is set, or
+ * the machine sleeps. */
+uint64_t clock_realtime_offset(void);
 
 /* CPU time that this process has used. */
 uint64_t clock_own_cpu(void);

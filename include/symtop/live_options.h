@@ -64,6 +64,7 @@ struct output_options {
     VEC(struct output) files;
     const struct query *query;
     const struct table_style *style;
+    int compression_level; /* of recordings; 0 for none */
     bool switches;
     uint64_t switch_ns, switch_bytes, max_files, last_ns; /* each 0 for none */
 };
@@ -97,6 +98,7 @@ enum exit_status {
     STATUS_OK = 0,
     STATUS_FAILURE = 1,
     STATUS_USAGE = 2,
+    STATUS_GREW = 3, /* diff --fail-above */
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
 };

@@ -59,6 +59,9 @@ struct object_source {
     const uint8_t *build_id;
     size_t build_id_size; /* 0 where unknown */
     bool is_data;         /* not executable after all; see object_is_remapped_at() */
+    /* A recording stores the file's names, and so knows the bias even without the file. */
+    bool has_stored_names;
+    uint64_t stored_bias;
 };
 
 /* With its path and build id, in one block to be freed. */
@@ -133,6 +136,11 @@ void object_add_symbol(struct object *object, uint64_t start, uint64_t size, con
 void object_add_module_symbol(struct object *object, uint64_t start, uint64_t size,
                               const char *name, const char *module);
 
+/* Names a function of a recording's file, whether or not the file is here. "" gives only the extent
+ * of one without a symbol. A stored name outranks the file's. */
+void object_add_stored_symbol(struct object *object, uint64_t start, uint64_t size,
+                              const char *name);
+
 /* Which kernel it is, and where it lay. */
 struct kernel_identity {
     uint8_t build_id[20];
@@ -145,7 +153,8 @@ struct kernel_identity {
 void kernel_identity_of_host(struct kernel_identity *identity);
 /* What was set, or for a live store the host's. */
 void object_store_get_kernel(struct object_store *store, struct kernel_identity *identity);
-/* A recording's kernel is named from the running one only if this shows them to be the same. */
+/* A recording's kernel is named from the running one only if this shows them to be the same. A
+ * kernel that differs from the one set before becomes a new object. */
 void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity);
 
 void object_store_want_kernel_names(struct object_store *store);
@@ -216,11 +225,15 @@ size_t object_build_id(const struct object *object, const uint8_t **build_id);
  * the file again. For a file without a build id, the generation is a checksum of its contents. */
 void object_identity(const struct object *object, struct object_source *source);
 
-/* Whether the file or kernel that is here now is not the one that ran, or is gone. */
+/* Whether the file or kernel that is here now is not the one that ran, or is gone, and a recording
+ * does not make up for it. */
 bool object_is_stale(struct object *object);
 
 /* Whether it is an ELF object whose file could not be read. */
 bool object_lacks_file(struct object *object);
+
+/* Whether it is an ELF object with a file or stored names, whose frames hold ELF addresses. */
+bool object_has_elf_addresses(const struct object *object);
 
 /* For a mapping whose file did not answer in time: has it sought again, and does not wait. Once it
  * is found, returns the object to take this one's place, with a use taken and `*bias` changed. */
@@ -294,6 +307,10 @@ struct source_place {
  * that holds the code. Returns the count, 0 where there are no lines, or -EAGAIN while loading. */
 int object_source_places(struct object *object, uint64_t address,
                          struct source_place places[MAX_INLINE_DEPTH]);
+
+/* The same as a recording stored them. The strings are copied. */
+void object_add_stored_places(struct object *object, uint64_t address,
+                              const struct source_place *places, int count);
 
 /* The ELF e_machine of its code; EM_NONE where the code cannot be read. */
 uint16_t object_machine(struct object *object);

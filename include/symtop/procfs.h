@@ -53,6 +53,8 @@ size_t procfs_undeleted_length(const char *path);
 
 /* The last part of argv[0], which unlike the name is not cut to 15 bytes. */
 void procfs_program(int32_t pid, char *name, size_t size);
+/* Its arguments with spaces between them, as ps shows them; "" for a kernel thread. */
+void procfs_command_line(int32_t pid, char *text, size_t size);
 /* Whether exactly this range is a mapping of a deleted file. */
 bool procfs_maps_deleted_file(int32_t pid, uint64_t start, uint64_t end);
 

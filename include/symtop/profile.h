@@ -28,6 +28,18 @@ void profile_set_paused(struct profile *profile, bool paused, uint64_t time);
 /* An event is paused while it or the whole run is. */
 void profile_set_event_paused(struct profile *profile, size_t event, bool paused, uint64_t time);
 
+/* Which native functions are one. */
+enum function_match {
+    MATCH_SYMBOLS, /* each symbol of each file is its own */
+    MATCH_BUILDS,  /* and a name in objects of one name is one function, whatever their build */
+    MATCH_NAMES,   /* for a comparison: only the name and the object's name count */
+};
+
+/* Before the first batch. */
+void profile_match_functions(struct profile *profile, enum function_match mode);
+/* With MATCH_NAMES: tells to which side of the comparison a batch belongs. It waits for queries. */
+void profile_note_side(struct profile *profile, const struct batch *batch, bool is_baseline);
+
 /* Adds what the history has had to give up to the facts' notices. It never waits. */
 void profile_notices(struct profile *profile, struct run_facts *facts);
 

@@ -32,9 +32,9 @@ enum function_kind {
 /* Interned: the same function has the same id in every result, which lets a cursor or a zoom stay
  * with it. The struct never changes; code that gains a name becomes another function.
  *
- * A native function is one symbol of one file. Compiled and script code is one function by its
- * runtime and name, in every process and version. Where names tell a JIT's tier, `name` is that of
- * the highest tier seen, and `short_name` tells none. */
+ * A native function is one symbol of one file, but see enum function_match. Compiled and script
+ * code is one function by its runtime and name, in every process and version. Where names tell a
+ * JIT's tier, `name` is that of the highest tier seen, and `short_name` tells none. */
 struct function {
     uint32_t id; /* small and dense; reused once the function is gone */
     enum function_kind kind;
@@ -148,6 +148,7 @@ struct totals {
     double cpu_ns_per_weight;
     struct amount baseline_all, baseline_zoomed;
     uint64_t baseline_sampled_ns;
+    double baseline_cpu_ns_per_weight;
     bool loading; /* some names or lines are still to come */
 };
 
@@ -202,12 +203,18 @@ struct table {
     struct result_refs *refs;
 };
 
+enum compare_by {
+    COMPARE_BY_SHARE,
+    COMPARE_BY_TIME,
+};
+
 /* How a table is laid out, on the screen and as text. */
 struct table_style {
     unsigned keys; /* of enum row_key */
     double percent_limit;
     size_t max_rows; /* 0 for all */
     bool show_samples, hide_total;
+    enum compare_by by;
 };
 
 static inline const char *row_reason_name(const struct row *row)

@@ -8,8 +8,9 @@
 
 struct recorder;
 
-/* "-" is stdout, which gets the pipe layout, as do FIFOs and devices. Waits for a FIFO's reader. */
-struct recorder *recorder_open(const char *path, struct error *error);
+/* "-" is stdout, which gets the pipe layout, as do FIFOs and devices. Waits for a FIFO's reader.
+ * Level 0 is no compression. */
+struct recorder *recorder_open(const char *path, int compression_level, struct error *error);
 /* Once, before the first batch. Only now does an existing file become FILE.old. The next flush
  * tells of a failure. The store must outlive the recorder. */
 void recorder_begin(struct recorder *recorder, struct object_store *store, uint64_t origin,

@@ -8,9 +8,11 @@
 
 struct recording_sink {
     void *context;
+    /* NULL for a survey: samples then come without frames, and folded stacks give none. */
     struct object_store *store;
     uint64_t max_memory;
-    /* Once, before any sample, batch, pause or advance. */
+    /* Once a recording: after the first `describe`, and before any sample, batch, pause or advance.
+     */
     void (*begin)(void *context, uint64_t origin, const struct event_info *events, size_t count);
     void (*add)(void *context, const struct batch *batch);
     void (*set_paused)(void *context, bool paused, uint64_t time);
@@ -19,6 +21,8 @@ struct recording_sink {
     /* What the recording says of its run; replaces what it said before. */
     void (*describe)(void *context, const struct run_facts *facts);
     void (*warn)(void *context, const struct notice *notice);
+    /* Another recording follows in the same file. */
+    void (*next_part)(void *context);
 
     void (*side_band)(void *context, const struct record *record);
     void (*sample)(void *context, const struct record *record, size_t event, uint64_t weight);

@@ -1,19 +1,10 @@
-/* An engine that reads a recording: perf.data, symtop's or perf's, or folded stacks. */
+/* An engine that reads recordings into one history: perf.data, symtop's or perf's, and folded
+ * stacks. */
 #ifndef SYMTOP_REPLAY_H
 #define SYMTOP_REPLAY_H
 
 #include <symtop/engine.h>
-#include <symtop/unwind.h>
-
-struct replay_options {
-    const char *path; /* "-" is stdin */
-    const char *symfs;
-    enum unwind_method unwinder;
-    uint64_t max_memory;
-    /* The events to show, or none for all. They must outlive the engine. */
-    const char *const *events;
-    size_t event_count;
-};
+#include <symtop/replay_options.h>
 
 /* Refuses a foreign or unsupported file at once, and loads the rest on a thread of its own:
  * RUN_LOADING becomes RUN_RECORDED, or NOTIFY_QUIT tells of a failure. */

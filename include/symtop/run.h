@@ -14,6 +14,8 @@
 #define MAX_NOTICES 32
 #define MAX_RUNTIMES 16
 
+#define FOLDED_EVENT "samples"
+
 struct event_info {
     char name[64];
     uint32_t type;       /* of perf_event_attr */
@@ -56,10 +58,28 @@ enum run_state {
     RUN_RECORDED,
 };
 
+#define TARGET_SIZE 128
+#define HOST_SIZE 72
+#define COMMAND_SIZE 512
+
+/* In a comparison, the run that comes first in the history. The other facts are of the second. */
+struct baseline_facts {
+    uint64_t length;     /* 0 where there is no comparison */
+    uint64_t after_from; /* where the second run begins */
+    char target[TARGET_SIZE], host[HOST_SIZE], command[COMMAND_SIZE];
+    uint64_t realtime_offset, skipped_ns;
+};
+
 struct run_facts {
     enum run_state state;
-    double progress;      /* 0 to 1 while loading; negative where the size is unknown */
-    char target[128];     /* "nginx (24303)", "all CPUs", a recording's path; untrusted */
+    double progress;            /* 0 to 1 while loading; negative where the size is unknown */
+    char target[TARGET_SIZE];   /* "nginx (24303)", "all CPUs", a recording's path; untrusted */
+    char host[HOST_SIZE];       /* untrusted, like the next; "" where unknown */
+    char command[COMMAND_SIZE]; /* the target's command line */
+    /* The records' clock plus this, modulo 2^64, is nanoseconds since 1970; 0 where unknown. */
+    uint64_t realtime_offset;
+    uint64_t skipped_ns; /* of the run, before the slice that the history holds */
+    struct baseline_facts before;
     char ending[96];      /* how the target ended: "exited with status 3" */
     char scope[8];        /* "task", "thread" or "cpu"; empty where a recording does not say */
     bool launched;        /* the target is a command that symtop started */
@@ -86,5 +106,26 @@ struct run_facts {
     size_t notice_count;
     struct notice notices[MAX_NOTICES];
 };
+
+static inline bool run_is_in_baseline(const struct run_facts *facts, uint64_t time)
+{
+    return time < facts->before.after_from;
+}
+
+/* For a time of the history, which counts from `origin`: the time of day, or 0. */
+static inline uint64_t run_time_of_day(const struct run_facts *facts, uint64_t origin,
+                                       uint64_t time)
+{
+    uint64_t offset =
+        run_is_in_baseline(facts, time) ? facts->before.realtime_offset : facts->realtime_offset;
+    return offset ? origin + time + offset : 0;
+}
+
+/* The same, as the time since its run began. */
+static inline uint64_t run_elapsed(const struct run_facts *facts, uint64_t time)
+{
+    return run_is_in_baseline(facts, time) ? time + facts->before.skipped_ns
+                                           : time - facts->before.after_from + facts->skipped_ns;
+}
 
 #endif

@@ -21,6 +21,9 @@ const char *text_file_name(const char *path);
 /* Copies as much as fits, and always terminates. */
 void text_copy(char *into, size_t size, const char *text);
 
+/* Adds as much as fits, after the separator unless `into` is empty. */
+void text_append(char *into, size_t size, const char *separator, const char *text);
+
 /* Cuts white space from both ends, in place. Returns the new start. */
 char *text_trim(char *text);
 

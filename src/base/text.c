@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -83,6 +84,12 @@ void text_copy(char *into, size_t size, const char *text)
     size_t length = strnlen(text, size - 1);
     memcpy(into, text, length);
     into[length] = '\0';
+}
+
+void text_append(char *into, size_t size, const char *separator, const char *text)
+{
+    size_t length = strlen(into);
+    snprintf(into + length, size - length, "%s%s", length ? separator : "", text);
 }
 
 char *text_trim(char *text)

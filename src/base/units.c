@@ -8,6 +8,9 @@
 
 #define KIB 1024.0
 #define SECOND 1e9
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
 
 struct unit {
     const char *name;
@@ -73,10 +76,15 @@ static bool parse_with_unit(const char *text, const struct unit *units, size_t c
 
 bool parse_time(const char *text, uint64_t *ns)
 {
-    static const struct unit units[] = {{"", SECOND},         {"ms", SECOND / 1000},
-                                        {"s", SECOND},        {"m", 60 * SECOND},
-                                        {"min", 60 * SECOND}, {"h", 3600 * SECOND}};
-    return parse_with_unit(text, units, COUNT_OF(units), 10 * 365 * 86400 * SECOND, ns);
+    static const struct unit units[] = {{"", SECOND},       {"ms", SECOND / 1000},
+                                        {"s", SECOND},      {"sec", SECOND},
+                                        {"second", SECOND}, {"seconds", SECOND},
+                                        {"m", MINUTE},      {"min", MINUTE},
+                                        {"minute", MINUTE}, {"minutes", MINUTE},
+                                        {"h", HOUR},        {"hour", HOUR},
+                                        {"hours", HOUR},    {"d", DAY},
+                                        {"day", DAY},       {"days", DAY}};
+    return parse_with_unit(text, units, COUNT_OF(units), 10 * 365 * DAY, ns);
 }
 
 bool parse_size(const char *text, uint64_t *bytes)

@@ -25,6 +25,7 @@ void print_help(enum subcommand subcommand, FILE *out)
             "       symtop record [OPTIONS] [-- COMMAND...]   no screen; writes -o (symtop.data)\n"
             "       symtop report [OPTIONS] [-i FILE]         the screen over a recording; -o "
             "converts\n"
+            "       symtop diff [OPTIONS] BEFORE AFTER        what changed between two recordings\n"
             "       symtop list [TEXT]                        the events this machine can sample\n"
             "\n"
             "These are the options of `symtop %s`; each command has its own --help.\n",
@@ -42,7 +43,9 @@ void print_help(enum subcommand subcommand, FILE *out)
         print_option(option, out);
     }
     if (subcommand != LIST)
-        fputs("\nTIME is seconds, or a number with ms, s, m or h. SIZE takes K, M or G.\n", out);
+        fputs("\nTIME is seconds, or a number with ms, s, m, h or d. SIZE takes K, M or G.\n", out);
+    if (subcommand & READING)
+        fputs("WHEN is " WHEN_EXAMPLES ".\n", out);
     if (subcommand & (TOP | RECORD))
         fputs("With no target, symtop samples the whole machine if it may, else your own "
               "processes.\n",

@@ -12,6 +12,9 @@
 
 #define MAX_RING_BYTES (UINT64_C(1) << 30)
 #define MIN_MEMORY (UINT64_C(1) << 20)
+#define USUAL_COMPRESSION 3
+#define MAX_GROWTH_PERCENT 1e6
+#define MAX_COMPRESSION 22
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 
 #define HANDLER(name)                                                                              \
@@ -165,7 +168,7 @@ HANDLER(add_recorded_events)
 
 HANDLER(add_events)
 {
-    if (options->subcommand == REPORT)
+    if (options->subcommand & READING)
         return add_recorded_events(options, value, error);
     return each_item(options, value, add_event, error);
 }
@@ -332,16 +335,21 @@ HANDLER(set_frames)
     return 0;
 }
 
-HANDLER(set_percent_limit)
+static int take_percent(char *value, double most, double *percent, struct error *error)
 {
-    double limit;
+    double number;
     char *sign = strchr(value, '%');
     if (sign && !*text_trim(sign + 1))
         *sign = '\0';
-    if (!parse_decimal(value, &limit) || limit > 100)
+    if (!parse_decimal(value, &number) || number > most)
         return expected(error, "a percentage from 0 to 100, such as 0.5", value);
-    options->view.style.percent_limit = limit;
+    *percent = number;
     return 0;
+}
+
+HANDLER(set_percent_limit)
+{
+    return take_percent(value, 100, &options->view.style.percent_limit, error);
 }
 
 HANDLER(set_entries)
@@ -372,10 +380,55 @@ HANDLER(set_symfs)
     return result;
 }
 
+HANDLER(set_compression)
+{
+    uint64_t level = USUAL_COMPRESSION;
+    if (value && !parse_count(value, MAX_COMPRESSION, &level))
+        return expected(error, "a level from 1 to 22, or 0 for none", value);
+    options->live.output.compression_level = (int)level;
+    return 0;
+}
+
 HANDLER(add_output)
 {
     vec_push(&options->live.output.files, (struct output){.path = value});
     return 0;
+}
+
+HANDLER(add_input)
+{
+    vec_push(&options->inputs, value);
+    return 0;
+}
+
+HANDLER(set_since)
+{
+    return when_parse(value, &options->slice.since, error);
+}
+
+HANDLER(set_until)
+{
+    return when_parse(value, &options->slice.until, error);
+}
+
+HANDLER(set_at)
+{
+    return when_parse(value, &options->slice.at, error);
+}
+
+HANDLER(set_compare_by)
+{
+    static const char *const words[] = {"share", "time"};
+    int by = choose(value, words, COUNT_OF(words));
+    if (by < 0)
+        return expected(error, "share or time", value);
+    options->view.style.by = (enum compare_by)by;
+    return 0;
+}
+
+HANDLER(set_fail_limit)
+{
+    return take_percent(value, MAX_GROWTH_PERCENT, &options->fail_above, error);
 }
 
 SETTER(set_user, live.target.user, text_trim(value))
@@ -403,14 +456,13 @@ SETTER(show_total, view.style.hide_total, false)
 SETTER(set_stdio, stdio, true)
 SETTER(set_theme, view.theme, text_trim(value))
 SETTER(set_ascii, view.ascii, true)
-SETTER(set_input, input, value)
 SETTER(set_format, format, text_trim(value))
 SETTER(ask_help, wants_help, true)
 SETTER(ask_version, wants_version, true)
 
 #define LIVE (TOP | RECORD)
-#define SHOWN (TOP | REPORT)
-#define PROFILED (TOP | RECORD | REPORT)
+#define SHOWN (TOP | READING)
+#define PROFILED (TOP | RECORD | READING)
 #define ANY (PROFILED | LIST)
 
 /* clang-format off */
@@ -490,12 +542,23 @@ const struct option_entry option_table[] = {
     {NULL, 0, "theme", "NAME|FILE", SHOWN, true, set_theme, "the screen's colours"},
     {NULL, 0, "ascii", NULL, SHOWN, true, set_ascii, "draw with ASCII characters only"},
 
+    {"Time", 0, "since", "WHEN", READING, false, set_since, "leave out what came before"},
+    {NULL, 0, "until", "WHEN", READING, false, set_until, "leave out what came after"},
+    {NULL, 0, "at", "WHEN", READING, false, set_at, "only a --window around it (default: 1m)"},
+
+    {"Comparing", 0, "by", "share|time", DIFF, true, set_compare_by,
+     "compare shares of the samples, or CPU time (default: share)"},
+    {NULL, 0, "fail-above", "PERCENT", DIFF, false, set_fail_limit,
+     "exit with 3 if a function grew by more than this part of BEFORE"},
+
     {"Files", 'o', "output", "FILE", PROFILED, false, add_output,
      "write the whole run; repeatable; - is stdout"},
     {NULL, 0, "format", "NAME", PROFILED, false, set_format,
      "text, folded, json, svg, pprof or perf (default: by ending)"},
-    {NULL, 'i', "input", "FILE", REPORT, false, set_input,
-     "the recording to read (default: symtop.data); - is stdin"},
+    {NULL, 0, "compression-level", "[=N]", PROFILED & ~DIFF, true, set_compression,
+     "compress recordings with zstd, at level 1 to 22 (default: 3)"},
+    {NULL, 'i', "input", "FILE", REPORT, false, add_input,
+     "a recording or folder (default: symtop.data); repeatable; - is stdin"},
     {NULL, 0, "symfs", "DIR", PROFILED, true, set_symfs,
      "also look for binaries and debug files under DIR"},
     {NULL, 0, "max-memory", "SIZE", PROFILED, true, set_max_memory,

@@ -9,6 +9,11 @@ static bool is_shown(const struct options *options)
     return options->live.consumer != CONSUMER_NONE;
 }
 
+static bool uses_window(const struct options *options)
+{
+    return options->slice.at.kind || is_shown(options);
+}
+
 static bool has_screen(const struct options *options)
 {
     return options->live.consumer == CONSUMER_SCREEN;
@@ -41,7 +46,7 @@ static bool names_frames(const struct options *options)
 static bool filters_every_file(const struct options *options)
 {
     const struct live_options *live = &options->live;
-    return !count_files(options, "perf") || options->subcommand == REPORT ||
+    return !count_files(options, "perf") || options->subcommand & READING ||
            (live->output.last_ns && !live->sampling.overwrite);
 }
 
@@ -59,9 +64,14 @@ static bool uses_format(const struct options *options)
     return options->live.output.files.count == 1;
 }
 
+static bool writes_recording(const struct options *options)
+{
+    return count_files(options, "perf");
+}
+
 static bool may_have_waits(const struct options *options)
 {
-    return options->subcommand == REPORT || options->live.sampling.wall;
+    return options->subcommand & READING || options->live.sampling.wall;
 }
 
 static const struct option_need {
@@ -81,9 +91,10 @@ static const struct option_need {
     {{"percent-limit", "entries", "show-nr-samples", "no-children", "children"},
      has_table,
      "here: it shapes the table, on the screen or as text"},
-    {{"window", "zero"}, is_shown, "on files, which hold the whole run; see --last"},
+    {{"window", "zero"}, uses_window, "on files, which hold the whole run; see --last and --at"},
     {{"theme", "ascii"}, has_screen, "without the screen"},
     {{"unwinder"}, copies_stacks, "without --call-graph dwarf"},
+    {{"compression-level"}, writes_recording, "here: it is for recordings, as in -o FILE.data"},
     {{"format"}, uses_format, "here: each file's ending names its format"},
 };
 
@@ -103,8 +114,6 @@ void warn_of_options_without_effect(const struct options *options)
                 message("--%s has no effect %s", *name, need->reason);
     if (options->subcommand == TOP && times_typed(options, "delay") && !is_shown(options))
         message("--delay has no effect with -o -, as nothing is refreshed");
-    if (times_typed(options, "input") > 1)
-        message("only the last -i is read, which is %s", options->input);
     if (options->live.control.delay_ns == TIME_NEVER && !options_can_resume(options))
         message("-D -1 starts paused, and nothing can resume; add --control or --ctl-fd");
 }

@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include <symtop/clock.h>
+#include <symtop/comparison.h>
 #include <symtop/text.h>
 
 #include <ctype.h>
@@ -12,7 +13,7 @@
 /* getopt_long() returns this plus the index into the table for a long option. */
 #define LONG_OPTION 256
 
-static const char *const subcommand_names[] = {"top", "record", "report", "list"};
+static const char *const subcommand_names[] = {"top", "record", "report", "list", "diff"};
 
 const char *subcommand_name(enum subcommand subcommand)
 {
@@ -27,6 +28,7 @@ enum option_value option_value_kind(const struct option_entry *option)
 int options_init(struct options *options, int *argc, char ***argv, struct error *error)
 {
     *options = (struct options){.subcommand = TOP,
+                                .fail_above = NO_LIMIT,
                                 .live = {.sampling = {.frequency = 999, .stack_bytes = 32768},
                                          .control = {.byte_fd = -1, .byte_ack_fd = -1},
                                          .max_memory = UINT64_C(256) << 20},
@@ -44,11 +46,12 @@ int options_init(struct options *options, int *argc, char ***argv, struct error 
     else if (strcasecmp(word, "help") == 0)
         options->wants_help = true;
     else
-        return error_set(error, EINVAL,
-                         "'%s' is none of top, record, report and list; to attach to a process, "
-                         "run `symtop -p %s`, and to launch a program, `symtop -- %s`",
-                         word, word, word);
-    if (options->subcommand == REPORT)
+        return error_set(
+            error, EINVAL,
+            "'%s' is none of top, record, report, diff and list; to attach to a process, "
+            "run `symtop -p %s`, and to launch a program, `symtop -- %s`",
+            word, word, word);
+    if (options->subcommand & READING)
         options->view.window_ns = UINT64_MAX;
     --*argc;
     ++*argv;
@@ -60,6 +63,7 @@ void options_release(struct options *options)
     vec_each (text, &options->texts)
         free(*text);
     vec_free(&options->report_events);
+    vec_free(&options->inputs);
     vec_free(&options->typed);
     vec_free(&options->texts);
     vec_free(&options->live.target.processes);
@@ -100,7 +104,7 @@ int options_apply_default(void *context, const char *name, const char *value, st
         return error_set(error, EINVAL, "'%s' is no option that takes a default", name);
     /* The default window is for live runs: a recording opens whole. */
     if (!(option->subcommands & options->subcommand) ||
-        (options->subcommand == REPORT && strcmp(option->name, "window") == 0))
+        (options->subcommand & READING && strcmp(option->name, "window") == 0))
         return 0;
     if (option->value)
         return apply(options, option, value, error);
@@ -160,7 +164,7 @@ static int refuse_ambiguous_letter(int letter, struct error *error)
                           : letter == 'n' ? "--show-nr-samples for counts"
                           : letter == 'd' ? "--delay MS to start late; there is no refresh here"
                           : letter == 'z'
-                              ? "--last to keep only the latest; --zero is for the screen"
+                              ? "--compression-level to compress, or --last to keep only the latest"
                               : NULL;
     return instead ? error_set(error, EINVAL,
                                "-%c means one thing in perf top and another in perf record; use %s",
@@ -225,10 +229,11 @@ static int take_operands(struct options *options, char **words, struct error *er
         options->live.target.command = words;
         return 0;
     }
-    const char **operand = options->subcommand == REPORT ? &options->input : &options->list_filter;
-    if (*operand || words[1])
-        return error_set(error, EINVAL, "unexpected argument '%s'", *operand ? words[0] : words[1]);
-    *operand = words[0];
+    if (options->subcommand == LIST && words[1])
+        return error_set(error, EINVAL, "unexpected argument '%s'", words[1]);
+    options->list_filter = words[0];
+    for (; *words; words++)
+        vec_push(&options->inputs, *words);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #define CLI_OPTIONS_H
 
 #include <symtop/live.h>
+#include <symtop/replay_options.h>
 #include <symtop/ui.h>
 
 enum subcommand {
@@ -11,13 +12,20 @@ enum subcommand {
     RECORD = 1 << 1,
     REPORT = 1 << 2,
     LIST = 1 << 3,
+    DIFF = 1 << 4,
 };
+
+/* The subcommands that read what was sampled before. */
+#define READING (REPORT | DIFF)
 
 struct options {
     enum subcommand subcommand;
     struct live_options live;
     struct ui_options view;
-    const char *input, *format, *list_filter;
+    const char *format, *list_filter;
+    VEC(const char *) inputs; /* for diff, BEFORE and AFTER */
+    struct slice slice;
+    double fail_above;
     VEC(const char *) report_events; /* as the recording names them */
     bool stdio, zero, wants_help, wants_version;
     bool has_frequency, has_period, has_call_graph;

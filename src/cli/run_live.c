@@ -60,6 +60,14 @@ static int follow(const struct options *options, struct live *live, struct ui *u
     return view_failed || status < 0 ? STATUS_FAILURE : status;
 }
 
+static bool needs_lines(const struct options *options)
+{
+    vec_each (file, &options->live.output.files)
+        if (file->format->has_lines)
+            return true;
+    return options->view.query.inline_frames || options->view.style.keys & KEY_SRCLINE;
+}
+
 int run_live(const struct options *options, struct ui *ui)
 {
     struct live_options wanted = options->live;
@@ -70,7 +78,7 @@ int run_live(const struct options *options, struct ui *ui)
     if (status == STATUS_OK)
         status = signals_start(&error) < 0 ? STATUS_FAILURE : (int)live_start(live, &error);
     if (status == STATUS_OK) {
-        if (options->view.query.inline_frames || options->view.style.keys & KEY_SRCLINE)
+        if (needs_lines(options))
             object_store_want_lines(profile_store(engine_profile(live_engine(live))));
         signals_set_handlers(
             &(struct signal_handlers){live, stop, stop_waiting, dump, note_child_end});

@@ -16,6 +16,7 @@
 struct conversion {
     struct engine *engine;
     atomic_bool is_loaded, is_cut_short;
+    bool has_grown;
 };
 
 static void exit_at_once(void *unused)
@@ -88,14 +89,24 @@ static void mark_outputs(const struct options *options, void (*mark)(const char 
         mark("-");
 }
 
-static int write_outputs(struct engine *engine, const struct options *options, struct error *error)
+static int write_outputs(struct conversion *conversion, const struct options *options,
+                         struct error *error)
 {
+    struct engine *engine = conversion->engine;
     struct run_facts facts;
     engine_facts(engine, &facts);
     struct ui_options view = options->view;
     view.query.window = WINDOW_ALL;
     view.query.event = facts.default_event;
-    struct report report = {engine_profile(engine), &view.query, &view.style, &facts};
+    view.query.has_baseline = facts.before.length;
+    view.query.baseline.to = facts.before.length;
+    view.query.window.from = facts.before.after_from;
+    struct report report = {engine_profile(engine),
+                            &view.query,
+                            &view.style,
+                            &facts,
+                            options->fail_above,
+                            options->live.output.compression_level};
     vec_each (file, &options->live.output.files) {
         /* Loading names may raise notices, which the file should hold. */
         if (file->format != &format_perf_data)
@@ -106,7 +117,12 @@ static int write_outputs(struct engine *engine, const struct options *options, s
             return result;
         pending_output_end(file->path);
     }
-    return options->live.consumer == CONSUMER_TEXT ? print_table(engine, &view, false, error) : 0;
+    int result = 0;
+    if (options->live.consumer == CONSUMER_TEXT)
+        result = view.query.has_baseline ? print_report(&report, false, error)
+                                         : print_table(engine, &view, false, error);
+    conversion->has_grown = options->fail_above >= 0 && gate_fails(&report);
+    return result;
 }
 
 static int convert(struct conversion *conversion, const struct options *options,
@@ -120,7 +136,7 @@ static int convert(struct conversion *conversion, const struct options *options,
     int result = replay_finish(engine, false, error);
     conversion->is_loaded = true;
     if (result == 0)
-        result = write_outputs(engine, options, error);
+        result = write_outputs(conversion, options, error);
     if (result == 0 && conversion->is_cut_short)
         return error_set(error, EINTR,
                          "gave up waiting for the rest of the input; the output is incomplete");
@@ -132,13 +148,18 @@ static struct engine *start(const struct options *options, struct error *error)
     vec_each (file, &options->live.output.files)
         if (format_check_path(file->path, error) < 0)
             return NULL;
+    const char *const *inputs = options->inputs.items;
+    size_t baselines = options->subcommand == DIFF;
     return replay_start(
-        &(struct replay_options){.path = options->input ? options->input : "symtop.data",
-                                 .symfs = options->live.symfs,
-                                 .unwinder = options->live.sampling.unwinder,
-                                 .max_memory = options->live.max_memory,
-                                 .events = options->report_events.items,
-                                 .event_count = options->report_events.count},
+        &(struct replay_options){
+            .source = {inputs + baselines, options->inputs.count - baselines, options->slice},
+            .baseline = {inputs, baselines, options->slice},
+            .by_time = options->view.style.by == COMPARE_BY_TIME,
+            .symfs = options->live.symfs,
+            .unwinder = options->live.sampling.unwinder,
+            .max_memory = options->live.max_memory,
+            .events = options->report_events.items,
+            .event_count = options->report_events.count},
         error);
 }
 
@@ -162,5 +183,5 @@ int run_report(const struct options *options, struct ui *ui)
     signals_set_handlers(NULL);
     replay_free(conversion.engine);
     mark_outputs(options, pending_output_end);
-    return has_failed ? STATUS_FAILURE : STATUS_OK;
+    return has_failed ? STATUS_FAILURE : conversion.has_grown ? STATUS_GREW : STATUS_OK;
 }

@@ -42,6 +42,24 @@ static void print_what_fits(const char *text)
         printf("# Rows that do not fit: %zu. -E N prints N rows.\n", left_out);
 }
 
+int print_report(const struct report *report, bool is_repeated, struct error *error)
+{
+    query_settle(report->profile, report->query, report->style->keys);
+    char *text;
+    size_t size;
+    FILE *page = mem_checked(open_memstream(&text, &size));
+    int result = format_write(&format_text, report, page, error);
+    mem_checked(fclose(page) == 0 ? text : NULL);
+    if (is_repeated && !report->style->max_rows)
+        print_what_fits(text);
+    else
+        fputs(text, stdout);
+    free(text);
+    if (result == 0 && (putchar('\n') == EOF || fflush(stdout) == EOF))
+        result = error_set(error, errno, "cannot write to stdout: %m");
+    return result;
+}
+
 int print_table(struct engine *engine, const struct ui_options *view, bool is_repeated,
                 struct error *error)
 {
@@ -51,21 +69,8 @@ int print_table(struct engine *engine, const struct ui_options *view, bool is_re
     struct query query = view->query;
     uint64_t length = profile_length(profile);
     query.window = (struct window){length - MIN(length, view->window_ns), UINT64_MAX};
-    query_settle(profile, &query, view->style.keys);
-    char *text;
-    size_t size;
-    FILE *page = mem_checked(open_memstream(&text, &size));
-    int result =
-        format_text.write(&(struct report){profile, &query, &view->style, &facts}, page, error);
-    mem_checked(fclose(page) == 0 ? text : NULL);
-    if (is_repeated && !view->style.max_rows)
-        print_what_fits(text);
-    else
-        fputs(text, stdout);
-    free(text);
-    if (result == 0 && (putchar('\n') == EOF || fflush(stdout) == EOF))
-        result = error_set(error, errno, "cannot write to stdout: %m");
-    return result;
+    return print_report(&(struct report){profile, &query, &view->style, .facts = &facts},
+                        is_repeated, error);
 }
 
 int follow_as_text(struct engine *engine, const struct ui_options *view, struct error *error)

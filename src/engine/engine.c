@@ -2,6 +2,7 @@
 #include <symtop/engine_source.h>
 
 #include <symtop/clock.h>
+#include <symtop/comparison.h>
 #include <symtop/formats.h>
 #include <symtop/text.h>
 
@@ -228,6 +229,7 @@ int engine_save(struct engine *engine, const struct query *query, const struct t
         return -EINVAL;
     struct run_facts facts;
     engine_facts(engine, &facts);
-    return format_save(format, &(struct report){engine->profile, query, style, &facts}, path,
-                       error);
+    return format_save(
+        format, &(struct report){engine->profile, query, style, &facts, .fail_above = NO_LIMIT},
+        path, error);
 }

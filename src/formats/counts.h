@@ -1,8 +1,18 @@
-/* Samples as the exports count them. */
+/* Samples as the exports count and describe them. */
 #ifndef FORMATS_COUNTS_H
 #define FORMATS_COUNTS_H
 
 #include <symtop/formats.h>
+
+/* Of the run that a window lies in. Untrusted. */
+struct sample_source {
+    const char *target, *host, *command;
+    uint64_t started_at; /* the window's time of day, or 0 */
+};
+
+struct sample_source source_of(const struct report *report, struct window window);
+/* One line with the time, host and command, to be freed; "" where none is known. Untrusted. */
+char *source_describe(const struct report *report, struct window window);
 
 /* One line on what the samples are and what they lack, to be freed. Untrusted. */
 char *counts_describe(const struct report *report, const struct totals *totals);

@@ -6,6 +6,9 @@
 
 extern const struct format format_folded, format_json, format_svg, format_pprof;
 
+int diff_text_write(const struct report *report, FILE *out, struct error *error);
+int diff_json_write(const struct report *report, FILE *out, struct error *error);
+
 typedef void folded_wakeup_visitor(void *context, const char *waiter, const char *waker,
                                    uint64_t blocked_ns);
 

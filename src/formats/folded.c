@@ -10,7 +10,7 @@
 
 struct folded_line {
     const char *stack;
-    struct amount amount;
+    struct amount amount, baseline;
 };
 
 struct folder {
@@ -146,6 +146,35 @@ static int write_folded(const struct report *report, FILE *out, struct error *er
     return 0;
 }
 
+/* Two counts a line, as flamegraph.pl takes them for a differential graph. */
+static int write_folded_diff(const struct report *report, FILE *out, struct error *error)
+{
+    (void)error;
+    struct folder folder = {0};
+    struct query earlier = *report->query;
+    earlier.window = earlier.baseline;
+    struct totals totals;
+    const struct event_info *event = profile_event(report->profile, earlier.event);
+    query_stacks(report->profile, &earlier, fold, &folder, &totals);
+    struct count_series before = {.event = event, .whole = totals.shown};
+    vec_each (line, &folder.lines)
+        *line = (struct folded_line){.stack = line->stack, .baseline = line->amount};
+    /* A function's id may go to another between two queries. */
+    vec_each (frame, &folder.frames)
+        free(*frame);
+    folder.frames.count = 0;
+    query_stacks(report->profile, report->query, fold, &folder, &totals);
+    struct count_series after = {.event = event, .whole = totals.shown};
+    vec_sort(&folder.lines, compare_lines);
+    vec_each (line, &folder.lines) {
+        uint64_t was = counts_next(&before, line->baseline), is = counts_next(&after, line->amount);
+        if (was || is)
+            fprintf(out, "%s %" PRIu64 " %" PRIu64 "\n", line->stack, was, is);
+    }
+    folder_free(&folder);
+    return 0;
+}
+
 static int compare_heaviest_first(const void *left, const void *right)
 {
     const struct folded_line *a = left, *b = right;
@@ -167,5 +196,8 @@ void folded_each_wakeup(const struct report *report, folded_wakeup_visitor *visi
     folder_free(&folder);
 }
 
-const struct format format_folded = {
-    .name = "folded", .endings = {".folded"}, .all_frames = true, .write = write_folded};
+const struct format format_folded = {.name = "folded",
+                                     .endings = {".folded"},
+                                     .all_frames = true,
+                                     .write = write_folded,
+                                     .write_diff = write_folded_diff};

@@ -1,49 +1,8 @@
 /* The summary for scripts. Fields may be added, but never renamed or removed. */
 #include "exports.h"
+#include "json_values.h"
 
 #include <symtop/clock.h>
-#include <symtop/text.h>
-
-#include <errno.h>
-#include <jansson.h>
-#include <math.h>
-
-#define SUMMARY_VERSION 1
-
-static void put(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, mem_checked(value)) != 0)
-        mem_checked(NULL);
-}
-
-static json_t *put_child(json_t *object, const char *key, json_t *child)
-{
-    put(object, key, child);
-    return child;
-}
-
-static json_t *append_object(json_t *array)
-{
-    json_t *object = mem_checked(json_object());
-    return mem_checked(json_array_append_new(array, object) == 0 ? object : NULL);
-}
-
-static void put_text(json_t *object, const char *key, const char *text)
-{
-    char *clean = text_cleaned(text ? text : "");
-    put(object, key, json_string(clean));
-    free(clean);
-}
-
-static void put_count(json_t *object, const char *key, uint64_t count)
-{
-    put(object, key, json_integer((json_int_t)MIN(count, INT64_MAX)));
-}
-
-static void put_real(json_t *object, const char *key, double value)
-{
-    put(object, key, json_real(round(value * 1000) / 1000));
-}
 
 static void put_shares(json_t *object, const struct row *row, const struct table *table,
                        const struct event_info *event)
@@ -54,28 +13,6 @@ static void put_shares(json_t *object, const struct row *row, const struct table
     put_real(object, "total_pct", amount_percent(row->total, table->totals.zoomed));
     put_count(object, "self_weight", row->self.weight);
     put_count(object, "total_weight", row->total.weight);
-}
-
-static void put_keys(json_t *object, const struct row *row, unsigned keys)
-{
-    if (row->function)
-        put_text(object, "name", row->function->name);
-    if (row->module)
-        put_text(object, "object", row->module);
-    if (row->file) {
-        put_text(object, "file", row->file);
-        put_count(object, "line", row->line);
-    }
-    if (keys & (KEY_COMM | KEY_TID))
-        put_text(object, "comm", row->thread_name);
-    if (keys & (KEY_PID | KEY_TID))
-        put(object, "pid", json_integer(row->pid));
-    if (keys & KEY_TID)
-        put(object, "tid", json_integer(row->tid));
-    if (keys & KEY_CPU)
-        put(object, "cpu", json_integer((int32_t)row->cpu));
-    if (keys & KEY_REASON)
-        put_text(object, "reason", row_reason_name(row));
 }
 
 static json_t *list_rows(const struct report *report, const struct query *query, unsigned keys,
@@ -101,13 +38,13 @@ static json_t *list_health(const struct report *report, const struct query *quer
     json_t *list = mem_checked(json_array());
     vec_each (row, &health.rows) {
         json_t *object = append_object(list);
-        put_text(object, "problem", row->cut ? "truncated" : "unnamed");
-        put_text(object, "object", row->object_name);
+        put_string(object, "problem", row->cut ? "truncated" : "unnamed");
+        put_string(object, "object", row->object_name);
         put_count(object, "samples",
                   amount_count(row->amount, profile_event(report->profile, query->event)));
         put_real(object, "pct", amount_percent(row->amount, health.totals.all));
-        put_text(object, "cause", row->advice.cause);
-        put_text(object, "remedy", row->advice.remedy);
+        put_string(object, "cause", row->advice.cause);
+        put_string(object, "remedy", row->advice.remedy);
     }
     health_free(&health);
     return list;
@@ -116,8 +53,8 @@ static json_t *list_health(const struct report *report, const struct query *quer
 static void add_waker(void *list, const char *waiter, const char *waker, uint64_t blocked_ns)
 {
     json_t *object = append_object(list);
-    put_text(object, "waiter", waiter);
-    put_text(object, "waker", waker);
+    put_string(object, "waiter", waiter);
+    put_string(object, "waker", waker);
     put(object, "blocked_s", json_real(clock_seconds(blocked_ns)));
 }
 
@@ -132,11 +69,11 @@ static json_t *describe_event(const struct report *report, size_t index)
     json_t *functions = list_rows(report, &query, KEY_DSO | KEY_SYMBOL, &totals);
 
     json_t *object = mem_checked(json_object());
-    put_text(object, "event", event->name);
+    put_string(object, "event", event->name);
     put_count(object, "frequency", event->frequency);
     put_count(object, "period", event->period);
     put(object, "wall", json_boolean(event->wall));
-    put_real(object, "start_s", clock_seconds(totals.window.from));
+    put_real(object, "start_s", clock_seconds(run_elapsed(report->facts, totals.window.from)));
     put_real(object, "duration_s", clock_seconds(totals.window.to - totals.window.from));
     put_real(object, "sampled_s", clock_seconds(totals.sampled_ns));
     put_count(object, "samples", amount_count(totals.zoomed, event));
@@ -170,10 +107,10 @@ static json_t *list_runtimes(const struct run_facts *facts)
     for (size_t i = 0; i < facts->runtime_count; i++) {
         const struct runtime_facts *runtime = &facts->runtimes[i];
         json_t *object = append_object(list);
-        put_text(object, "name", runtime->name);
-        put_text(object, "version", runtime->version);
+        put_string(object, "name", runtime->name);
+        put_string(object, "version", runtime->version);
         put_count(object, "processes", runtime->processes);
-        put_text(object, "method", methods[runtime->method]);
+        put_string(object, "method", methods[runtime->method]);
         put_count(object, "samples", runtime->samples);
         put_count(object, "resolved", runtime->resolved);
     }
@@ -182,9 +119,8 @@ static json_t *list_runtimes(const struct run_facts *facts)
 
 static void put_facts(json_t *summary, const struct run_facts *facts)
 {
-    put_text(summary, "target", facts->target);
-    put_text(summary, "ending", facts->ending);
-    put_text(summary, "scope", facts->scope);
+    put_string(summary, "ending", facts->ending);
+    put_string(summary, "scope", facts->scope);
     put_count(summary, "throttles", facts->throttles);
     put_real(summary, "counted_s", clock_seconds(facts->counted_ns));
     put_real(summary, "unsampled_s", clock_seconds(facts->unsampled_ns));
@@ -200,25 +136,23 @@ static void put_facts(json_t *summary, const struct run_facts *facts)
     json_t *readers = put_child(summary, "readers", json_array());
     for (size_t i = 0; i < facts->reader_count; i++) {
         json_t *reader = append_object(readers);
-        put_text(reader, "cpus", facts->readers[i].cpus);
+        put_string(reader, "cpus", facts->readers[i].cpus);
         put_count(reader, "samples", facts->readers[i].samples);
         put_count(reader, "wakeups", facts->readers[i].wakeups);
         put_count(reader, "bytes", facts->readers[i].bytes);
     }
     put(summary, "runtimes", list_runtimes(facts));
-    json_t *notices = put_child(summary, "notices", json_array());
-    for (size_t i = 0; i < facts->notice_count; i++) {
-        json_t *notice = append_object(notices);
-        put_text(notice, "code", facts->notices[i].code);
-        put_text(notice, "cause", facts->notices[i].cause);
-        put_text(notice, "remedy", facts->notices[i].remedy);
-    }
+    put_notices(summary, facts);
 }
 
 static int write_json(const struct report *report, FILE *out, struct error *error)
 {
     json_t *summary = mem_checked(json_object()), *events = mem_checked(json_array());
-    put_count(summary, "version", SUMMARY_VERSION);
+    put_count(summary, "version", JSON_VERSION);
+    struct table table;
+    query_table(report->profile, report->query, KEY_CPU, &table);
+    put_source(summary, report, table.totals.window);
+    table_free(&table);
     put_facts(summary, report->facts);
     size_t event_count = profile_event_count(report->profile);
     for (size_t i = 0; i < MAX(event_count, 1); i++) {
@@ -230,17 +164,13 @@ static int write_json(const struct report *report, FILE *out, struct error *erro
     }
     if (event_count > 1)
         put(summary, "events", json_incref(events));
-    int result = json_dumpf(summary, out, JSON_INDENT(1) | JSON_REAL_PRECISION(15));
     json_decref(events);
-    json_decref(summary);
-    if (result != 0 && !ferror(out))
-        return error_set(error, ENOMEM, "out of memory while writing JSON");
-    fputc('\n', out);
-    return 0;
+    return json_write_document(summary, out, error);
 }
 
 const struct format format_json = {.name = "json",
                                    .endings = {".json"},
                                    .all_events = true,
                                    .all_frames = true,
-                                   .write = write_json};
+                                   .write = write_json,
+                                   .write_diff = diff_json_write};

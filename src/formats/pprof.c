@@ -26,8 +26,8 @@ struct packer {
     VEC(uint8_t) bytes;
     struct string_pool strings;
     VEC(struct mapped_object) objects;
-    struct map mapping_ids;    /* by object id, or for scripts by runtime */
-    struct map functions;      /* those already packed */
+    struct map mapping_ids; /* by object id, or for scripts by runtime */
+    struct map functions;   /* a function's id and its file's, to the id that they were packed as */
     VEC(struct map) locations; /* by the holding function's id: address to location id */
     uint64_t location_count;
     VEC(uint64_t) stack;
@@ -71,7 +71,7 @@ static void pack_mapping(struct packer *packer, const struct object *object, uin
     Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
     mapping.id = id;
     mapping.memory_limit = UINT64_MAX;
-    mapping.has_functions = true;
+    mapping.has_functions = mapping.has_filenames = mapping.has_line_numbers = true;
     if (object) {
         const char *path = object_kind(object) == OBJECT_SCRIPT ? "" : object_path(object);
         mapping.filename = pack_string(packer, *path ? path : object_name(object));
@@ -113,20 +113,33 @@ static uint64_t note_mapping(struct packer *packer, struct object *object)
     return id;
 }
 
-static uint64_t pack_function(struct packer *packer, const struct stack_entry *entry)
+/* A function has one file in pprof, so one with lines in several is packed for each. */
+static uint64_t pack_function(struct packer *packer, const struct function *function,
+                              const char *file)
 {
-    const struct function *function = entry->function;
     Pprof__Function packed = PPROF__FUNCTION__INIT, *list = &packed;
-    packed.id = function->id + UINT64_C(1);
-    if (!map_get(&packer->functions, packed.id)) {
-        map_put(&packer->functions, packed.id, 1);
+    packed.filename = pack_string(packer, file ? file : "");
+    uint64_t key = (uint64_t)function->id << 32 | (uint64_t)packed.filename;
+    if (!(packed.id = map_get(&packer->functions, key))) {
+        packed.id = packer->functions.count + 1;
+        map_put(&packer->functions, key, packed.id);
         packed.name = pack_string(packer, function->name);
-        struct script_function script;
-        if (entry->frame.object && object_script_function(entry->frame.object, &script))
-            packed.filename = pack_string(packer, *script.path ? script.path : script.file);
         pack(packer, PROFILE(.n_function = 1, .function = &list));
     }
     return packed.id;
+}
+
+/* The places of the frame's outermost `count` functions, innermost first. */
+static void find_places(struct frame frame, size_t count,
+                        struct source_place places[MAX_INLINE_DEPTH])
+{
+    struct source_place all[MAX_INLINE_DEPTH] = {0};
+    int found = frame.object ? object_source_places(frame.object, frame.address, all) : 0;
+    for (size_t i = 0; i < count; i++)
+        places[i] = found >= (int)count ? all[(size_t)found - count + i] : (struct source_place){0};
+    struct script_function script;
+    if (frame.object && object_script_function(frame.object, &script))
+        places[0].file = *script.path ? script.path : script.file;
 }
 
 /* The entries are a function and those inlined into it. */
@@ -145,15 +158,17 @@ static uint64_t pack_location(struct packer *packer, const struct stack_entry *e
     location.mapping_id = note_mapping(packer, entries->frame.object);
     location.address = entries->frame.address;
     Pprof__Line lines[MAX_INLINE_DEPTH], *line_list[MAX_INLINE_DEPTH];
+    struct source_place places[MAX_INLINE_DEPTH];
+    find_places(entries->frame, count, places);
     for (size_t i = 0; i < count; i++) {
         line_list[i] = &lines[i];
         pprof__line__init(&lines[i]);
-        lines[i].function_id = pack_function(packer, &entries[count - 1 - i]);
+        lines[i].function_id =
+            pack_function(packer, entries[count - 1 - i].function, places[i].file);
+        lines[i].line = places[i].line;
     }
-    if (entries->frame.object && object_kind(entries->frame.object) == OBJECT_SCRIPT) {
-        lines[0].line = (int64_t)script_line(location.address);
+    if (entries->frame.object && object_kind(entries->frame.object) == OBJECT_SCRIPT)
         location.address = 0;
-    }
     location.n_line = count;
     location.line = line_list;
     pack(packer, PROFILE(.n_location = 1, .location = &list));
@@ -209,12 +224,17 @@ static void pack_header(struct packer *packer, const struct report *report,
                                       : event->weight_is_time ? "cpu"
                                                               : event->name);
     weight.unit = pack_string(packer, event->weight_is_time ? "nanoseconds" : "count");
-    char *summary = counts_describe(report, totals);
-    int64_t comment = pack_string(packer, summary);
+    char *summary = counts_describe(report, totals),
+         *source = source_describe(report, totals->window);
+    int64_t comments[] = {pack_string(packer, summary), pack_string(packer, source)};
+    size_t comment_count = *source ? 2 : 1;
     free(summary);
+    free(source);
     pack(packer, PROFILE(.n_sample_type = COUNT_OF(types), .sample_type = types,
+                         .time_nanos = (int64_t)source_of(report, totals->window).started_at,
                          .duration_nanos = (int64_t)totals->sampled_ns, .period_type = &weight,
-                         .period = (int64_t)event->period, .n_comment = 1, .comment = &comment));
+                         .period = (int64_t)event->period, .n_comment = comment_count,
+                         .comment = comments));
 }
 
 static void write_gzip(uint8_t *bytes, size_t size, FILE *out)
@@ -267,4 +287,5 @@ const struct format format_pprof = {.name = "pprof",
                                     .endings = {".pb.gz", ".pprof"},
                                     .binary = true,
                                     .all_frames = true,
+                                    .has_lines = true,
                                     .write = write_pprof};

@@ -3,7 +3,7 @@
 #include "folded/line.h"
 #include "folded/reader.h"
 #include "io/utf16.h"
-#include "perf/layout.h"
+#include "perf/header.h"
 #include "perf/reader.h"
 
 #include <errno.h>
@@ -14,6 +14,7 @@ struct recording {
     struct perf_reader *perf; /* NULL for folded stacks */
     struct utf16_input utf16;
     struct input *text;
+    bool was_loaded;
 };
 
 /* Files that people mistake for recordings, and recordings that symtop cannot read. */
@@ -44,8 +45,7 @@ static int open_perf_data(struct recording *recording, struct error *error)
 static int recognize(struct recording *recording, struct error *error)
 {
     struct input *input = &recording->file.input;
-    const void *magic = input_peek(input, sizeof(uint64_t));
-    if (magic && memcmp(magic, &(uint64_t){PERF_MAGIC}, sizeof(uint64_t)) == 0)
+    if (perf_data_follows(input))
         return open_perf_data(recording, error);
 
     if (utf16_recognize(input)) {
@@ -75,10 +75,12 @@ static int recognize(struct recording *recording, struct error *error)
                      recording->file.name);
 }
 
-struct recording *recording_open(const char *path, struct error *error)
+struct recording *recording_open(const char *path, bool rereadable, struct error *error)
 {
     struct recording *recording = mem_zalloc(1, sizeof *recording);
     int result = recording_file_open(&recording->file, path, error);
+    if (result == 0 && rereadable && !recording->file.seekable)
+        result = recording_file_spool(&recording->file, error);
     if (result == 0)
         result = recognize(recording, error);
     if (recording_file_check(&recording->file, error) == 0 && result == 0)
@@ -87,15 +89,59 @@ struct recording *recording_open(const char *path, struct error *error)
     return NULL;
 }
 
+static int load_perf_data(struct recording *recording, struct error *error)
+{
+    struct recording_file *file = &recording->file;
+    int result = perf_reader_load(recording->perf, error);
+    while (result == 0 && perf_data_follows(&file->input)) {
+        file->sink->next_part(file->sink->context);
+        perf_reader_free(recording->perf);
+        recording->perf = NULL;
+        file->part_start += file->input.offset;
+        file->input.offset = 0;
+        if ((result = open_perf_data(recording, error)) == 0)
+            result = perf_reader_load(recording->perf, error);
+    }
+    return result;
+}
+
 int recording_load(struct recording *recording, const struct recording_sink *sink,
                    struct error *error)
 {
     recording->file.sink = sink;
-    int result = recording->perf ? perf_reader_load(recording->perf, error)
+    recording->was_loaded = true;
+    int result = recording->perf ? load_perf_data(recording, error)
                                  : folded_load(&recording->file, recording->text, error);
     if (recording->file.abandoned)
         return 0;
     return recording->file.read_error ? recording_file_check(&recording->file, error) : result;
+}
+
+int recording_rewind(struct recording *recording, struct error *error)
+{
+    if (!recording->was_loaded)
+        return 0;
+    perf_reader_free(recording->perf);
+    utf16_close(&recording->utf16);
+    recording->perf = NULL;
+    recording->utf16 = (struct utf16_input){0};
+    recording_file_rewind(&recording->file);
+    return recognize(recording, error);
+}
+
+bool recording_is_perf_data(const struct recording *recording)
+{
+    return recording->perf;
+}
+
+uint64_t recording_size(const struct recording *recording)
+{
+    return recording->file.size;
+}
+
+bool recording_has_sequel(const struct recording *recording)
+{
+    return recording->perf && perf_reader_size(recording->perf) < recording->file.size;
 }
 
 void recording_close(struct recording *recording)
@@ -108,7 +154,7 @@ void recording_close(struct recording *recording)
     free(recording);
 }
 
-double recording_progress(struct recording *recording)
+double recording_progress(const struct recording *recording)
 {
     return recording->file.size
                ? MIN(1, (double)recording->file.bytes_read / (double)recording->file.size)

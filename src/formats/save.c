@@ -73,13 +73,21 @@ static int sink_seek(void *cookie, off_t *offset, int whence)
     return *offset < 0 ? -1 : 0;
 }
 
+int format_write(const struct format *format, const struct report *report, FILE *out,
+                 struct error *error)
+{
+    bool is_diff =
+        report->facts->before.length && report->query->has_baseline && format->write_diff;
+    return (is_diff ? format->write_diff : format->write)(report, out, error);
+}
+
 static int write_to(int fd, const struct format *format, const struct report *report,
                     const char *path, struct error *error)
 {
     struct stream_cookie sink = {fd, 0};
     cookie_io_functions_t functions = {.write = sink_write, .seek = sink_seek};
     FILE *out = mem_checked(fopencookie(&sink, "w", functions));
-    int result = format->write(report, out, error);
+    int result = format_write(format, report, out, error);
     fclose(out);
     return sink.code ? write_failure(path, sink.code, error) : result;
 }
@@ -133,7 +141,8 @@ int format_save(const struct format *format, const struct report *report, const 
     struct query named = query;
     if (format->all_events)
         named.event = ALL_EVENTS;
-    query_settle(report->profile, &named, report->style->keys);
+    query_settle(report->profile, &named,
+                 report->style->keys | (format->has_lines ? KEY_SRCLINE : 0));
     struct report settled = *report;
     settled.query = &query;
     return save_settled(format, &settled, path, error);

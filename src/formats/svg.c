@@ -4,6 +4,7 @@
 #include "exports.h"
 #include "svg_page.h"
 
+#include <symtop/comparison.h>
 #include <symtop/map.h>
 #include <symtop/text.h>
 
@@ -13,7 +14,7 @@
 
 #define MAX_FRAMES 50000
 #define FRAME_HEIGHT 17
-#define GRAPH_TOP 98
+#define GRAPH_TOP 116
 #define LEAST_PERCENT 0.02 /* narrower frames wait for a zoom */
 #define FULL_CHANGE 5.0    /* points against the baseline that get the deepest colour */
 
@@ -27,6 +28,7 @@ struct painter {
     FILE *out;
     const struct report *report;
     struct tree tree;
+    struct comparison comparison;
     VEC(struct placed_frame) frames; /* depth first */
     unsigned deepest;
 };
@@ -74,12 +76,9 @@ static void place_frames(struct painter *painter)
     vec_free(&waiting);
 }
 
-static double change_of(const struct painter *painter, const struct tree_node *node)
+static struct change change_of(const struct painter *painter, const struct tree_node *node)
 {
-    const struct totals *totals = &painter->tree.totals;
-    return amount_percent(node->total, totals->zoomed) -
-           amount_percent((struct amount){.weight = node->baseline_weight},
-                          totals->baseline_zoomed);
+    return comparison_change(&painter->comparison, node->baseline_weight, node->total.weight);
 }
 
 static void print_colour(const struct painter *painter, const struct tree_node *node)
@@ -91,7 +90,8 @@ static void print_colour(const struct painter *painter, const struct tree_node *
     const struct function *function = node->function;
     int hue = 0, saturation = 0, lightness = 82;
     if (function && painter->report->query->has_baseline) {
-        double change = change_of(painter, node);
+        struct change found = change_of(painter, node);
+        double change = change_is_significant(found) ? found.points : 0;
         hue = change > 0 ? 10 : 215;
         saturation = change == 0 ? 0 : 85;
         lightness = 92 - (int)(30 * fmin(fabs(change) / FULL_CHANGE, 1));
@@ -121,8 +121,11 @@ static void print_title(const struct painter *painter, const struct tree_node *n
                                  .whole = painter->tree.totals.shown};
     fprintf(out, ": %" PRIu64 " samples, %.2f%%", counts_next(&alone, node->total),
             amount_percent(node->total, painter->tree.totals.zoomed));
-    if (report->query->has_baseline)
-        fprintf(out, ", %+.2f against the baseline", change_of(painter, node));
+    if (report->query->has_baseline) {
+        struct change change = change_of(painter, node);
+        fprintf(out, ", %+.2f against the baseline (%+.2f to %+.2f%s)", change.points, change.low,
+                change.high, change_is_significant(change) ? "" : ", within the noise");
+    }
     fprintf(out, "%s</title>", node->pruned ? " (its callees are left out)" : "");
 }
 
@@ -149,6 +152,12 @@ static void print_frame(const struct painter *painter, const struct placed_frame
     fputs("</text></svg>\n", out);
 }
 
+static void print_and_free(FILE *out, char *text)
+{
+    print_escaped(out, text);
+    free(text);
+}
+
 static void print_heading(const struct painter *painter)
 {
     FILE *out = painter->out;
@@ -158,10 +167,17 @@ static void print_heading(const struct painter *painter)
             "%s<rect width='100%%' height='100%%' fill='#fff'/>\n<text id='heading' x='8' y='20'>",
             GRAPH_TOP + (painter->deepest + 2) * FRAME_HEIGHT, svg_style);
     print_escaped(out, painter->report->facts->target);
-    fputs("</text>\n<text x='8' y='38'>", out);
-    char *summary = counts_describe(painter->report, &painter->tree.totals);
-    print_escaped(out, summary);
-    free(summary);
+    fputs("</text>\n<text id='source' x='8' y='38'>", out);
+    const struct report *report = painter->report;
+    print_and_free(out, source_describe(report, painter->tree.totals.window));
+    fputs("</text>\n<text x='8' y='56'>", out);
+    print_and_free(out, counts_describe(report, &painter->tree.totals));
+    if (report->query->has_baseline && report->facts->before.length) {
+        fputs("; against ", out);
+        print_escaped(out, source_of(report, report->query->baseline).target);
+        fputs(", ", out);
+        print_and_free(out, source_describe(report, report->query->baseline));
+    }
     fprintf(out, "</text>\n%s", svg_controls);
 }
 
@@ -172,6 +188,10 @@ static int write_svg(const struct report *report, FILE *out, struct error *error
     struct query query = *report->query;
     query.max_tree_nodes = MAX_FRAMES;
     query_tree(report->profile, &query, false, &painter.tree);
+    if (query.has_baseline)
+        painter.comparison =
+            comparison_of(&painter.tree.totals, profile_event(report->profile, query.event),
+                          report->style->by, false);
     place_frames(&painter);
     print_heading(&painter);
     fprintf(out, "<g id='graph' data-least='%g'>\n", LEAST_PERCENT);
@@ -183,4 +203,5 @@ static int write_svg(const struct report *report, FILE *out, struct error *error
     return 0;
 }
 
-const struct format format_svg = {.name = "svg", .endings = {".svg"}, .write = write_svg};
+const struct format format_svg = {
+    .name = "svg", .endings = {".svg"}, .write = write_svg, .write_diff = write_svg};

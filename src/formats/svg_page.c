@@ -15,12 +15,12 @@ const char svg_style[] = "<style>\n"
                          "</style>\n";
 
 const char svg_controls[] =
-    "<foreignObject x='8' y='46' width='260' height='26'>"
+    "<foreignObject x='8' y='64' width='260' height='26'>"
     "<input xmlns='http://www.w3.org/1999/xhtml' id='search' size='32' "
     "placeholder='/ search: a regular expression'/></foreignObject>\n"
-    "<text id='matched' x='280' y='62'/>\n"
-    "<text id='reset' class='hidden' x='99%' y='62' text-anchor='end'>Reset zoom (Esc)</text>\n"
-    "<text id='details' x='8' y='88'>Click a frame to zoom.</text>\n";
+    "<text id='matched' x='280' y='80'/>\n"
+    "<text id='reset' class='hidden' x='99%' y='80' text-anchor='end'>Reset zoom (Esc)</text>\n"
+    "<text id='details' x='8' y='106'>Click a frame to zoom.</text>\n";
 
 /* Frames are in depth-first order, so the first of several nested matches is the outermost. */
 const char svg_script[] =

@@ -1,5 +1,7 @@
 /* The header and the table as plain text. */
+#include "counts.h"
 #include "exports.h"
+#include "key_columns.h"
 
 #include <symtop/clock.h>
 #include <symtop/text.h>
@@ -7,7 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_COLUMN_WIDTH 48
 #define MAX_HEALTH_NOTES 3
 #define HEALTH_NOTE_PERCENT 1.0
 
@@ -17,13 +18,6 @@ struct page {
     const struct event_info *event;
     struct table table;
 };
-
-static void print_clean(FILE *out, const char *before, const char *text, const char *after)
-{
-    char *clean = text_cleaned(text);
-    fprintf(out, "%s%s%s", before, clean, after);
-    free(clean);
-}
 
 static void print_run(const struct page *page)
 {
@@ -46,10 +40,11 @@ static void print_run(const struct page *page)
         fprintf(out, " %" PRIu64 " Hz", page->event->frequency);
     else if (page->event->period > 1 && !page->event->has_fractions)
         fprintf(out, " every %" PRIu64, page->event->period);
+    uint64_t from = run_elapsed(facts, totals->window.from);
     /* Folded stacks have no times. */
     if (facts->state != RUN_RECORDED || profile_length(page->report->profile) > BUCKET_NS)
-        fprintf(out, "   %.1fs to %.1fs", clock_seconds(totals->window.from),
-                clock_seconds(totals->window.to));
+        fprintf(out, "   %.1fs to %.1fs", clock_seconds(from),
+                clock_seconds(from + totals->window.to - totals->window.from));
     if (facts->state == RUN_PAUSED)
         fputs("   PAUSED", out);
     if (*facts->ending)
@@ -91,6 +86,10 @@ static void print_counts(const struct page *page)
         fprintf(out, "   unsampled %.1f%%",
                 100.0 * (double)facts->unsampled_ns / (double)facts->counted_ns);
     fputc('\n', out);
+    char *source = source_describe(page->report, totals->window);
+    if (*source)
+        print_clean(out, "# ", source, "\n");
+    free(source);
     if (page->event->wall)
         fprintf(out, "# running %.2fs   runnable %.2fs   blocked %.2fs\n",
                 clock_seconds(totals->states[STATE_RUNNING].weight),
@@ -134,60 +133,6 @@ static void print_health(const struct page *page)
     health_free(&health);
 }
 
-/* The function comes last, where its name may be as long as it likes. */
-static const struct {
-    enum row_key key;
-    const char *heading;
-} key_columns[] = {
-    {KEY_CPU, "CPU"},       {KEY_PID, "PID"},    {KEY_TID, "TID"},      {KEY_COMM, "THREAD"},
-    {KEY_REASON, "REASON"}, {KEY_DSO, "OBJECT"}, {KEY_SRCLINE, "LINE"}, {KEY_SYMBOL, "FUNCTION"},
-};
-
-static char *number_text(int32_t number)
-{
-    return number < 0 ? mem_strdup("-") : mem_printf("%" PRId32, number);
-}
-
-static char *key_text(const struct row *row, enum row_key key)
-{
-    switch (key) {
-    case KEY_CPU:
-        return number_text((int32_t)row->cpu);
-    case KEY_PID:
-        return number_text(row->pid);
-    case KEY_TID:
-        return number_text(row->tid);
-    case KEY_COMM:
-        return text_cleaned(row->thread_name);
-    case KEY_REASON:
-        return mem_strdup(row_reason_name(row));
-    case KEY_DSO:
-        return text_cleaned(*row->module ? row->module : "-");
-    case KEY_SRCLINE:
-        if (row->file)
-            return text_clean(mem_printf("%s:%" PRIu32, text_file_name(row->file), row->line));
-        return text_clean(mem_printf("%s:?", row->function->short_name));
-    default:
-        return text_cleaned(row->function->name);
-    }
-}
-
-/* Prints the headings for no row. */
-static void print_keys(const struct page *page, const struct row *row, unsigned keys,
-                       const int *widths)
-{
-    for (size_t i = 0; i < COUNT_OF(key_columns); i++) {
-        if (!(keys & key_columns[i].key))
-            continue;
-        keys &= ~(unsigned)key_columns[i].key;
-        char *text = row ? key_text(row, key_columns[i].key) : mem_strdup(key_columns[i].heading);
-        int padding = keys ? MAX(widths[i] - (int)text_width(text), 0) : 0;
-        fprintf(page->out, "  %s%*s", text, padding, "");
-        free(text);
-    }
-    fputc('\n', page->out);
-}
-
 static void print_figures(const struct page *page, const struct row *row)
 {
     const struct table_style *style = page->report->style;
@@ -219,26 +164,14 @@ static void drop_unwanted_rows(struct table *table, const struct table_style *st
 static void print_table(const struct page *page, unsigned keys)
 {
     const struct table_style *style = page->report->style;
-    /* A bare number tells little. */
-    if (keys & (KEY_PID | KEY_TID))
-        keys |= KEY_COMM;
-    int widths[COUNT_OF(key_columns)];
-    for (size_t i = 0; i < COUNT_OF(key_columns); i++) {
-        size_t width = strlen(key_columns[i].heading);
-        for (size_t at = 0; (keys & key_columns[i].key) && at < page->table.rows.count; at++) {
-            char *text = key_text(&page->table.rows.items[at], key_columns[i].key);
-            width = MAX(width, text_width(text));
-            free(text);
-        }
-        widths[i] = (int)MIN(width, MAX_COLUMN_WIDTH);
-    }
+    struct key_columns columns = key_columns_fit(&page->table, keys);
     fprintf(page->out, "#  SELF%%%s%s%s", style->hide_total ? "" : "  TOTAL%",
             page->report->query->has_baseline ? "  CHANGE" : "",
             style->show_samples ? "   SAMPLES" : "");
-    print_keys(page, NULL, keys, widths);
+    key_columns_print(&columns, NULL, page->out);
     vec_each (row, &page->table.rows) {
         print_figures(page, row);
-        print_keys(page, row, keys, widths);
+        key_columns_print(&columns, row, page->out);
     }
 }
 
@@ -261,4 +194,5 @@ static int write_text(const struct report *report, FILE *out, struct error *erro
     return 0;
 }
 
-const struct format format_text = {.name = "text", .endings = {".txt"}, .write = write_text};
+const struct format format_text = {
+    .name = "text", .endings = {".txt"}, .write = write_text, .write_diff = diff_text_write};

@@ -35,6 +35,9 @@ static void tell_facts(void *context, struct run_facts *facts)
     struct live *live = context;
     text_copy(facts->target, sizeof facts->target, live->target.description);
     text_copy(facts->scope, sizeof facts->scope, scope_name(live->plan.scope));
+    text_copy(facts->command, sizeof facts->command, live->target.command);
+    gethostname(facts->host, sizeof facts->host);
+    facts->realtime_offset = clock_realtime_offset();
     facts->launched = live->options->target.command;
     facts->has_stacks = live->options->sampling.call_graph != CALL_GRAPH_NONE;
     sampling_gaps_describe(live->gaps, facts);
@@ -138,7 +141,8 @@ static int make_plan(struct live *live, struct reader_layout *layout, struct err
         (result = target_resolve(&live->target, &options->target, &permissions, error)) < 0)
         return result;
     if (live->target.kind == TARGET_COMMAND)
-        target_set_command(&live->target, live->command.program, live->command.pid);
+        target_set_command(&live->target, live->command.program, options->target.command,
+                           live->command.pid);
     result = plan_make(&live->plan, options, &live->target, &permissions, error);
     return result < 0 ? result
                       : reader_layout_make(layout, options->sampling.readers, &live->plan.sampled,

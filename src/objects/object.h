@@ -75,7 +75,8 @@ struct object_store {
     bool recorded;
     struct loader *loader;
     struct reclaimer *reclaimer;
-    struct object *kernel, *unknown;
+    struct object *_Atomic kernel; /* of the recording that is being read */
+    struct object *unknown;
     _Atomic uint64_t generation, short_lived_files, reopened_files, departed_bytes;
     _Atomic size_t name_bytes, cache_bytes, budget;
     atomic_bool wants_lines, has_stopped_waiting, has_told_of_stop;

@@ -89,6 +89,19 @@ void procfs_program(int32_t pid, char *name, size_t size)
     free(text);
 }
 
+void procfs_command_line(int32_t pid, char *text, size_t size)
+{
+    struct procfs_read call = {.limit = size - 1};
+    snprintf(call.path, sizeof call.path, "/proc/%d/cmdline", pid);
+    char *bytes;
+    ssize_t length = read_bounded(pid, &call, &bytes);
+    for (ssize_t i = 0; i < length; i++)
+        if (!bytes[i])
+            bytes[i] = ' ';
+    text_copy(text, size, bytes ? text_trim(bytes) : "");
+    free(bytes);
+}
+
 size_t procfs_undeleted_length(const char *path)
 {
     static const char mark[] = " (deleted)";

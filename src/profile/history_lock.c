@@ -195,6 +195,20 @@ void profile_add(struct profile *profile, const struct batch *batch)
     }
 }
 
+void profile_match_functions(struct profile *profile, enum function_match mode)
+{
+    profile_lock(profile)->symbolizer.functions.matching.mode = mode;
+    profile_unlock(profile);
+}
+
+void profile_note_side(struct profile *profile, const struct batch *batch, bool is_baseline)
+{
+    struct history *history = profile_lock(profile);
+    if (function_matching_note(&history->symbolizer.functions.matching, batch, is_baseline))
+        history_forget_derived(history);
+    profile_unlock(profile);
+}
+
 void profile_advance(struct profile *profile, uint64_t time)
 {
     if (profile->event_count)

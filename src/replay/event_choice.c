@@ -118,7 +118,5 @@ int event_choice_make(struct event_choice *choice, const struct event_info *reco
     int result = 0;
     for (size_t i = 0; i < name_count && result == 0; i++)
         result = show_named(choice, recorded, count, names[i], error);
-    for (size_t i = 0; i < count; i++)
-        choice->changes_indices |= choice->shown_as[i] != i;
     return result;
 }

@@ -3,16 +3,12 @@
 #ifndef REPLAY_EVENT_CHOICE_H
 #define REPLAY_EVENT_CHOICE_H
 
-#include <symtop/error.h>
-#include <symtop/run.h>
-
-#define EVENT_LEFT_OUT MAX_EVENTS
+#include "part.h"
 
 struct event_choice {
     struct event_info events[MAX_EVENTS];
     size_t count;
     uint8_t shown_as[MAX_EVENTS]; /* by recorded event: its index above, or EVENT_LEFT_OUT */
-    bool changes_indices;
 };
 
 /* With no `names`, all are shown. Fails for a name that the recording lacks. */

@@ -41,9 +41,8 @@ void replay_samples_init(struct replay_samples *samples, struct object_store *st
 {
     struct task_callbacks callbacks = {
         .context = samples, .added = added, .renamed = renamed, .ended = ended};
-    *samples = (struct replay_samples){.store = store,
-                                       .tasks = tasks_new(store, TASKS_ALL, &callbacks),
-                                       .unwinder = unwinder_new(store, method)};
+    *samples = (struct replay_samples){
+        .store = store, .tasks = tasks_new(store, TASKS_ALL, &callbacks), .method = method};
 }
 
 void replay_samples_release(struct replay_samples *samples)
@@ -83,6 +82,9 @@ void replay_samples_add(struct replay_samples *samples, const struct record *rec
     const struct thread *thread = tasks_find(samples->tasks, record->tid, record->time);
     if (!thread || thread->pid != record->pid)
         thread = add_unknown_thread(samples, record);
+    /* Not before, as the recording must first tell which kernel it is of. */
+    if (!samples->unwinder)
+        samples->unwinder = unwinder_new(samples->store, samples->method);
     struct batch *batch = &samples->batch;
     resolve_sample(samples->unwinder, record, thread, event, weight, batch);
     struct batch_sample *sample = &batch->samples.items[batch->samples.count - 1];

@@ -12,6 +12,7 @@ struct replay_samples {
     struct object_store *store;
     struct kernel_modules modules;
     struct tasks *tasks;
+    enum unwind_method method;
     struct unwinder *unwinder;
     struct batch batch; /* for the owner to take and clear */
     uint64_t live, started, exited;

@@ -12,6 +12,7 @@ from harness.programs import ROOT, SYMTOP, Recording, Word, public_folder, run, 
 
 LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES = 2, 3, 7, 9, 10, 13
 ATTR, NOTE, FINISHED_ROUND, COMPRESSED, COMPRESSED_PADDED = 64, 65, 68, 81, 83
+FEATURE, FEATURE_HOST, FEATURE_CLOCK_DATA = 80, 3, 29
 USER_MODE, COMM_EXEC = 2, 1 << 13
 # IP, TID, TIME, CALLCHAIN, PERIOD and IDENTIFIER.
 SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x20 | 0x100 | 0x10000
@@ -180,6 +181,17 @@ def pipe_head(events: int = 1) -> bytes:
     attr = struct.pack("IIQQQQQ", 1, ATTR_SIZE, 0, 1000, SAMPLE_TYPE, 0, SAMPLE_ID_ALL)
     attrs = (attr.ljust(ATTR_SIZE, b"\0") + struct.pack("Q", n + 1) for n in range(events))
     return b"PERFILE2" + struct.pack("Q", 16) + b"".join(pack(ATTR, body) for body in attrs)
+
+
+def timed_recording(start: float, seconds: range, host: str = "web1") -> bytes:
+    """Begins at a Unix time, and has a sample in each of these seconds from a thread named for it."""
+    second, boot = 10**9, 1000 * 10**9
+    clock = struct.pack("QIIQQ", FEATURE_CLOCK_DATA, 1, 1, int(start) * second, boot)
+    name = struct.pack("QI", FEATURE_HOST, 64) + host.encode().ljust(68, b"\0")
+    records = [pipe_head(), pack(FEATURE, clock), pack(FEATURE, name)]
+    for n in seconds:
+        records += [comm(7, boot + n * second, str(n)), sample(7, boot + n * second)]
+    return b"".join(records)
 
 
 ZSTD_FRAME = b"\x28\xb5\x2f\xfd\x00\x58"  # no options, and a window of 2 MB

@@ -9,10 +9,11 @@ struct engine *load_bytes(const void *bytes, size_t size, struct error *error)
     int fd = memfd_create("recording", MFD_CLOEXEC);
     if (fd < 0 || write(fd, bytes, size) != (ssize_t)size)
         abort();
-    char path[32];
+    static char path[32];
+    static const char *const paths[] = {path};
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     struct engine *engine =
-        replay_start(&(struct replay_options){.path = path, .max_memory = 64 << 20}, error);
+        replay_start(&(struct replay_options){.source = {paths, 1}, .max_memory = 64 << 20}, error);
     close(fd);
     if (engine && replay_finish(engine, false, error) < 0) {
         replay_free(engine);

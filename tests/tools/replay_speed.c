@@ -105,7 +105,7 @@ static bool load(struct bench *bench, const char *path)
                                   .side_band = side_band,
                                   .sample = keep_sample};
     struct error error = {"it holds no raw samples"};
-    struct recording *recording = recording_open(path, &error);
+    struct recording *recording = recording_open(path, false, &error);
     bool loaded = recording && recording_load(recording, &sink, &error) == 0;
     recording_close(recording);
     if (!loaded || !bench->samples.count) {

@@ -70,7 +70,7 @@ static void open_session(struct session *session)
     session->frames[2] = (struct frame){object_store_unknown(store), 0x1234};
     object_add_module_symbol(session->frames[0].object, KERNEL_ADDRESS, 64, "ext4_read", "[ext4]");
     object_add_symbol(session->frames[1].object, JIT_ADDRESS, 64, "JS:*render");
-    session->recorder = recorder_open(session->path, &session->error);
+    session->recorder = recorder_open(session->path, 0, &session->error);
     assert_non_null(session->recorder);
     recorder_begin(session->recorder, store, ORIGIN, events, COUNT_OF(events), &facts);
     vec_push(&session->batch.threads, (struct thread_update){7, 5, 0, 42, 43, ORIGIN + 1,
@@ -397,7 +397,7 @@ TEST(progress_follows_the_bytes_read)
     for (size_t i = 0; i < 20000; i++)
         add(&session, (struct batch_sample){.time = ORIGIN, .weight = 1, .count = 1}, 3);
     finish(&session);
-    struct recording *recording = recording_open(session.path, &session.error);
+    struct recording *recording = recording_open(session.path, false, &session.error);
     assert_true(recording_progress(recording) > 0 && recording_progress(recording) < 0.2);
     recording_close(recording);
     close_session(&session);

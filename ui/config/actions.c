@@ -63,6 +63,7 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_LATER] = {"later", "]", "move the window forward", .hint = NULL},
     [ACTION_SHRINK] = {"shrink", "{", "shrink the window", "window", .partner = ACTION_WIDEN},
     [ACTION_WIDEN] = {"widen", "}", "widen the window", .hint = NULL},
+    [ACTION_GO_TO_TIME] = {"go-to-time", "@", "go to a time, such as 14:05", .hint = "go to"},
     [ACTION_BASELINE] = {"baseline", "b", "compare with this window; again: stop",
                          .hint = "baseline"},
     [ACTION_PAUSE] = {"pause", "f", "pause or resume sampling", .hint = NULL},

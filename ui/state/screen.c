@@ -38,7 +38,18 @@ bool ui_is_live(const struct ui *ui)
 
 bool ui_has_times(const struct ui *ui)
 {
-    return ui_is_live(ui) || ui->facts.state == RUN_ENDED || ui->period.now > BUCKET_NS;
+    return ui_is_live(ui) || ui->facts.state == RUN_ENDED ||
+           ui->period.now > ui->facts.before.after_from + BUCKET_NS;
+}
+
+bool ui_is_diff(const struct ui *ui)
+{
+    return ui->facts.before.length;
+}
+
+uint64_t ui_time_of_day(const struct ui *ui, uint64_t time)
+{
+    return run_time_of_day(&ui->facts, profile_origin(ui->profile), time);
 }
 
 struct key_label ui_key(const struct ui *ui, enum action action)

@@ -51,7 +51,8 @@ struct ui {
     uint64_t version;
     uint64_t chosen_version; /* at the user's last change */
     struct refresh *refresh;
-    struct totals totals; /* for the header */
+    struct totals totals;    /* for the header */
+    uint64_t needed_samples; /* to decide a diff, as the last table found */
 
     struct view *tabs[TAB_COUNT];
     enum tab tab;
@@ -79,6 +80,9 @@ const struct event_info *ui_event(const struct ui *ui);
 bool ui_is_live(const struct ui *ui);
 /* False for input without times, such as folded stacks. */
 bool ui_has_times(const struct ui *ui);
+bool ui_is_diff(const struct ui *ui);
+/* Of a time in the history; 0 where it is unknown. */
+uint64_t ui_time_of_day(const struct ui *ui, uint64_t time);
 struct key_label ui_key(const struct ui *ui, enum action action);
 
 /* The user chose to see something else. */

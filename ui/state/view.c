@@ -5,8 +5,11 @@
 #include <symtop/map.h>
 #include <symtop/text.h>
 
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
+
+#define NOTABLE_POINTS 1.0
 
 #define HOT_PERCENT 10
 #define WARM_PERCENT 1
@@ -61,6 +64,21 @@ double view_baseline_percent(const struct view *view, uint64_t baseline_weight)
     return amount_percent((struct amount){0, baseline_weight}, view->ui->percent_of_all
                                                                    ? totals->baseline_all
                                                                    : totals->baseline_zoomed);
+}
+
+struct change view_change(const struct view *view, uint64_t weight, uint64_t baseline_weight)
+{
+    const struct ui *ui = view->ui;
+    struct comparison comparison =
+        comparison_of(&view->totals, ui_event(ui), ui->style.by, ui->percent_of_all);
+    return comparison_change(&comparison, baseline_weight, weight);
+}
+
+bool view_change_is_notable(const struct view *view, struct change change)
+{
+    /* A live program's shares never stand still. */
+    return change_is_significant(change) &&
+           (ui_is_diff(view->ui) || fabs(change.points) >= NOTABLE_POINTS);
 }
 
 static int draw_centred(struct area area, int row, enum role role, const char *untrusted)

@@ -7,9 +7,9 @@
 #include "query_job.h"
 #include "screen.h"
 
+#include <symtop/comparison.h>
+
 #define MAX_HINTS 14
-/* Smaller changes of a share are mostly the noise of sampling. */
-#define NOTABLE_POINTS 1.0
 
 /* What the cursor is on, for the actions that work in every view. It may point into itself. */
 struct subject {
@@ -70,6 +70,9 @@ void view_take(struct view *view, struct query_job *answered);
 /* Shares of what the user chose as 100%. */
 double view_percent(const struct view *view, uint64_t weight);
 double view_baseline_percent(const struct view *view, uint64_t baseline_weight);
+struct change view_change(const struct view *view, uint64_t weight, uint64_t baseline_weight);
+/* Whether it is to be shown as a change. */
+bool view_change_is_notable(const struct view *view, struct change change);
 
 /* Says why there is nothing to show. */
 void view_explain_emptiness(const struct view *view, struct area area);

@@ -115,10 +115,11 @@ static void take(struct view *view)
     lay_out(flame, view->ui->body.width);
 }
 
+/* 0 where it is not notable. */
 static double change_of(const struct view *view, const struct tree_node *node)
 {
-    return view_percent(view, node->total.weight) -
-           view_baseline_percent(view, node->baseline_weight);
+    struct change change = view_change(view, node->total.weight, node->baseline_weight);
+    return view_change_is_notable(view, change) ? change.points : 0;
 }
 
 static enum role role_of(const struct view *view, const struct tree_node *node)
@@ -126,7 +127,7 @@ static enum role role_of(const struct view *view, const struct tree_node *node)
     const struct function *function = node->function;
     if (view->answered->query.has_baseline) {
         double points = change_of(view, node);
-        if (fabs(points) < NOTABLE_POINTS)
+        if (points == 0)
             return ROLE_FLAME_NEUTRAL;
         if (points > 0)
             return points >= STRONG_POINTS ? ROLE_FLAME_RISE_STRONG : ROLE_FLAME_RISE;
@@ -155,7 +156,7 @@ static void draw_box(const struct flame *flame, const struct box *box)
 
     double points = compares ? change_of(view, node) : 0;
     char share[48];
-    if (fabs(points) >= NOTABLE_POINTS)
+    if (points != 0)
         snprintf(share, sizeof share, " %s%.1f", points > 0 ? "▲" : "▼", fabs(points));
     else
         snprintf(share, sizeof share, " %s%%",

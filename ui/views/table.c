@@ -161,6 +161,12 @@ static void take(struct view *base)
     const struct ui *ui = base->ui;
     view->keys = base->answered->keys;
     view->table = &base->answered->answer.table;
+    if (ui_is_diff(ui) && base->answered->query.has_baseline) {
+        struct comparison comparison =
+            comparison_of(&view->table->totals, ui_event(ui), ui->style.by, false);
+        base->ui->needed_samples =
+            comparison_judge(&comparison, view->table, NO_LIMIT).needed_samples;
+    }
     grid_begin(grid, &type, &view->table->totals);
     grid_add(grid, COLUMN_CHANGE, NULL);
     grid_add(grid, COLUMN_BASELINE, NULL);

@@ -11,6 +11,7 @@
 
 static const struct column known_columns[COLUMN_COUNT] = {
     [COLUMN_CHANGE] = {.title = "CHANGE", .width = 7, .priority = 19},
+    [COLUMN_INTERVAL] = {.title = "LOW  HIGH", .width = 11, .priority = 16, .unsortable = true},
     [COLUMN_TOTAL_CHANGE] = {.title = "IN TOTAL", .width = 8, .priority = 4},
     [COLUMN_BASELINE] = {.title = "WAS%", .width = 5, .priority = 11},
     [COLUMN_SELF] = {.title = "SELF%", .width = 6, .priority = 15},
@@ -58,12 +59,18 @@ void grid_add(struct grid *grid, enum column_id id, const char *title)
     if ((compares && !ui->period.has_baseline) ||
         (id == COLUMN_SAMPLES && !ui->style.show_samples) ||
         (id == COLUMN_BAR && ui->body.width < BAR_FROM_WIDTH) ||
-        (id == COLUMN_TREND && !ui_has_times(ui)) || (id == COLUMN_STATES && !ui_event(ui)->wall))
+        (id == COLUMN_TREND && (!ui_has_times(ui) || ui_is_diff(ui))) ||
+        (id == COLUMN_STATES && !ui_event(ui)->wall))
         return;
     struct column column = known_columns[id];
     column.id = id;
     column.title = title ? title : id == COLUMN_LOAD ? load_title(grid) : column.title;
     vec_push(&grid->columns, column);
+    if (id == COLUMN_CHANGE && ui_is_diff(ui)) {
+        column = known_columns[COLUMN_INTERVAL];
+        column.id = COLUMN_INTERVAL;
+        vec_push(&grid->columns, column);
+    }
 }
 
 void grid_release(struct grid *grid)
@@ -144,15 +151,18 @@ static double trend_slope(const uint64_t *trend)
     return slope;
 }
 
+static struct change change_of(const struct view *view, enum column_id id,
+                               const struct measures *measures)
+{
+    return id == COLUMN_TOTAL_CHANGE
+               ? view_change(view, measures->total.weight, measures->baseline_total)
+               : view_change(view, measures->lead.weight, measures->baseline_lead);
+}
+
 static double value_of(const struct view *view, enum column_id id, const struct measures *measures)
 {
     double lead = view_percent(view, measures->lead.weight);
     switch (id) {
-    case COLUMN_CHANGE:
-        return lead - view_baseline_percent(view, measures->baseline_lead);
-    case COLUMN_TOTAL_CHANGE:
-        return view_percent(view, measures->total.weight) -
-               view_baseline_percent(view, measures->baseline_total);
     case COLUMN_BASELINE:
         return view_baseline_percent(view, measures->baseline_lead);
     case COLUMN_SELF:
@@ -170,8 +180,12 @@ struct sort_key grid_sort_key(const struct grid *grid, const struct measures *me
 {
     double number = value_of(&grid->view, grid->sort, measures);
     /* The risers, then the fallers, then the many that hardly changed. */
-    if (grid->sort == COLUMN_CHANGE || grid->sort == COLUMN_TOTAL_CHANGE)
-        number = number >= NOTABLE_POINTS ? number + 100 : fabs(number);
+    if (grid->sort == COLUMN_CHANGE || grid->sort == COLUMN_TOTAL_CHANGE) {
+        struct change change = change_of(&grid->view, grid->sort, measures);
+        number = fabs(change.points);
+        if (view_change_is_notable(&grid->view, change))
+            number += change.points > 0 ? 200 : 100;
+    }
     return (struct sort_key){
         .number = number, .weight = measures->lead.weight, .tie = item, .item = item};
 }
@@ -195,15 +209,24 @@ void sort_keys_sort(struct sort_key *ranks, size_t count)
         qsort(ranks, count, sizeof *ranks, compare_ranks);
 }
 
-static void draw_change(struct pen *pen, double points)
+static void draw_change(const struct view *view, enum column_id id, struct change change,
+                        struct pen *pen)
 {
     char text[48];
-    double size = fabs(points);
-    if (size >= NOTABLE_POINTS)
-        snprintf(text, sizeof text, "%s%5.1f", points > 0 ? "▲" : "▼", size);
-    else
-        snprintf(text, sizeof text, size < 0.05 ? "%.1f" : "%+.1f", size < 0.05 ? 0 : points);
-    pen_right(pen, size < NOTABLE_POINTS ? ROLE_FAINT : points > 0 ? ROLE_RISE : ROLE_FALL, text);
+    double size = fabs(change.points);
+    enum role role = ROLE_FAINT;
+    if (id == COLUMN_INTERVAL) {
+        snprintf(text, sizeof text, "%+.1f %+5.1f", change.low, change.high);
+    } else if (view_change_is_notable(view, change)) {
+        snprintf(text, sizeof text, "%s%5.1f", change.points > 0 ? "▲" : "▼", size);
+        role = change.points > 0 ? ROLE_RISE : ROLE_FALL;
+    } else if (ui_is_diff(view->ui)) {
+        snprintf(text, sizeof text, "~");
+    } else {
+        snprintf(text, sizeof text, size < 0.05 ? "%.1f" : "%+.1f",
+                 size < 0.05 ? 0 : change.points);
+    }
+    pen_right(pen, role, text);
 }
 
 static struct figure load_figure(const struct view *view, struct amount amount)
@@ -230,8 +253,8 @@ static void draw_measure(const struct grid *grid, enum column_id id,
     const struct view *view = &grid->view;
     double value = value_of(view, id, measures);
     enum role plain = measures->lead.weight ? ROLE_TEXT : ROLE_FAINT;
-    if (id == COLUMN_CHANGE || id == COLUMN_TOTAL_CHANGE)
-        draw_change(pen, value);
+    if (id == COLUMN_CHANGE || id == COLUMN_INTERVAL || id == COLUMN_TOTAL_CHANGE)
+        draw_change(view, id, change_of(view, id, measures), pen);
     else if (id == COLUMN_SAMPLES)
         pen_right(pen, plain, figure_count(amount_count(measures->lead, ui_event(view->ui))).text);
     else if (id == COLUMN_LOAD)

@@ -10,6 +10,7 @@ enum column_id {
     COLUMN_NONE,
     /* Drawn by the grid. */
     COLUMN_CHANGE,
+    COLUMN_INTERVAL,
     COLUMN_TOTAL_CHANGE,
     COLUMN_BASELINE,
     COLUMN_SELF,

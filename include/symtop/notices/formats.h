@@ -73,3 +73,39 @@
            "%.48s has two numbers at the end of each line, and the first is taken for part of a "  \
            "name",                                                                                 \
            "if it is a differential profile, open its two sources")
+
+#define NOTICE_TRAILING_BYTES                                                                      \
+    NOTICE("trailing-bytes",                                                                       \
+           "%.48s goes on after its end, at byte %" PRIu64 ", with no recording",                  \
+           "give each file with an -i of its own")
+
+/* --- Several inputs --- */
+
+#define NOTICE_FILES_SKIPPED                                                                       \
+    NOTICE("files-skipped", "files in the folder that are not read: %zu (%s)",                     \
+           "a folder gives its perf.data files or, without any, its folded stacks; add others "    \
+           "with -i")
+
+#define NOTICE_INPUTS_OVERLAP                                                                      \
+    NOTICE("inputs-overlap",                                                                       \
+           "some inputs cover the same target at the same time, which counts twice",               \
+           "leave out copies, and dumps that --last made to overlap")
+
+#define NOTICE_INPUTS_END_TO_END                                                                   \
+    NOTICE(                                                                                        \
+        "inputs-end-to-end",                                                                       \
+        "some inputs have no time of day, or came out of order in a pipe, and are laid end to "    \
+        "end",                                                                                     \
+        "record with symtop or `perf record -k mono`, and give each file with an -i of its own")
+
+#define NOTICE_EVENTS_APART                                                                        \
+    NOTICE("events-apart", "the inputs hold different events, which are kept apart: %s",           \
+           "-e picks one, as does the key e; JSON has them all")
+
+#define NOTICE_EVENTS_LEFT_OUT                                                                     \
+    NOTICE("events-left-out", "these events are left out: %s",                                     \
+           "-e picks the one that diff compares; report takes up to 16, from files given with -i")
+
+#define NOTICE_MODES_DIFFER                                                                        \
+    NOTICE("modes-differ", "only one side has samples of both the kernel and user code",           \
+           "compare with -K, or record both as the same user")

@@ -183,14 +183,16 @@ int folded_load(struct recording_file *recording, struct input *text, struct err
     struct folded_reader reader = {
         .recording = recording,
         .text = text,
-        .names = folded_names_new(sink),
         .scale = folded_scale((const char *)input_peek(text, size), size),
     };
-    struct event_info event = {.name = "samples",
+    struct event_info event = {.name = FOLDED_EVENT,
                                .type = PERF_TYPE_RAW,
                                .period = reader.scale,
                                .has_fractions = reader.scale > 1};
     sink->begin(sink->context, 0, &event, 1);
+    if (!sink->store)
+        return 0;
+    reader.names = folded_names_new(sink);
     int result;
     while ((result = read_line(&reader, error)) > 0 && (result = take_line(&reader, error)) == 0)
         continue;

@@ -52,10 +52,6 @@ int recording_file_open(struct recording_file *recording, const char *path, stru
         return error_set(error, errno, "cannot open %s: %m; %s", recording->name,
                          errno == EACCES ? "a recording is private to the user who made it"
                                          : "name a recording with -i, or run `symtop record`");
-    if (S_ISDIR(status.st_mode))
-        return error_set(error, EISDIR,
-                         "%s is a folder; if `perf record --threads` made it, use " JOIN_COMMAND,
-                         recording->name);
     if (isatty(recording->fd))
         return error_set(error, EINVAL, "%s is a terminal; name a recording with -i",
                          recording->name);
@@ -81,8 +77,16 @@ int recording_file_spool(struct recording_file *recording, struct error *error)
         fclose(copy);
     recording->seekable = true;
     recording->size = input->offset;
-    recording->bytes_read = input->offset = 0;
+    recording_file_rewind(recording);
     return result;
+}
+
+void recording_file_rewind(struct recording_file *recording)
+{
+    input_free(&recording->input);
+    recording->input = (struct input){.read = read_file, .source = recording};
+    recording->bytes_read = recording->part_start = 0;
+    lseek(recording->fd, 0, SEEK_SET);
 }
 
 void recording_file_close(struct recording_file *recording)

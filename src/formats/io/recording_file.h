@@ -17,7 +17,8 @@ struct recording_file {
     const char *short_name; /* without its folder, for notices */
     int fd;
     bool seekable;
-    uint64_t size; /* where it is seekable */
+    _Atomic uint64_t size; /* where it is seekable */
+    uint64_t part_start;   /* of the recording at hand, from which the input counts its offset */
     struct input input;
     int read_error;
     _Atomic uint64_t bytes_read;
@@ -28,8 +29,9 @@ struct recording_file {
 /* "-" is stdin. It must not move afterwards, and is to be closed even after a failure. */
 int recording_file_open(struct recording_file *recording, const char *path, struct error *error);
 void recording_file_close(struct recording_file *recording);
-/* Makes a pipe seekable, by copying it to a temporary file. Nothing may have been skipped. */
+/* Makes a pipe seekable, by copying it to a temporary file. Its offset must be 0. */
 int recording_file_spool(struct recording_file *recording, struct error *error);
+void recording_file_rewind(struct recording_file *recording);
 /* Tells of a read that failed, which the input shows as its end. */
 int recording_file_check(const struct recording_file *recording, struct error *error);
 

@@ -26,8 +26,9 @@ static void write_buffer(byte_buffer *bytes, FILE *out)
 
 static void write_records(struct saving *saving)
 {
-    saving->data_size += saving->writer.out.count;
-    write_buffer(&saving->writer.out, saving->out);
+    byte_buffer *records = perf_writer_take(&saving->writer);
+    saving->data_size += records->count;
+    write_buffer(records, saving->out);
 }
 
 static void write_slice(struct saving *saving)
@@ -124,7 +125,7 @@ static int write_perf_data(const struct report *report, FILE *out, struct error 
     query.window = covered_window(report);
     uint64_t origin = profile_origin(profile);
 
-    struct saving saving = {.out = out};
+    struct saving saving = {.writer.compression_level = report->compression_level, .out = out};
     perf_writer_begin(&saving.writer, profile_store(profile), origin + query.window.from, events,
                       event_count, report->facts);
     bool seekable = ftello(out) == 0;

@@ -19,6 +19,12 @@
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |     \
      PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 
+bool perf_data_follows(struct input *input)
+{
+    const void *magic = input_peek(input, sizeof(uint64_t));
+    return magic && memcmp(magic, &(uint64_t){PERF_MAGIC}, sizeof(uint64_t)) == 0;
+}
+
 static int refuse_damaged(const struct perf_header *header, struct error *error)
 {
     return error_set(error, EBADMSG,
@@ -198,6 +204,28 @@ static void read_build_ids(struct perf_header *header, struct cursor in)
     }
 }
 
+/* perf's own command line, or the program's where a "--" shows its start. */
+static void read_command(struct perf_header *header, struct cursor in)
+{
+    bool is_programs = false;
+    for (uint32_t left = cursor_u32(&in); left && !in.overrun; left--) {
+        const char *word = take_padded_text(&in);
+        if (!is_programs && (is_programs = strcmp(word, "--") == 0))
+            *header->command = '\0';
+        else
+            text_append(header->command, sizeof header->command, " ", word);
+    }
+}
+
+static void read_clock(struct perf_header *header, struct cursor in)
+{
+    uint32_t version = cursor_u32(&in);
+    cursor_u32(&in); /* which clock */
+    uint64_t realtime = cursor_u64(&in), time = cursor_u64(&in);
+    if (version == CLOCK_DATA_VERSION && !in.overrun)
+        header->realtime_offset = realtime - time;
+}
+
 static void read_feature(struct perf_header *header, uint64_t feature, struct cursor in)
 {
     struct utsname here;
@@ -205,6 +233,12 @@ static void read_feature(struct perf_header *header, uint64_t feature, struct cu
         read_build_ids(header, in);
     else if (feature == FEATURE_EVENT_DESC)
         read_event_names(header, in);
+    else if (feature == FEATURE_HOST)
+        text_copy(header->host, sizeof header->host, take_padded_text(&in));
+    else if (feature == FEATURE_COMMAND)
+        read_command(header, in);
+    else if (feature == FEATURE_CLOCK_DATA)
+        read_clock(header, in);
     else if (feature == FEATURE_RELEASE && uname(&here) == 0)
         header->same_release = strcmp(take_padded_text(&in), here.release) == 0;
     else if (feature == FEATURE_ARCH && uname(&here) == 0)
@@ -250,13 +284,14 @@ int perf_header_apply(struct perf_header *header, const void *record, size_t siz
 static bool read_section(const struct recording_file *recording, struct perf_section section,
                          byte_buffer *bytes)
 {
-    if (section.size > MAX_SECTION_SIZE || section.offset > recording->size ||
-        section.size > recording->size - section.offset)
+    uint64_t size = recording->size - recording->part_start;
+    if (section.size > MAX_SECTION_SIZE || section.offset > size ||
+        section.size > size - section.offset)
         return false;
     vec_reserve(bytes, section.size);
     bytes->count = section.size;
-    return pread(recording->fd, bytes->items, section.size, (off_t)section.offset) ==
-           (ssize_t)section.size;
+    return pread(recording->fd, bytes->items, section.size,
+                 (off_t)(recording->part_start + section.offset)) == (ssize_t)section.size;
 }
 
 static int read_attrs(struct perf_header *header, const struct recording_file *recording,
@@ -303,8 +338,10 @@ static void read_features(struct perf_header *header, const struct recording_fil
         }
         memcpy(&section, bytes.items, sizeof section);
         entry.offset += sizeof entry;
-        header->lacks_features |= section.offset + section.size > recording->size;
-        if (feature <= FEATURE_EVENT_DESC && read_section(recording, section, &bytes))
+        header->end = MAX(header->end, MAX(entry.offset, section.offset + section.size));
+        header->lacks_features |= header->end > recording->size - recording->part_start;
+        if ((feature <= FEATURE_EVENT_DESC || feature == FEATURE_CLOCK_DATA) &&
+            read_section(recording, section, &bytes))
             read_feature(header, feature, cursor_over(bytes.items, bytes.count));
     }
     vec_free(&bytes);
@@ -316,7 +353,7 @@ int perf_header_read(struct perf_header *header, struct recording_file *recordin
     struct input *input = &recording->input;
     struct perf_file_header file = {0};
     header->name = recording->name;
-    header->data_end = UINT64_MAX;
+    header->data_end = header->end = UINT64_MAX;
     const uint8_t *start = input_peek(input, PIPE_HEADER_SIZE);
     if (start)
         memcpy(&file, start, PIPE_HEADER_SIZE);
@@ -341,7 +378,7 @@ int perf_header_read(struct perf_header *header, struct recording_file *recordin
         return refuse_damaged(header, error);
     /* perf gives the size only when it ends in good order. */
     if (file.data.size && file.data.size < UINT64_MAX - file.data.offset) {
-        header->data_end = file.data.offset + file.data.size;
+        header->data_end = header->end = file.data.offset + file.data.size;
         read_features(header, recording, &file);
     }
     input_skip(input, file.data.offset);

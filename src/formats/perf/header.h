@@ -34,10 +34,15 @@ struct perf_header {
     struct kernel_identity kernel;
     bool same_release, other_machine; /* compared with the running kernel */
 
+    char host[HOST_SIZE], command[COMMAND_SIZE];
+    uint64_t realtime_offset;
+
     bool is_pipe;
-    uint64_t data_end;   /* UINT64_MAX where the file does not say */
-    bool lacks_features; /* the header promises sections that the file does not hold */
+    uint64_t data_end, end; /* UINT64_MAX where the file does not say */
+    bool lacks_features;    /* the header promises sections that the file does not hold */
 };
+
+bool perf_data_follows(struct input *input);
 
 /* Leaves the input at the first record. */
 int perf_header_read(struct perf_header *header, struct recording_file *recording,

@@ -39,14 +39,19 @@ enum tool_record {
 
 enum perf_feature {
     FEATURE_BUILD_ID = 2,
+    FEATURE_HOST = 3,
     FEATURE_RELEASE = 4,
     FEATURE_ARCH = 6,
+    FEATURE_COMMAND = 11,
     FEATURE_EVENT_DESC = 12,
     FEATURE_STAT = 19,
     FEATURE_DIR_FORMAT = 24,
+    FEATURE_COMPRESSED = 27,
+    FEATURE_CLOCK_DATA = 29,
 };
 
 #define EVENT_UPDATE_NAME 2
+#define CLOCK_DATA_VERSION 1
 #define MISC_HAS_BUILD_ID (1U << 14)      /* of an MMAP2 */
 #define MISC_HAS_BUILD_ID_SIZE (1U << 15) /* of an entry in the table of build ids */
 #define KERNEL_PATH "[kernel.kallsyms]"

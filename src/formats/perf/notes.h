@@ -35,12 +35,14 @@ enum note_kind {
     NOTE_RUNTIME,     /* struct runtime_facts, of the last facts */
     NOTE_REGION_END,  /* uint64_t, the number of a region that nothing later refers to */
     NOTE_WAKEUP,      /* in place of fields, a sample's whole record; see WAKEUP_EVENT */
+    NOTE_FILE_NAME,   /* struct name_note, of a file's region; no name for a function without one */
+    NOTE_PLACE, /* struct place_note; those of an address follow each other, innermost first */
     NOTE_KIND_COUNT,
 };
 
 /* Where the names of a region's code come from. */
 enum region_source {
-    REGION_FILE,   /* the file at `path`, if it is still the same */
+    REGION_FILE,   /* file name notes, and the file at `path` if it is still the same */
     REGION_KERNEL, /* this and the next two: name notes */
     REGION_JIT,
     REGION_NAMED,
@@ -60,11 +62,18 @@ struct region_note {
     bool is_module;   /* named code that lies in the kernel */
     uint64_t runtime; /* a script's enum script_runtime */
     const char *file; /* a script's, as it is shown */
+    bool has_names;   /* a file's names are stored, by its ELF addresses */
 };
 
 struct name_note {
     uint64_t region, start, size; /* a range of frame addresses in the region's object */
     const char *name, *module;
+};
+
+struct place_note {
+    uint64_t region, address, line;
+    const char *file;
+    const char *function; /* that was inlined; "" in an address's last place */
 };
 
 #define WHOLE_RUN UINT64_MAX

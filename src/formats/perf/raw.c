@@ -2,6 +2,8 @@
 
 #include "deferred.h"
 
+#include <symtop/text.h>
+
 #include <inttypes.h>
 
 /* Past this, the older half goes on without waiting for the round to end. */
@@ -45,7 +47,7 @@ struct raw_reader *raw_reader_new(struct recording_file *recording, struct perf_
 /* perf describes the kernel before any process. The vDSO, too, is known by its kernel. */
 static void identify_kernel(struct raw_reader *reader)
 {
-    if (reader->knows_kernel)
+    if (reader->knows_kernel || !reader->recording->sink->store)
         return;
     reader->knows_kernel = true;
     const struct perf_header *header = reader->header;
@@ -70,6 +72,9 @@ static void begin(struct raw_reader *reader, uint64_t origin)
     reader->event_count = header->event_count;
     reader->facts.has_stacks = header->has_stacks;
     reader->facts.stack_bytes = header->stack_bytes;
+    reader->facts.realtime_offset = header->realtime_offset;
+    text_copy(reader->facts.host, sizeof reader->facts.host, header->host);
+    text_copy(reader->facts.command, sizeof reader->facts.command, header->command);
     sink->describe(sink->context, &reader->facts);
     sink->begin(sink->context, origin, header->events, header->event_count);
     if (header->other_machine && header->stack_bytes)

@@ -151,7 +151,7 @@ static uint64_t payload_size(const uint8_t *bytes, const struct perf_event_heade
 static int read_records(struct perf_reader *reader, struct error *error)
 {
     struct input *input = &reader->recording->input;
-    while (input->offset < reader->header.data_end) {
+    while (input->offset < reader->header.data_end && !perf_data_follows(input)) {
         struct perf_event_header head;
         const uint8_t *bytes = peek_record(input, &head);
         if (!bytes)
@@ -171,14 +171,24 @@ static int read_records(struct perf_reader *reader, struct error *error)
 static bool is_cut_short(const struct perf_reader *reader)
 {
     const struct perf_header *header = &reader->header;
-    const struct input *input = &reader->recording->input;
+    struct input *input = &reader->recording->input;
     if (reader->unwound && !unwound_reader_saw_end(reader->unwound))
         return true;
     if (input_buffered(&reader->unpacked))
         return true;
     if (header->is_pipe)
-        return input_buffered(input);
+        return input_buffered(input) && !perf_data_follows(input);
     return input->offset < header->data_end || header->lacks_features;
+}
+
+static void skip_to_end(struct perf_reader *reader)
+{
+    struct recording_file *recording = reader->recording;
+    struct input *input = &recording->input;
+    input_skip(input, reader->header.end - MIN(input->offset, reader->header.end));
+    if (input_peek(input, 1) && !perf_data_follows(input))
+        recording_file_warn(recording, notice_make(NOTICE_TRAILING_BYTES, recording->short_name,
+                                                   recording->part_start + input->offset));
 }
 
 int perf_reader_load(struct perf_reader *reader, struct error *error)
@@ -189,7 +199,8 @@ int perf_reader_load(struct perf_reader *reader, struct error *error)
         return result;
     bool begun =
         reader->unwound ? unwound_reader_finish(reader->unwound) : raw_reader_finish(reader->raw);
-    uint64_t offset = recording->input.offset;
+    struct input *input = &recording->input;
+    uint64_t offset = recording->part_start + input->offset;
     if (!begun)
         return refuse_empty(reader, error);
     if (result == DAMAGED)
@@ -198,7 +209,14 @@ int perf_reader_load(struct perf_reader *reader, struct error *error)
     else if (is_cut_short(reader))
         recording_file_warn(recording,
                             notice_make(NOTICE_RECORDING_CUT_SHORT, recording->short_name, offset));
+    else if (reader->header.end != UINT64_MAX)
+        skip_to_end(reader);
     return 0;
+}
+
+uint64_t perf_reader_size(const struct perf_reader *reader)
+{
+    return reader->header.end;
 }
 
 void perf_reader_free(struct perf_reader *reader)

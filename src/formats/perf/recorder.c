@@ -64,9 +64,10 @@ static void recorder_free(struct recorder *recorder)
     free(recorder);
 }
 
-struct recorder *recorder_open(const char *path, struct error *error)
+struct recorder *recorder_open(const char *path, int compression_level, struct error *error)
 {
     struct recorder *recorder = mem_zalloc(1, sizeof *recorder);
+    recorder->writer.compression_level = compression_level;
     pthread_mutex_init(&recorder->backlog_lock, NULL);
     pthread_mutex_init(&recorder->file_lock, NULL);
     bool is_stdout = strcmp(path, "-") == 0;
@@ -116,7 +117,7 @@ static void rewrite_head(struct recorder *recorder, bool has_features)
 /* The head counts only whole records, and only once they are in the file. */
 static void write_records(struct recorder *recorder)
 {
-    byte_buffer *records = &recorder->writer.out;
+    byte_buffer *records = perf_writer_take(&recorder->writer);
     size_t done = append(recorder, records);
     recorder->data_size += done == records->count ? done : whole_records_size(records->items, done);
     records->count = 0;

@@ -23,7 +23,9 @@ static struct object *open_file(struct object_store *store, const struct region_
                                    .inode = note->inode,
                                    .inode_generation = note->inode_generation,
                                    .build_id = build_id,
-                                   .build_id_size = parse_build_id(note->build_id, build_id)};
+                                   .build_id_size = parse_build_id(note->build_id, build_id),
+                                   .has_stored_names = note->has_names,
+                                   .stored_bias = note->bias};
     return object_store_open(store, &source, bias);
 }
 
@@ -92,7 +94,41 @@ bool region_objects_name(struct region_objects *objects, const struct name_note 
     return true;
 }
 
-static void region_free(struct region_object *region)
+bool region_objects_name_in_file(struct region_objects *objects, const struct name_note *note)
+{
+    const struct region_object *region = region_objects_get(objects, note->region);
+    if (region)
+        object_add_stored_symbol(region->object, note->start, note->size, note->name);
+    return region;
+}
+
+static void clear_places(struct region_objects *objects)
+{
+    for (int i = 0; i < objects->place_count; i++) {
+        free((char *)objects->places[i].file);
+        free((char *)objects->places[i].function);
+    }
+    objects->place_count = 0;
+}
+
+bool region_objects_place(struct region_objects *objects, const struct place_note *note)
+{
+    const struct region_object *region = region_objects_get(objects, note->region);
+    if (!region || objects->place_count == MAX_INLINE_DEPTH)
+        return false;
+    objects->places[objects->place_count++] =
+        (struct source_place){.function = *note->function ? mem_strdup(note->function) : NULL,
+                              .file = *note->file ? mem_strdup(note->file) : NULL,
+                              .line = (uint32_t)note->line};
+    if (!*note->function) {
+        object_add_stored_places(region->object, note->address, objects->places,
+                                 objects->place_count);
+        clear_places(objects);
+    }
+    return true;
+}
+
+static void release_region(struct region_object *region)
 {
     object_unuse(region->object);
     free(region);
@@ -106,14 +142,15 @@ bool region_objects_end(struct region_objects *objects, uint64_t number)
     if (map_get_pointer(&objects->named, region->number) == region)
         map_remove(&objects->named, region->number);
     map_remove(&objects->regions, number);
-    region_free(region);
+    release_region(region);
     return true;
 }
 
 void region_objects_free(struct region_objects *objects)
 {
     map_each (slot, &objects->regions)
-        region_free((struct region_object *)(uintptr_t)slot->value);
+        release_region((struct region_object *)(uintptr_t)slot->value);
+    clear_places(objects);
     map_free(&objects->regions);
     map_free(&objects->named);
 }

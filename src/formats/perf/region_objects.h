@@ -21,11 +21,15 @@ struct region_objects {
     uint64_t count;
     struct map named; /* an object's number to its first region */
     bool knows_kernel;
+    struct source_place places[MAX_INLINE_DEPTH]; /* of one address, until its last comes */
+    int place_count;
 };
 
 void region_objects_add(struct region_objects *objects, const struct region_note *note);
-/* These two return false where there is no such region. */
+/* These four return false where there is no such region. */
 bool region_objects_name(struct region_objects *objects, const struct name_note *note);
+bool region_objects_name_in_file(struct region_objects *objects, const struct name_note *note);
+bool region_objects_place(struct region_objects *objects, const struct place_note *note);
 bool region_objects_end(struct region_objects *objects, uint64_t number);
 void region_objects_free(struct region_objects *objects);
 

@@ -11,6 +11,10 @@
 #define RUNTIME_BITS 56
 #define LINE_BITS 24
 
+/* Between two searches for hot addresses. */
+#define FEW_SAMPLES 200
+#define MANY_SAMPLES 20000
+
 #define MAX_REGIONS 8192
 #define MAX_SAMPLED_ADDRESSES 131072
 #define MAX_BUILD_IDS_SIZE ((size_t)1 << 20)
@@ -85,6 +89,7 @@ static void write_region(struct regions *regions, const struct region *region, b
         .name = is_kernel ? regions->kernel.symbol : object_name(region->object),
         .is_module = region->in_kernel && !is_kernel,
         .file = "",
+        .has_names = region->source == REGION_FILE && region->stores_names,
     };
     struct script_function function;
     if (object_script_function(region->object, &function)) {
@@ -112,7 +117,10 @@ static struct region *add_region(struct regions *regions, const struct region *m
         region->bias = (function.runtime + UINT64_C(1)) << RUNTIME_BITS | (uint64_t)region->number
                                                                               << LINE_BITS;
     }
-    if (region_stores_names(region))
+    region->stores_names = region->source == REGION_FILE ? object_has_elf_addresses(region->object)
+                                                         : region->source != REGION_SCRIPT &&
+                                                               region->source != REGION_UNKNOWN;
+    if (region->stores_names)
         object_ref(region->object);
     if (region->source == REGION_KERNEL)
         object_store_get_kernel(regions->store, &regions->kernel);
@@ -172,8 +180,7 @@ static struct region *find_window(struct regions *regions, const struct frame *f
                            .address = window << WINDOW_BITS,
                            .size = whole ? UINT64_MAX : UINT64_C(1) << WINDOW_BITS,
                            .file_offset = window << WINDOW_BITS};
-    if (model.in_kernel &&
-        strcmp(object_name(frame->object), object_name(object_store_kernel(regions->store))) != 0)
+    if (model.in_kernel && frame->object != object_store_kernel(regions->store))
         model.source = REGION_NAMED;
     return add_region(regions, &model, out);
 }
@@ -188,75 +195,38 @@ struct region *regions_find(struct regions *regions, const struct frame *frame, 
     return region;
 }
 
-void region_want_name(struct region *region, uint64_t address)
+static void find_hot_addresses(struct regions *regions)
 {
-    if (map_get(&region->sampled, address))
-        return;
-    map_put(&region->sampled, address, 1);
-    vec_push(&region->unnamed, address);
-    object_keep_name(region->object, address);
-}
-
-/* Returns whether the address has a name. */
-static bool write_name(struct region *region, uint64_t address, byte_buffer *out)
-{
-    struct symbol symbol;
-    object_symbol(region->object, address, &symbol);
-    if (!symbol.name)
-        return false;
-    uint64_t size = MAX(symbol.size, address - symbol.start + 1);
-    uint64_t identity[] = {symbol.start, size, hash_bytes(symbol.name, strlen(symbol.name))};
-    uint64_t key = hash_bytes(identity, sizeof identity);
-    if (!map_get(&region->written_names, key)) {
-        map_put(&region->written_names, key, 1);
-        struct name_note note = {region->number, symbol.start, size, symbol.name, symbol.module};
-        note_write(out, NOTE_NAME, &note);
-    }
-    return true;
+    regions->samples_at_last_search = regions->samples;
+    vec_each (region, &regions->all)
+        region_find_hot_addresses(*region, regions->samples);
 }
 
 void regions_write_names(struct regions *regions, byte_buffer *out)
 {
+    uint64_t searched = regions->samples_at_last_search;
+    if (regions->samples - searched >= MIN(FEW_SAMPLES + searched / 4, MANY_SAMPLES))
+        find_hot_addresses(regions);
     bool awaits_jit = false;
     vec_each (item, &regions->all) {
         struct region *region = *item;
-        if (!region->unnamed.count)
-            continue;
-        uint64_t generation = object_generation(region->object);
-        size_t kept = generation == region->generation ? region->asked : 0;
-        for (size_t i = kept; i < region->unnamed.count; i++)
-            if (!write_name(region, region->unnamed.items[i], out))
-                region->unnamed.items[kept++] = region->unnamed.items[i];
-        region->asked = region->unnamed.count = kept;
-        region->generation = generation;
-        awaits_jit |= kept && region->source == REGION_JIT;
+        region_write_new_names(region, out);
+        region_write_lines(region, out);
+        awaits_jit |= region->unnamed.count && region->source == REGION_JIT;
     }
     if (awaits_jit)
         object_store_poll(regions->store);
 }
 
-static void write_all_names(struct region *region, byte_buffer *out)
-{
-    map_each (slot, &region->sampled)
-        write_name(region, slot->key, out);
-}
-
 void regions_settle_names(struct regions *regions, byte_buffer *out)
 {
+    find_hot_addresses(regions);
     regions_write_names(regions, out);
     object_store_settle(regions->store);
-    vec_each (region, &regions->all)
-        write_all_names(*region, out);
-}
-
-static void region_free(struct region *region)
-{
-    if (region_stores_names(region))
-        object_unref(region->object);
-    map_free(&region->sampled);
-    map_free(&region->written_names);
-    vec_free(&region->unnamed);
-    free(region);
+    vec_each (region, &regions->all) {
+        region_write_all_names(*region, out);
+        region_write_lines(*region, out);
+    }
 }
 
 static int compare_newest_first(const void *left, const void *right)
@@ -264,19 +234,6 @@ static int compare_newest_first(const void *left, const void *right)
     const struct region *a = *(struct region *const *)left, *b = *(struct region *const *)right;
     return a->last_round != b->last_round ? ORDER(b->last_round, a->last_round)
                                           : ORDER(b->number, a->number);
-}
-
-/* Names are in the file once written, so only the addresses that still lack one must stay. */
-static void forget_named_addresses(struct region *region, byte_buffer *out)
-{
-    write_all_names(region, out);
-    map_free(&region->sampled);
-    map_free(&region->written_names);
-    size_t kept = MIN(region->unnamed.count, MAX_SAMPLED_ADDRESSES / 4);
-    region->unnamed.count = kept;
-    region->asked = MIN(region->asked, kept);
-    vec_each (address, &region->unnamed)
-        map_put(&region->sampled, *address, 1);
 }
 
 void regions_prune(struct regions *regions, byte_buffer *out)
@@ -293,7 +250,7 @@ void regions_prune(struct regions *regions, byte_buffer *out)
     vec_each (item, &regions->all) {
         struct region *region = *item;
         if (region->sampled.count > MAX_SAMPLED_ADDRESSES / 4)
-            forget_named_addresses(region, out);
+            region_forget_named_addresses(region, MAX_SAMPLED_ADDRESSES / 4, out);
         if (kept < MAX_REGIONS / 2 &&
             addresses + region->sampled.count <= MAX_SAMPLED_ADDRESSES / 2) {
             addresses += region->sampled.count;
@@ -301,7 +258,7 @@ void regions_prune(struct regions *regions, byte_buffer *out)
             region->next = map_get_pointer(&regions->index, region->key);
             map_put_pointer(&regions->index, region->key, region);
         } else {
-            write_all_names(region, out);
+            region_write_all_names(region, out);
             note_write(out, NOTE_REGION_END, &(uint64_t){region->number});
             region_free(region);
         }

@@ -27,7 +27,8 @@ struct unwound_reader {
     struct recording_file *recording;
     struct event_info events[MAX_EVENTS];
     size_t event_count;
-    bool begun, ended;
+    uint64_t origin;
+    bool begun, announced, ended;
     uint64_t last_pause, last_event_pause[MAX_EVENTS];
     struct run_facts facts;
     struct batch batch;
@@ -115,6 +116,7 @@ union note_value {
     struct thread_update update;
     struct region_note region;
     struct name_note name;
+    struct place_note place;
     struct pause_note pause;
     struct batch_loss loss;
     struct runtime_facts runtime;
@@ -123,7 +125,6 @@ union note_value {
 static bool take_opening_note(struct unwound_reader *reader, enum note_kind kind,
                               const union note_value *value)
 {
-    const struct recording_sink *sink = reader->recording->sink;
     if (kind == NOTE_EVENT && reader->event_count < MAX_EVENTS) {
         struct event_info *event = &reader->events[reader->event_count++];
         *event = value->event;
@@ -132,10 +133,39 @@ static bool take_opening_note(struct unwound_reader *reader, enum note_kind kind
                !(value->event.wall || value->event.has_fractions || value->event.weight_is_time);
     }
     if (kind == NOTE_BEGIN && reader->event_count) {
-        sink->begin(sink->context, value->number, reader->events, reader->event_count);
+        reader->origin = value->number;
         reader->begun = true;
     }
     return kind == NOTE_VERSION || reader->begun;
+}
+
+/* The facts follow the beginning in the file, but the sink needs them first. */
+static void announce(struct unwound_reader *reader)
+{
+    const struct recording_sink *sink = reader->recording->sink;
+    if (!reader->begun || reader->announced)
+        return;
+    reader->announced = true;
+    sink->describe(sink->context, &reader->facts);
+    sink->begin(sink->context, reader->origin, reader->events, reader->event_count);
+}
+
+static bool take_note_of_code(struct region_objects *regions, enum note_kind kind,
+                              const union note_value *value)
+{
+    switch (kind) {
+    case NOTE_REGION:
+        region_objects_add(regions, &value->region);
+        return true;
+    case NOTE_NAME:
+        return region_objects_name(regions, &value->name);
+    case NOTE_FILE_NAME:
+        return region_objects_name_in_file(regions, &value->name);
+    case NOTE_PLACE:
+        return region_objects_place(regions, &value->place);
+    default:
+        return region_objects_end(regions, value->number);
+    }
 }
 
 static bool take_note(struct unwound_reader *reader, enum note_kind kind,
@@ -160,12 +190,11 @@ static bool take_note(struct unwound_reader *reader, enum note_kind kind,
         add_thread(reader, value->update);
         return true;
     case NOTE_REGION:
-        region_objects_add(&reader->regions, &value->region);
-        return true;
     case NOTE_NAME:
-        return region_objects_name(&reader->regions, &value->name);
+    case NOTE_FILE_NAME:
+    case NOTE_PLACE:
     case NOTE_REGION_END:
-        return region_objects_end(&reader->regions, value->number);
+        return !sink->store || take_note_of_code(&reader->regions, kind, value);
     case NOTE_PAUSE:
         reader->last_pause = MAX(reader->last_pause, value->pause.time);
         sink->set_paused(sink->context, value->pause.paused, reader->last_pause);
@@ -195,6 +224,7 @@ static bool read_note(struct unwound_reader *reader, enum note_kind kind, struct
     union note_value value;
     memset(&value, 0, sizeof value);
     note_read(fields, kind, &value);
+    announce(reader);
     return reader->begun ? take_note(reader, kind, &value)
                          : take_opening_note(reader, kind, &value);
 }
@@ -234,10 +264,11 @@ static bool take_sample(struct unwound_reader *reader, const struct record *reco
     size_t first_frame = reader->batch.frames.count;
     if (in.overrun || !reader->begun ||
         (record->id - 1 >= reader->event_count && record->id - 1 != WAKEUP_EVENT) ||
-        !read_frames(reader, &record->sample, &in, marks.run_count)) {
+        (reader->regions.store && !read_frames(reader, &record->sample, &in, marks.run_count))) {
         reader->batch.frames.count = first_frame;
         return false;
     }
+    announce(reader);
     /* A later release may know more causes, states and reasons than this one. */
     unsigned state = marks.state % REASON_FACTOR, reason = marks.state / REASON_FACTOR;
     struct batch_sample sample = {
@@ -306,6 +337,7 @@ bool unwound_reader_saw_end(const struct unwound_reader *reader)
 bool unwound_reader_finish(struct unwound_reader *reader)
 {
     const struct recording_sink *sink = reader->recording->sink;
+    announce(reader);
     recording_file_send(reader->recording, &reader->batch);
     sink->describe(sink->context, &reader->facts);
     return reader->begun;

@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include <symtop/clock.h>
+#include <symtop/text.h>
 
 /* With a run for each, this many frames still fit in one record. */
 #define MAX_WRITTEN_DEPTH 4600
@@ -34,7 +35,13 @@ void perf_writer_begin(struct perf_writer *writer, struct object_store *store, u
     writer->regions.store = store;
     writer->time = MAX(origin, 1); /* perf does not sort records without a time */
     writer->event_count = event_count;
-    note_write(&writer->out, NOTE_VERSION, &(uint64_t){RECORDING_VERSION});
+    text_copy(writer->host, sizeof writer->host, facts->host);
+    writer->realtime_offset = facts->realtime_offset;
+    /* The first record tells whose file it is, and so is never compressed. */
+    byte_buffer *opening = writer->compression_level ? &writer->compressed : &writer->out;
+    note_write(opening, NOTE_VERSION, &(uint64_t){RECORDING_VERSION});
+    if (writer->compression_level)
+        compressor_begin(&writer->compressor, writer->compression_level, opening);
     for (size_t i = 0; i < event_count; i++) {
         writer->events[i] = events[i];
         note_write(&writer->out, NOTE_EVENT, &events[i]);
@@ -70,16 +77,15 @@ static struct record_stamp stamp_of(struct perf_writer *writer, const struct bat
 
 /* Adds the frames that lie in the first one's region to the chain. Returns their number. */
 static size_t add_run(struct perf_writer *writer, struct region *region, const struct frame *frames,
-                      size_t depth)
+                      size_t depth, uint32_t samples)
 {
     uint64_t *chain = writer->chain.items + writer->chain.count;
-    bool stores_names = region_stores_names(region);
     bool may_hide_segment = region->source == REGION_NAMED && !region->in_kernel;
     size_t length = 0;
     do {
         uint64_t address = frames[length].address + region->bias;
-        if (stores_names)
-            region_want_name(region, frames[length].address);
+        if (region->stores_names)
+            region_count_address(region, frames[length].address, samples);
         chain[length++] = address < (uint64_t)PERF_CONTEXT_MAX ? address : 0;
     } while (length < depth && !may_hide_segment && region_holds(region, &frames[length]));
     writer->chain.count += length;
@@ -94,8 +100,10 @@ static size_t add_run(struct perf_writer *writer, struct region *region, const s
 
 /* Fills the chain and the runs, and writes the records that they depend on. */
 static void place_frames(struct perf_writer *writer, const struct record_stamp *stamp,
-                         uint32_t process, const struct frame *frames, size_t depth)
+                         uint32_t process, const struct frame *frames, size_t depth,
+                         uint32_t samples)
 {
+    writer->regions.samples += samples;
     writer->chain.count = writer->runs.count = 0;
     vec_reserve(&writer->chain, depth + 2);
     bool in_user = false;
@@ -105,11 +113,12 @@ static void place_frames(struct perf_writer *writer, const struct record_stamp *
                               &writer->out);
         if (!in_user && !region->in_kernel) {
             vec_push(&writer->chain, (uint64_t)PERF_CONTEXT_USER);
+            region->self_samples += samples;
             in_user = true;
         } else if (!done) {
             vec_push(&writer->chain, (uint64_t)PERF_CONTEXT_KERNEL);
         }
-        done += add_run(writer, region, frames + done, depth - done);
+        done += add_run(writer, region, frames + done, depth - done, samples);
     }
 }
 
@@ -136,7 +145,8 @@ static void write_sample(struct perf_writer *writer, const struct batch_sample *
     byte_buffer *out = &writer->out;
     struct record_stamp stamp = stamp_of(writer, sample);
     uint32_t process = side_band_tell_thread(&writer->side_band, &stamp, sample->thread_name, out);
-    place_frames(writer, &stamp, process, frames, MIN(sample->depth, MAX_WRITTEN_DEPTH));
+    place_frames(writer, &stamp, process, frames, MIN(sample->depth, MAX_WRITTEN_DEPTH),
+                 MAX(sample->count, 1));
 
     const uint64_t *chain = writer->chain.items;
     bool in_kernel = sample->depth && chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
@@ -217,8 +227,19 @@ void perf_writer_end(struct perf_writer *writer, uint64_t end, const struct run_
     note_write(&writer->out, NOTE_END, &end);
 }
 
+byte_buffer *perf_writer_take(struct perf_writer *writer)
+{
+    if (writer->compression_level) {
+        compressor_move(&writer->compressor, &writer->out, &writer->compressed);
+        return &writer->compressed;
+    }
+    return &writer->out;
+}
+
 void perf_writer_free(struct perf_writer *writer)
 {
+    compressor_free(&writer->compressor);
+    vec_free(&writer->compressed);
     vec_free(&writer->out);
     regions_free(&writer->regions);
     side_band_free(&writer->side_band);

@@ -1,9 +1,10 @@
 /* Turns batches into perf.data records, for streaming and for saving alike. It touches no file:
- * its owner takes the records from `out` whenever it likes. Times in the records never go back, so
+ * its owner takes the records whenever it likes. Times in the records never go back, so
  * perf, which sorts them, sees them in the order in which they were written. */
 #ifndef FORMATS_PERF_WRITER_H
 #define FORMATS_PERF_WRITER_H
 
+#include "compressor.h"
 #include "side_band.h"
 
 #include <symtop/run.h>
@@ -13,9 +14,13 @@ struct timed_sample {
     const struct batch_sample *sample;
 };
 
-/* Zeroed, it is ready for perf_writer_begin(). */
+/* Zeroed and given a level, it is ready for perf_writer_begin(). */
 struct perf_writer {
-    byte_buffer out;
+    int compression_level; /* 0 for none */
+    byte_buffer out, compressed;
+    struct compressor compressor;
+    char host[HOST_SIZE];
+    uint64_t realtime_offset;
     struct event_info events[MAX_EVENTS];
     size_t event_count;
     struct regions regions;
@@ -42,6 +47,8 @@ void perf_writer_end_round(struct perf_writer *writer);
 void perf_writer_prune(struct perf_writer *writer);
 /* Waits for the names that are still to come. */
 void perf_writer_end(struct perf_writer *writer, uint64_t end, const struct run_facts *facts);
+/* The records so far. The caller empties the buffer. */
+byte_buffer *perf_writer_take(struct perf_writer *writer);
 void perf_writer_free(struct perf_writer *writer);
 
 #endif

@@ -137,8 +137,8 @@ struct segment *outputs_open_segment(struct outputs *outputs, uint64_t from, str
             continue;
         if (outputs->has_dumps && strcmp(file->path, "-") != 0)
             stream->working_path = mem_printf("%s.part%u", file->path, outputs->segment_count);
-        stream->recorder =
-            recorder_open(stream->working_path ? stream->working_path : file->path, error);
+        stream->recorder = recorder_open(stream->working_path ? stream->working_path : file->path,
+                                         outputs->wanted->compression_level, error);
         if (!stream->recorder) {
             free_segment(outputs, segment);
             return NULL;
@@ -267,6 +267,13 @@ static void take_segment_facts(struct outputs *outputs, const struct reader_coun
     memcpy(now.readers, readers, sizeof now.readers);
     *facts = now;
     facts->throttles -= before->throttles;
+    facts->counted_ns -= MIN(before->counted_ns, facts->counted_ns);
+    facts->unsampled_ns -= MIN(before->unsampled_ns, facts->unsampled_ns);
+    for (size_t i = 0; i < MIN(before->runtime_count, facts->runtime_count); i++) {
+        struct runtime_facts *runtime = &facts->runtimes[i];
+        runtime->samples -= MIN(before->runtimes[i].samples, runtime->samples);
+        runtime->resolved -= MIN(before->runtimes[i].resolved, runtime->resolved);
+    }
     facts->threads.started -= before->threads.started;
     facts->threads.exited -= before->threads.exited;
     facts->counters.opened -= before->counters.opened;
@@ -296,7 +303,8 @@ static int save_report(struct outputs *outputs, const struct format *format,
      */
     outputs->awaits_names = format != &format_perf_data;
     if (outputs->awaits_names)
-        query_settle(report->profile, report->query, report->style->keys);
+        query_settle(report->profile, report->query,
+                     report->style->keys | (format->has_lines ? KEY_SRCLINE : 0));
     outputs->awaits_names = false;
     /* Loading them may have raised notices. */
     struct run_facts facts = *report->facts, now;
@@ -347,7 +355,8 @@ int outputs_close_segment(struct outputs *outputs, struct segment *segment, uint
         profile_advance(segment->profile, end);
     struct query query = *outputs->wanted->query;
     query.window = WINDOW_ALL;
-    struct report report = {segment->profile, &query, outputs->wanted->style, &facts};
+    struct report report = {segment->profile, &query, outputs->wanted->style, &facts,
+                            .compression_level = outputs->wanted->compression_level};
     int result =
         write_files(outputs, &report, segment->streams, segment->from, end, stamped, error);
     free_segment(outputs, segment);
@@ -365,6 +374,7 @@ int outputs_write_last(struct outputs *outputs, bool stamped, struct error *erro
     uint64_t whole_bucket = (from + BUCKET_NS - 1) / BUCKET_NS * BUCKET_NS;
     struct query query = *outputs->wanted->query;
     query.window = (struct window){whole_bucket < length ? whole_bucket : from, length};
-    struct report report = {profile, &query, outputs->wanted->style, &facts};
+    struct report report = {profile, &query, outputs->wanted->style, &facts,
+                            .compression_level = outputs->wanted->compression_level};
     return write_files(outputs, &report, NULL, query.window.from, length, stamped, error);
 }

@@ -81,6 +81,7 @@ static void describe(struct target *target, const char *label, int32_t pid, int3
 {
     struct task_status status = {0};
     procfs_status(pid, tid, &status);
+    procfs_command_line(pid, target->command, sizeof target->command);
     int length = snprintf(target->description, sizeof target->description, "%s (%s%d)", status.name,
                           label, tid);
     if (count > 1)
@@ -238,8 +239,10 @@ int target_resolve(struct target *target, const struct target_options *options,
     return 0;
 }
 
-void target_set_command(struct target *target, const char *program, int32_t pid)
+void target_set_command(struct target *target, const char *program, char *const *words, int32_t pid)
 {
+    for (; *words; words++)
+        text_append(target->command, sizeof target->command, " ", *words);
     snprintf(target->description, sizeof target->description, "%s (%d)", basename(program), pid);
     add_root(target, pid);
     map_put(&target->required, (uint32_t)pid, 1);

@@ -18,7 +18,8 @@ enum target_kind {
 
 struct target {
     enum target_kind kind;
-    char description[128];
+    char description[TARGET_SIZE];
+    char command[COMMAND_SIZE]; /* of the process that the description names */
     bool follows_children;
     struct id_list roots;
     struct map required; /* ids that the user typed: of processes or, with -t, of threads */
@@ -41,7 +42,8 @@ struct process_list {
 int target_resolve(struct target *target, const struct target_options *options,
                    const struct permissions *permissions, struct error *error);
 void target_release(struct target *target);
-void target_set_command(struct target *target, const char *program, int32_t pid);
+void target_set_command(struct target *target, const char *program, char *const *words,
+                        int32_t pid);
 
 /* Every sample that the kernel delivers on a whole CPU is the target's. */
 bool target_owns_every_sample(const struct target *target);

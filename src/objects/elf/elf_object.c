@@ -103,8 +103,10 @@ static void find_in_tables(struct object *object, uint64_t address, struct symbo
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct elf_object *elf = object->elf;
-    if (!elf->file)
+    stored_symbols_find(&elf->stored, address, symbol);
+    if (!elf->file || symbol->name)
         return;
+    symbol->start = symbol->size = 0;
     if (elf->symbols_state == LOAD_DONE) {
         find_in_tables(object, address, symbol);
         /* The tables may have been loaded again, from a file that was gone by then. */
@@ -119,6 +121,19 @@ static void find_symbol(struct object *object, uint64_t address, struct symbol *
         request_symbols(object);
         symbol->loading = true;
     }
+}
+
+void object_add_stored_symbol(struct object *object, uint64_t start, uint64_t size,
+                              const char *name)
+{
+    if (!object->elf)
+        return;
+    pthread_mutex_lock(&object->lock);
+    bool is_new = stored_symbols_add(&object->elf->stored, start, size, name);
+    object_recount(object);
+    pthread_mutex_unlock(&object->lock);
+    object->generation += is_new;
+    object->store->generation += is_new;
 }
 
 static bool is_prepared(struct object *object)
@@ -193,7 +208,8 @@ size_t elf_object_table_size(struct object *object)
 
 static bool is_stale(struct object *object)
 {
-    return !object->elf->file || object->elf->file->changed;
+    const struct elf_object *elf = object->elf;
+    return elf->file ? elf->file->changed : !elf->source.has_stored_names;
 }
 
 static size_t size_of(const struct object *object)
@@ -201,7 +217,7 @@ static size_t size_of(const struct object *object)
     const struct elf_object *elf = object->elf;
     size_t file_size =
         elf->file ? sizeof *elf->file + elf->file->segments.capacity * sizeof(GElf_Phdr) : 0;
-    return sizeof *elf + file_size + lines_size(elf->lines);
+    return sizeof *elf + file_size + lines_size(elf->lines) + stored_symbols_size(&elf->stored);
 }
 
 static void release(struct object *object)
@@ -209,6 +225,7 @@ static void release(struct object *object)
     struct elf_object *elf = object->elf;
     drop_tables(elf);
     lines_free(elf->lines);
+    stored_symbols_free(&elf->stored);
     elf_file_free(elf->file);
     free(elf);
 }
@@ -250,7 +267,9 @@ struct object *elf_object_new(struct object_store *store, const struct object_so
     elf->source = *source;
     elf->source.path = NULL;
     elf->source.build_id = NULL;
-    elf->mapped_from = elf->mapped_to = source->file_offset;
+    if (source->has_stored_names)
+        elf->address_shift = source->start - source->stored_bias - source->file_offset;
+    elf->mapped_from = elf->mapped_to = source->file_offset + elf->address_shift;
     if (file) {
         object->build_id = file->build_id;
         file->reopen = reopen_file;
@@ -279,13 +298,19 @@ void object_identity(const struct object *object, struct object_source *source)
         source->inode_generation = file_of(object)->checksum;
 }
 
+bool object_has_elf_addresses(const struct object *object)
+{
+    return object->elf && (object->elf->file || object->elf->source.has_stored_names);
+}
+
 bool object_segment_at(struct object *object, uint64_t address, struct object_segment *segment)
 {
     if (!object->elf)
         return false;
     if (!object->elf->file) {
         uint64_t from = object->elf->mapped_from;
-        *segment = (struct object_segment){from, object->elf->mapped_to - from, from};
+        *segment = (struct object_segment){from, object->elf->mapped_to - from,
+                                           from - object->elf->address_shift};
         return address - from < segment->size;
     }
     const GElf_Phdr *header = elf_file_segment_at(object->elf->file, address);

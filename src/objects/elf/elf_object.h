@@ -7,6 +7,7 @@
 #include "../symbol_table.h"
 #include "elf_file.h"
 #include "file_search.h"
+#include "stored_symbols.h"
 
 enum load_state {
     LOAD_NOT_ASKED,
@@ -21,12 +22,14 @@ enum symbols_found {
 };
 
 struct elf_object {
-    struct elf_file *file; /* NULL for any fault; frames then hold file offsets */
+    struct elf_file *file; /* NULL for any fault */
     enum file_fault fault;
-    struct object_source source;             /* its first mapping, without the pointers */
-    _Atomic uint64_t mapped_from, mapped_to; /* without a file: the offsets that were mapped */
-    _Atomic uint64_t checked_at;             /* when a mapping's file was last sought */
-    _Atomic uint64_t asked_at;               /* when a query last needed more than the kept names */
+    struct object_source source; /* its first mapping, without the pointers */
+    /* Without a file: the addresses that were mapped, and how far they lie above their offsets.
+     * Only a recording with stored names knows that; otherwise frames hold file offsets. */
+    _Atomic uint64_t mapped_from, mapped_to, address_shift;
+    _Atomic uint64_t checked_at; /* when a mapping's file was last sought */
+    _Atomic uint64_t asked_at;   /* when a query last needed more than the kept names */
     _Atomic int32_t last_mapper;
     atomic_uint mapper_count;
     /* After its file did not answer: whether it is being sought again, and with a use, the result.
@@ -45,6 +48,7 @@ struct elf_object {
     enum load_state symbols_state, fetch_state;
     enum symbols_found symbols_found;
     struct symbol_table symbols;
+    struct stored_symbols stored;
     struct object_lines *lines;
 };
 

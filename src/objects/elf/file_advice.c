@@ -100,6 +100,10 @@ struct advice elf_object_name_advice(struct object *object)
     /* Names that were read before the file was let go are all that it had. */
     bool was_read =
         elf->symbols_found != SYMBOLS_NONE && !elf->file->changed && !elf->file->timed_out;
+    if (!elf->file && elf->source.has_stored_names)
+        return (struct advice){"the recording has no names for this code, and its file is not here",
+                               object->store->symfs ? "put an unstripped copy " IN_SYMFS
+                                                    : SYMFS " with an unstripped copy in it"};
     if (!was_read && object_lacks_file(object))
         return elf_object_file_advice(object);
     if (elf->symbols_found == SYMBOLS_ALL)

@@ -130,14 +130,35 @@ static const struct known_places *find_at_once(struct object *object, uint64_t a
     return known;
 }
 
+static void make_lines(struct elf_object *elf)
+{
+    if (elf->lines)
+        return;
+    elf->lines = mem_zalloc(1, sizeof *elf->lines);
+    elf->lines->is_absent = !elf->file;
+    pthread_mutex_init(&elf->lines->dwarf_lock, NULL);
+}
+
+void object_add_stored_places(struct object *object, uint64_t address,
+                              const struct source_place *places, int count)
+{
+    if (!object->elf)
+        return;
+    pthread_mutex_lock(&object->lock);
+    make_lines(object->elf);
+    remember(object, address, places, count);
+    object_recount(object);
+    pthread_mutex_unlock(&object->lock);
+    /* A query may have found no lines for it before. */
+    object->generation++;
+    object->store->generation++;
+}
+
 /* Returns NULL where they are absent or have been asked for. */
 static const struct known_places *find_or_request(struct object *object, uint64_t address)
 {
     struct elf_object *elf = object->elf;
-    if (!elf->lines) {
-        elf->lines = mem_zalloc(1, sizeof *elf->lines);
-        pthread_mutex_init(&elf->lines->dwarf_lock, NULL);
-    }
+    make_lines(elf);
     const struct known_places *known = find_at_once(object, address);
     if (!known && !elf->lines->is_absent && !map_get(&elf->lines->wanted, address)) {
         map_put(&elf->lines->wanted, address, true);
@@ -152,7 +173,7 @@ int object_source_places(struct object *object, uint64_t address,
     struct elf_object *elf = object->elf;
     if (object->script)
         return script_object_place(object, address, places);
-    if (!elf || !elf->file)
+    if (!object_has_elf_addresses(object))
         return 0;
     pthread_mutex_lock(&object->lock);
     if (!elf->lines || !map_get(&elf->lines->known, address))

@@ -16,7 +16,7 @@
 
 struct kernel_object {
     struct kernel_identity recorded;
-    bool is_other_kernel;
+    bool is_identified, is_other_kernel;
     bool reading, has_core;
     bool may_put_off, is_put_off; /* the slow reading of the core */
     struct kallsyms symbols;
@@ -67,16 +67,27 @@ void object_store_get_kernel(struct object_store *store, struct kernel_identity 
         kernel_identity_of_host(identity);
         return;
     }
-    pthread_mutex_lock(&store->kernel->lock);
-    *identity = store->kernel->kernel->recorded;
-    pthread_mutex_unlock(&store->kernel->lock);
+    struct object *object = store->kernel;
+    pthread_mutex_lock(&object->lock);
+    *identity = object->kernel->recorded;
+    pthread_mutex_unlock(&object->lock);
+}
+
+static bool is_same_kernel(const struct kernel_identity *a, const struct kernel_identity *b)
+{
+    return a->address == b->address && a->names_follow == b->names_follow &&
+           a->build_id_size == b->build_id_size &&
+           memcmp(a->build_id, b->build_id, MIN(a->build_id_size, sizeof a->build_id)) == 0;
 }
 
 void object_store_set_kernel(struct object_store *store, const struct kernel_identity *identity)
 {
     struct object *object = store->kernel;
     size_t size = MIN(identity->build_id_size, sizeof identity->build_id);
+    if (object->kernel->is_identified && !is_same_kernel(&object->kernel->recorded, identity))
+        store->kernel = object = kernel_object_new(store, false);
     pthread_mutex_lock(&object->lock);
+    object->kernel->is_identified = true;
     object->kernel->recorded = *identity;
     memcpy(object->build_id.bytes, identity->build_id, size);
     object->build_id.size = size;

@@ -34,7 +34,7 @@ static uint64_t source_key(const struct object_source *source)
     bool is_narrow = source->path[0] == '[' && source->end <= UINT32_MAX;
     uint64_t words[] = {hash_bytes(source->build_id, source->build_id_size),
                         (uint64_t)source->major << 32 | source->minor, source->inode,
-                        source->inode_generation, is_narrow};
+                        source->inode_generation, is_narrow + 2U * source->has_stored_names};
     return hash_with_path(words, COUNT_OF(words), source->path);
 }
 
@@ -185,7 +185,8 @@ static uint64_t note_mapping(struct elf_object *elf, const struct object_source 
         elf->mapper_count++;
     uint64_t bias = source->start - source->file_offset;
     if (!elf->file) {
-        elf->mapped_from = MIN(elf->mapped_from, source->file_offset);
+        bias = source->has_stored_names ? source->stored_bias : bias;
+        elf->mapped_from = MIN(elf->mapped_from, source->start - bias);
         elf->mapped_to = MAX(elf->mapped_to, source->end - bias);
         return bias;
     }

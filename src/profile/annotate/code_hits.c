@@ -117,6 +117,29 @@ static void merge_equal_hits(struct code_hits *hits)
     hits->all.count = kept;
 }
 
+/* A function of several builds is listed as it is in the one that ran most. */
+static void keep_heaviest_object(struct code_hits *hits)
+{
+    struct object *heaviest = NULL, *object = NULL;
+    uint64_t most = 0, weight = 0;
+    vec_each (hit, &hits->all) {
+        weight = (hit->object == object ? weight : 0) + hit->self.weight + hit->calls.weight;
+        object = hit->object;
+        if (weight >= most) {
+            most = weight;
+            heaviest = object;
+        }
+    }
+    size_t kept = 0;
+    vec_each (hit, &hits->all) {
+        if (hit->object == heaviest)
+            hits->all.items[kept++] = *hit;
+        else
+            object_unref(hit->object);
+    }
+    hits->all.count = kept;
+}
+
 void code_hits_find(struct profile *profile, const struct query *query,
                     const struct function *function, struct code_hits *hits)
 {
@@ -137,6 +160,8 @@ void code_hits_find(struct profile *profile, const struct query *query,
     selection_end(&finder.selection, NULL);
     vec_sort(&hits->all, compare_hits);
     merge_equal_hits(hits);
+    if (function->kind != FUNCTION_JIT)
+        keep_heaviest_object(hits);
     free(finder.hit_of_location);
 }
 

@@ -65,9 +65,12 @@ uint32_t function_table_add_string(struct function_table *table, const char *tex
     return id;
 }
 
-static uint64_t key_hash(const struct function_key *key)
+static uint64_t key_hash(const struct function_table *table, const struct function_key *key)
 {
-    return hash_step(hash_step(hash_bytes(key->name, strlen(key->name)), key->object), key->start);
+    uint64_t hash = hash_bytes(key->name, strlen(key->name));
+    return table->matching.mode == MATCH_SYMBOLS
+               ? hash_step(hash_step(hash, key->object), key->start)
+               : hash_step(hash, 0);
 }
 
 static void enter(struct function_table *table, struct function_block *block)
@@ -77,7 +80,7 @@ static void enter(struct function_table *table, struct function_block *block)
         (struct interned_function){function, function_table_add_string(table, function->module)};
     table->bytes += block->size + ITEM_OVERHEAD;
     if (function->kind != FUNCTION_MARK)
-        id_index_add(&table->index, key_hash(&block->key), function->id);
+        id_index_add(&table->index, key_hash(table, &block->key), function->id);
 }
 
 static const char *copy_text(char **room, const char *text)
@@ -156,22 +159,42 @@ void function_table_free(struct function_table *table)
     vec_free(&table->free_ids);
     id_index_free(&table->index);
     string_pool_free(&table->strings);
+    function_matching_free(&table->matching);
 }
 
 static uint32_t intern(struct function_table *table, struct function function,
                        struct function_key key)
 {
-    struct id_search search = id_search(key_hash(&key));
+    struct id_search search = id_search(key_hash(table, &key));
+    uint32_t of_other_build = 0;
     for (uint32_t id; (id = id_index_next(&table->index, &search));) {
         const struct function *known = table->all.items[id].function;
         const struct function_key *known_key = &block_of(known)->key;
-        if (known->kind == function.kind && known->named == function.named &&
-            known_key->object == key.object && known_key->start == key.start &&
-            known_key->size == key.size && strcmp(known->module, function.module) == 0 &&
-            strcmp(known_key->name, key.name) == 0)
+        if (known->kind != function.kind || known->named != function.named ||
+            strcmp(known_key->name, key.name) != 0 ||
+            !function_matching_same_module(&table->matching, known->module, function.module))
+            continue;
+        if (known_key->object == key.object && known_key->start == key.start &&
+            known_key->size == key.size)
             return id;
+        if (table->matching.mode == MATCH_BUILDS && function.named &&
+            known_key->object != key.object && !of_other_build)
+            of_other_build = id;
     }
-    return add_function(table, function, key);
+    return of_other_build ? of_other_build : add_function(table, function, key);
+}
+
+/* Another build may clone or split the function differently. */
+static uint32_t intern_by_name(struct function_table *table, struct function function)
+{
+    char *name = mem_strndup(function.name, function_name_stem(function.name));
+    char *short_name = mem_strndup(function.short_name, function_name_stem(function.short_name));
+    function.name = name;
+    function.short_name = short_name;
+    uint32_t id = intern(table, function, (struct function_key){.name = name});
+    free(name);
+    free(short_name);
+    return id;
 }
 
 static enum function_kind kind_of(const struct object *object)
@@ -235,12 +258,15 @@ uint32_t function_table_add(struct function_table *table, struct object *object,
         .script = object_kind(object) == OBJECT_SCRIPT,
     };
     struct function_key key = {symbol->name, object_id(object) + UINT64_C(1), symbol->start, 0};
+    bool by_name = table->matching.mode == MATCH_NAMES;
     if (!symbol->name) {
         key.size = symbol->size;
+        if (by_name && !function_matching_shares_object(&table->matching, object))
+            key = (struct function_key){0};
         return add_unnamed(table, function, key);
     }
     if (function.kind != FUNCTION_JIT)
-        return intern(table, function, key);
+        return by_name ? intern_by_name(table, function) : intern(table, function, key);
     if (object_kind(object) == OBJECT_ELF)
         function.module = "[jit]";
     return add_compiled(table, function);
@@ -255,6 +281,8 @@ uint32_t function_table_add_inlined(struct function_table *table, struct object 
     function.name = place->function;
     function.short_name = place->short_function;
     function.named = true;
+    if (table->matching.mode == MATCH_NAMES)
+        return intern_by_name(table, function);
     return intern(table, function, (struct function_key){function.name, .object = owner});
 }
 

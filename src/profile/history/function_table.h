@@ -3,6 +3,7 @@
 #ifndef PROFILE_HISTORY_FUNCTION_TABLE_H
 #define PROFILE_HISTORY_FUNCTION_TABLE_H
 
+#include "function_matching.h"
 #include "id_index.h"
 #include "stack_trie.h"
 
@@ -19,6 +20,7 @@ struct function_table {
     VEC(uint32_t) free_ids;
     struct id_index index;
     struct string_pool strings; /* modules and files; 0 is "" */
+    struct function_matching matching;
     uint64_t bytes;
 };
 

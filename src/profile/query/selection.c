@@ -372,6 +372,7 @@ void selection_pick(struct selection *selection)
     pick_span(selection, selection->span, false, totals);
     if (query->has_baseline) {
         totals->baseline_sampled_ns = pause_log_sampled_ns(selection->pauses, baseline.window);
+        totals->baseline_cpu_ns_per_weight = selection_cpu_ns_per_weight(selection, baseline);
         struct totals before = {0};
         pick_span(selection, baseline, true, &before);
         totals->baseline_all = before.all;
