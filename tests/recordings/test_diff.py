@@ -68,7 +68,7 @@ def test_the_intervals_of_a_table_hold_together(tmp_path, samples):
 
 def test_text_lists_only_changes_beyond_the_noise(counted):
     paths = counted({"f": 1000, "g": 5000, "h": 4000}, {"f": 1500, "g": 4520, "h": 3980})
-    lines = diff(*paths).stdout.splitlines()
+    lines = diff(*paths).stdout.strip().splitlines()
     rows = [line.split() for line in lines if not line.startswith("#")]
     assert [(row[0], row[3], row[4], row[-1]) for row in rows] == [
         ("+5.00", "10.00", "15.00", "f"),
@@ -185,7 +185,7 @@ def test_script_functions_match_across_processes(tmp_path, need):
 def test_the_screen(builds, tmp_path):
     with terminal([SYMTOP, "diff", builds / "old.data", builds / "new.data"], 110, 30) as screen:
         text = screen.wait_for(
-            r"RECORDED(?s:.*)\[after (?s:.*)LOW  HIGH.*\n *▲ +\d.* parse .*\n *▼"
+            r"RECORDED(?s:.*)\[after (?s:.*)LOW  HIGH.*\n> ▲ +\d.* parse .*\n *▼"
         )
         assert re.search(r"new \(\d+\) against old", text) and re.search(r" ~ .* main ", text)
         screen.type(f"3P{tmp_path}/saved.txt\r")

@@ -201,23 +201,20 @@ def test_a_full_disk_leaves_a_file_that_opens(data):
 
 
 @pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]], ids=str)
-def test_a_changed_binary_is_reported_and_never_misnamed(data, flags):
+def test_a_changed_binary_never_lends_its_names(data, flags):
     program = Path(shutil.copy(workload("split", *flags), data.with_name("server")))
     live = record("-o", data, "--", program, 0.3)
     shutil.copyfile(workload("phases", *flags), program)  # in place, so the inode stays
-    replayed = report(data)
-    assert re.search("changed or gone.*server", replayed.stderr)
-    assert names_in(replayed, "server") == {""}
-
     converted = data.with_name("converted.data")
     report(data, "-o", converted)
     kept = data.parent / "symfs" / program.relative_to("/")
     kept.parent.mkdir(parents=True)
     shutil.copy(workload("split", *flags), kept)
     for path in (data, converted):
-        replayed = report(path, "--symfs", data.parent / "symfs")
-        assert_same_profile(replayed, live)
-        assert "changed" not in replayed.stderr
+        for options in ([], ["--symfs", data.parent / "symfs"]):
+            replayed = report(path, *options)
+            assert_same_profile(replayed, live)
+            assert "changed" not in replayed.stderr
 
 
 def test_a_recording_of_version_1_opens():

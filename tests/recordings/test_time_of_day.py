@@ -135,7 +135,7 @@ def test_every_format_tells_when_and_where(recorded, tmp_path):
 
 def test_the_screen_goes_to_a_time(recorded):
     command = [SYMTOP, "report", "-i", recorded(MIDNIGHT, hours=2), "-s", "comm"]
-    with terminal(command, env={"TZ": "Europe/Berlin"}) as screen:
+    with terminal(command, 140, env={"TZ": "Europe/Berlin"}) as screen:
         screen.wait_for(r"on web1.*RECORDED(?s:.*)Dec 23 23:00:00")
         screen.type("@07:00\r")
         screen.wait_for("is empty; the data covers")

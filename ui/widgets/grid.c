@@ -185,6 +185,8 @@ struct sort_key grid_sort_key(const struct grid *grid, const struct measures *me
         number = fabs(change.points);
         if (view_change_is_notable(&grid->view, change))
             number += change.points > 0 ? 200 : 100;
+        else if (ui_is_diff(grid->view.ui))
+            number = 0;
     }
     return (struct sort_key){
         .number = number, .weight = measures->lead.weight, .tie = item, .item = item};
