@@ -285,6 +285,7 @@ void action_run(struct ui *ui, enum action action)
         [ACTION_FLAME] = command_tab,
         [ACTION_THREADS] = command_tab,
         [ACTION_LIBRARIES] = command_tab,
+        [ACTION_SERVICES] = command_tab,
         [ACTION_ANNOTATE] = command_function_page,
         [ACTION_WAKERS] = command_function_page,
         [ACTION_HIDE_IDLE] = command_select,

@@ -206,6 +206,9 @@ static void write_trail(const struct ui *ui, FILE *out)
     const struct query *on = &selection->switches;
     bool shows_paths = ui->tab == TAB_TREE || ui->tab == TAB_FLAME;
     const char *const switches[][2] = {
+        {"processes: ", on->processes},
+        {"cgroups: ", on->cgroups},
+        {"user: ", on->users},
         {"comms: ", on->comms},
         {"dsos: ", on->dsos},
         {"symbols: ", on->symbols},

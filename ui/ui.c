@@ -57,7 +57,7 @@ static int load_theme(struct ui *ui, const char *chosen, struct error *error)
 int ui_new(const struct ui_options *options, struct ui **made, struct error *error)
 {
     static const struct view_type *const tabs[TAB_COUNT] = {
-        &functions_view, &tree_view, &flame_view, &threads_view, &libraries_view};
+        &functions_view, &tree_view, &flame_view, &threads_view, &libraries_view, &services_view};
     struct ui *ui = mem_zalloc(1, sizeof *ui);
     ui->config = options->config;
     ui->refresh_ns = options->refresh_ns;

@@ -53,6 +53,18 @@ struct thread_update {
     char name[THREAD_NAME_SIZE];
 };
 
+#define CGROUP_SIZE 256
+#define SERVICE_SIZE 96
+
+/* Sent once a process has samples, and now and then while it has more. */
+struct process_update {
+    uint32_t process;
+    bool is_inherited; /* it was gone, so this is its ancestor's cgroup and user */
+    uint64_t resident_bytes;
+    char cgroup[CGROUP_SIZE], service[SERVICE_SIZE], user[36];
+    char title[200]; /* its command line, as ps shows it */
+};
+
 /* In place of an enum stack_cut: the history gave up the callers of this sample's frames, or
  * with no frames its whole stack. Stored in recordings. */
 #define CUT_EVICTED 31
@@ -81,6 +93,7 @@ struct batch_loss {
 
 struct batch {
     VEC(struct thread_update) threads;
+    VEC(struct process_update) processes;
     VEC(struct batch_sample) samples; /* in no particular order */
     VEC(struct frame) frames;
     VEC(struct batch_loss) losses;

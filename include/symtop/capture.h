@@ -9,12 +9,12 @@ struct capture;
 struct counter_group;
 
 struct capture_options {
-    int cgroup_fd; /* for the sets that are in_cgroup */
     bool lost_counts;
     bool leaves_room; /* of a user's locked memory, for a second profiler */
 };
 
-/* Maps the rings and opens the counters on whole CPUs. The sets stay the caller's, and in place. */
+/* Maps the rings and opens the counters on whole CPUs, but those of cgroups. The sets stay the
+ * caller's, and in place. */
 struct capture *capture_new(struct ring_set *sets, size_t set_count,
                             const struct capture_options *options, struct error *error);
 /* The rings stay. No group may be used afterwards. */
@@ -29,6 +29,8 @@ bool capture_has_mode(const struct capture *capture, enum counter_mode mode);
 /* Opens all of the group's counters, or none. */
 int capture_open_group(struct capture *capture, enum counter_mode mode, int32_t tid,
                        struct counter_group **group);
+/* The same for the sets that are in_cgroup. The descriptor must stay open as long as the group. */
+int capture_open_cgroup(struct capture *capture, int cgroup_fd, struct counter_group **group);
 /* Closing a COUNTERS_INHERITED group silences the thread's children: leave those to
  * capture_sweep(). */
 void capture_close_group(struct capture *capture, struct counter_group *group);

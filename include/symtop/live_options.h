@@ -8,13 +8,15 @@
 #include <symtop/formats.h>
 #include <symtop/unwind.h>
 
-/* At most one of processes, threads, user, cgroup and all. With one, or with CPUs alone, a command
+/* At most one of processes, threads, user, cgroups and all. With one, or with CPUs alone, a command
  * only sets the length of the run. */
 struct target_options {
     VEC(char *) processes; /* pids and names */
     VEC(int32_t) threads;
-    const char *user, *cgroup;
+    VEC(char *) cgroups;
+    const char *user;
     bool all, no_inherit;
+    bool follows;         /* names and cgroups are sought again when they have gone */
     struct cpus cpus;     /* empty for all */
     char *const *command; /* or NULL */
 };
@@ -44,7 +46,7 @@ struct sampling_options {
     enum unwind_method unwinder;
     size_t ring_size;    /* 0 to choose one */
     const char *readers; /* the value of --threads, or NULL */
-    bool wall, overwrite, no_bpf;
+    bool wall, overwrite, no_bpf, no_titles;
     bool may_lower_frequency; /* it was not given on the command line */
 };
 

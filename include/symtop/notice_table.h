@@ -19,6 +19,15 @@
            "time in the kernel is not sampled, as kernel.perf_event_paranoid is %d",               \
            "to see it, run symtop as root or set that to 1")
 
+#define NOTICE_CGROUP_GONE                                                                         \
+    NOTICE("cgroup-gone",                                                                          \
+           "the cgroup %.140s was removed, and one that is made anew is not sampled",              \
+           "add --follow, or start symtop again")
+
+#define NOTICE_CGROUP_NOT_FOLLOWED                                                                 \
+    NOTICE("cgroup-not-followed", "the cgroup %.120s was made anew, and cannot be sampled: %s",    \
+           "symtop goes on trying; if descriptors ran out, raise ulimit -Hn")
+
 #define NOTICE_UNSAMPLED_TIME                                                                      \
     NOTICE("unsampled-time", "%.0f%% of the CPU time went unsampled, in short-lived threads%s",    \
            "%s")

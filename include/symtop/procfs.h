@@ -37,6 +37,9 @@ int32_t procfs_process_of(int32_t tid);
 /* The effective user, or (uid_t)-1. */
 uid_t procfs_user(int32_t pid);
 
+/* 0 for a kernel thread, and for a process that has exited. */
+uint64_t procfs_resident_bytes(int32_t pid);
+
 struct blocked_call {
     int64_t number; /* of the system call; negative in none, as in a page fault */
     uint64_t arguments[6];

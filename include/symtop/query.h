@@ -59,6 +59,9 @@ enum zoom_kind {
     ZOOM_THREAD_NAME,
     ZOOM_MODULE, /* stacks whose leaf lies in the library `name` */
     ZOOM_CPU,    /* `id` */
+    ZOOM_CGROUP, /* this and the next two: processes whose fact is `name` */
+    ZOOM_USER,
+    ZOOM_TITLE,
 };
 
 struct zoom {
@@ -103,6 +106,8 @@ struct query {
     const char *filter;
     /* As in perf: lists with commas, compared with the thread's name and the leaf. NULL for all. */
     const char *comms, *dsos, *symbols;
+    /* The same for processes: pids or names; cgroups, with those below them, or services; users. */
+    const char *processes, *cgroups, *users;
     /* As in perf top: drop the samples taken there. hide_user keeps only kernel frames. Since all
      * waiting happens in the kernel, hide_kernel keeps it, without its kernel frames. */
     bool hide_kernel, hide_user;
@@ -169,6 +174,18 @@ enum row_key {
     KEY_CPU = 1 << 5,
     KEY_SRCLINE = 1 << 6,
     KEY_REASON = 1 << 7,
+    KEY_CGROUP = 1 << 8,
+    KEY_USER = 1 << 9,
+    KEY_TITLE = 1 << 10,
+};
+
+#define UNKNOWN_FACT "[unknown]"
+
+/* The latest that is known of a process. No text is empty: a missing title is the process's name.
+ */
+struct process_facts {
+    const char *cgroup, *service, *user, *title;
+    uint64_t resident_bytes;
 };
 
 #define TREND_POINTS 10
@@ -183,6 +200,7 @@ struct row {
     uint32_t process, thread, cpu; /* cpu is UINT32_MAX where unknown */
     const char *file;              /* NULL without lines; `function` then tells the rows apart */
     uint32_t line;
+    struct process_facts facts;
     const struct function *reason; /* the mark of a reason or else of a state; NULL while running */
     /* A row counts once in a sample's total, however often it recurs. Waiting time is the self of
      * the innermost user function, not of the scheduler or the [blocked] mark. */
@@ -306,8 +324,9 @@ struct thread_row {
     int32_t pid, tid;
     char name[THREAD_NAME_SIZE];         /* its latest */
     char process_name[THREAD_NAME_SIZE]; /* the main thread's, else the same */
-    int64_t born;                        /* negative before the origin; INT64_MIN where unknown */
-    uint64_t ended;                      /* UINT64_MAX while it lives */
+    struct process_facts facts;
+    int64_t born;   /* negative before the origin; INT64_MIN where unknown */
+    uint64_t ended; /* UINT64_MAX while it lives */
     bool born_in_run;
     uint64_t merged;
     struct amount amount, baseline, states[THREAD_STATE_COUNT];

@@ -82,6 +82,7 @@ struct run_facts {
     struct baseline_facts before;
     char ending[96];      /* how the target ended: "exited with status 3" */
     char scope[8];        /* "task", "thread" or "cpu"; empty where a recording does not say */
+    bool is_stored;       /* it is the daemon's store that is read */
     bool launched;        /* the target is a command that symtop started */
     size_t default_event; /* to show until the user picks one: the first that has samples */
     bool has_stacks;      /* false with --call-graph none */

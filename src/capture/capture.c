@@ -17,20 +17,20 @@ struct open_counter {
 struct counter_group {
     enum counter_mode mode;
     int32_t tid;
-    size_t index; /* in the capture's groups */
+    int cgroup_fd; /* or -1 */
+    size_t index;  /* in the capture's groups */
     VEC(struct open_counter) counters;
 };
 
 struct capture {
     struct ring_set *sets;
     size_t set_count;
-    int cgroup_fd;
     uint32_t *raw_types; /* by CPU, if an event is raw */
     VEC(struct counter_group *) groups;
 };
 
-static int open_counter(const struct capture *capture, const struct ring_set *set, int32_t tid,
-                        const struct ring *ring)
+static int open_counter(const struct capture *capture, const struct ring_set *set,
+                        const struct counter_group *group, const struct ring *ring)
 {
     struct perf_event_attr attr = set->attr;
     attr.disabled = set->disabled;
@@ -38,9 +38,9 @@ static int open_counter(const struct capture *capture, const struct ring_set *se
         attr.type = capture->raw_types[ring->cpu];
     /* Redirected while it opens, so that nothing is written before there is a ring. */
     unsigned long flags = PERF_FLAG_FD_OUTPUT | PERF_FLAG_FD_NO_GROUP;
-    return set->in_cgroup ? open_event(&attr, capture->cgroup_fd, ring->cpu, ring->fd,
+    return set->in_cgroup ? open_event(&attr, group->cgroup_fd, ring->cpu, ring->fd,
                                        flags | PERF_FLAG_PID_CGROUP)
-                          : open_event(&attr, tid, ring->cpu, ring->fd, flags);
+                          : open_event(&attr, group->tid, ring->cpu, ring->fd, flags);
 }
 
 static void free_group(struct counter_group *group)
@@ -54,7 +54,8 @@ static void free_group(struct counter_group *group)
 static struct counter_group *add_group(struct capture *capture, enum counter_mode mode, int32_t tid)
 {
     struct counter_group *group = mem_zalloc(1, sizeof *group);
-    *group = (struct counter_group){.mode = mode, .tid = tid, .index = capture->groups.count};
+    *group = (struct counter_group){
+        .mode = mode, .tid = tid, .cgroup_fd = -1, .index = capture->groups.count};
     vec_push(&capture->groups, group);
     return group;
 }
@@ -69,8 +70,10 @@ static void remove_group(struct capture *capture, struct counter_group *group)
 static int open_set(const struct capture *capture, struct ring_set *set,
                     struct counter_group *group)
 {
+    if (set->in_cgroup != (group->cgroup_fd >= 0))
+        return 0;
     vec_each (ring, &set->rings) {
-        int fd = open_counter(capture, set, group->tid, ring);
+        int fd = open_counter(capture, set, group, ring);
         if (fd == -ENODEV) /* the CPU has gone offline */
             continue;
         if (fd < 0)
@@ -83,13 +86,13 @@ static int open_set(const struct capture *capture, struct ring_set *set,
     return 0;
 }
 
-int capture_open_group(struct capture *capture, enum counter_mode mode, int32_t tid,
-                       struct counter_group **group)
+static int open_sets(struct capture *capture, struct counter_group *opened,
+                     struct counter_group **group)
 {
-    struct counter_group *opened = add_group(capture, mode, tid);
     for (size_t i = 0; i < capture->set_count; i++) {
-        int result =
-            capture->sets[i].mode == mode ? open_set(capture, &capture->sets[i], opened) : 0;
+        int result = capture->sets[i].mode == opened->mode
+                         ? open_set(capture, &capture->sets[i], opened)
+                         : 0;
         if (result < 0) {
             remove_group(capture, opened);
             return result;
@@ -100,6 +103,19 @@ int capture_open_group(struct capture *capture, enum counter_mode mode, int32_t 
     if (group)
         *group = opened;
     return 0;
+}
+
+int capture_open_group(struct capture *capture, enum counter_mode mode, int32_t tid,
+                       struct counter_group **group)
+{
+    return open_sets(capture, add_group(capture, mode, tid), group);
+}
+
+int capture_open_cgroup(struct capture *capture, int cgroup_fd, struct counter_group **group)
+{
+    struct counter_group *opened = add_group(capture, COUNTERS_PER_CPU, -1);
+    opened->cgroup_fd = cgroup_fd;
+    return open_sets(capture, opened, group);
 }
 
 static void add_reading(const struct open_counter *counter, struct counter_totals *totals)
@@ -245,9 +261,8 @@ static uint32_t *find_raw_types(const struct cpus *cpus)
 struct capture *capture_new(struct ring_set *sets, size_t set_count,
                             const struct capture_options *options, struct error *error)
 {
-    int cgroup_fd = options->cgroup_fd;
     struct capture *capture = mem_zalloc(1, sizeof *capture);
-    *capture = (struct capture){.sets = sets, .set_count = set_count, .cgroup_fd = cgroup_fd};
+    *capture = (struct capture){.sets = sets, .set_count = set_count};
     for (size_t i = 0; i < set_count; i++) {
         struct perf_event_attr *attr = &sets[i].attr;
         attr->inherit = sets[i].mode == COUNTERS_INHERITED;
@@ -261,15 +276,9 @@ struct capture *capture_new(struct ring_set *sets, size_t set_count,
             capture->raw_types = find_raw_types(&sets[i].cpus);
     }
     int result = ring_sets_open(sets, set_count, options->leaves_room, error);
-    if (result == 0 && (result = capture_open_group(capture, COUNTERS_PER_CPU, -1, NULL)) < 0) {
-        if (cgroup_fd >= 0 && (result == -EBADF || result == -ENOENT))
-            error_set(error, -result,
-                      "that cgroup is in no hierarchy with the perf_event controller; name one "
-                      "under the cgroup2 mount");
-        else
-            error_set(error, -result, "cannot open a counter on every CPU: %s; see `symtop list`",
-                      strerror(-result));
-    }
+    if (result == 0 && (result = capture_open_group(capture, COUNTERS_PER_CPU, -1, NULL)) < 0)
+        error_set(error, -result, "cannot open a counter on every CPU: %s; see `symtop list`",
+                  strerror(-result));
     if (result == 0)
         return capture;
     capture_free(capture);

@@ -15,13 +15,16 @@ static int refuse(struct error *error, const char *reason)
 static int check_target(const struct target_options *target, struct error *error)
 {
     int kinds = !!target->processes.count + !!target->threads.count + !!target->user +
-                !!target->cgroup + target->all;
+                !!target->cgroups.count + target->all;
     if (kinds > 1)
         return refuse(error, "-p, -t, -u, -G and -a each name the target; give one of them");
     if (target->no_inherit &&
-        (target->all || target->cgroup || (!kinds && cpus_count(&target->cpus)) ||
+        (target->all || target->cgroups.count || (!kinds && cpus_count(&target->cpus)) ||
          (!kinds && !target->command)))
         return refuse(error, "--no-inherit needs -p, -t, -u or a command as its target");
+    if (target->no_inherit && target->follows)
+        return refuse(
+            error, "--no-inherit keeps to the threads of the start, so it cannot go with --follow");
     return 0;
 }
 

@@ -117,6 +117,17 @@ HANDLER(add_threads)
     return each_item(options, value, add_thread, error);
 }
 
+HANDLER(add_cgroup)
+{
+    vec_push(&options->live.target.cgroups, value);
+    return 0;
+}
+
+HANDLER(add_cgroups)
+{
+    return each_item(options, value, add_cgroup, error);
+}
+
 HANDLER(set_cpus)
 {
     return cpus_parse(value, &options->live.target.cpus)
@@ -310,13 +321,15 @@ HANDLER(set_window)
 HANDLER(set_sort)
 {
     /* In the order of enum row_key. */
-    static const char *const words[] = {"symbol", "dso", "comm",    "pid",
-                                        "tid",    "cpu", "srcline", "reason"};
+    static const char *const words[] = {"symbol",  "dso",    "comm",   "pid",  "tid",  "cpu",
+                                        "srcline", "reason", "cgroup", "user", "title"};
     unsigned keys = 0;
     for (char *item; (item = next_item(&value));) {
         int key = strcasecmp(item, "sym") == 0 ? 0 : choose(item, words, COUNT_OF(words));
         if (key < 0)
-            return expected(error, "symbol, dso, comm, pid, tid, cpu, srcline or reason", item);
+            return expected(
+                error, "symbol, dso, comm, pid, tid, cpu, srcline, reason, cgroup, user or title",
+                item);
         keys |= 1U << key;
     }
     if (!keys)
@@ -432,12 +445,13 @@ HANDLER(set_fail_limit)
 }
 
 SETTER(set_user, live.target.user, text_trim(value))
-SETTER(set_cgroup, live.target.cgroup, text_trim(value))
+SETTER(set_follow, live.target.follows, true)
 SETTER(set_all, live.target.all, true)
 SETTER(set_no_inherit, live.target.no_inherit, true)
 SETTER(keep_call_graph, live.sampling.call_graph, options->live.sampling.call_graph)
 SETTER(set_wall, live.sampling.wall, true)
 SETTER(set_readers, live.sampling.readers, value ? value : "cpu")
+SETTER(set_no_titles, live.sampling.no_titles, true)
 SETTER(set_no_bpf, live.sampling.no_bpf, true)
 SETTER(set_overwrite, live.sampling.overwrite, true)
 SETTER(set_channel, live.control.channel, value)
@@ -473,7 +487,8 @@ const struct option_entry option_table[] = {
     {NULL, 'u', "uid", "USER", LIVE, false, set_user, "a user's processes"},
     {NULL, 'a', "all-cpus", NULL, LIVE, false, set_all, "the whole machine"},
     {NULL, 'C', "cpu", "LIST", LIVE, false, set_cpus, "only on these CPUs, as in 0,2-3"},
-    {NULL, 'G', "cgroup", "CGROUP", LIVE, false, set_cgroup, "a cgroup and those below it"},
+    {NULL, 'G', "cgroup", "CGROUP[,...]", LIVE, false, add_cgroups, "these cgroups and those below them"},
+    {NULL, 0, "follow", NULL, LIVE, true, set_follow, "keep -p NAME and -G alive across restarts"},
     {NULL, 0, "no-inherit", NULL, LIVE, false, set_no_inherit,
      "only the threads that exist at the start"},
     {NULL, 0, "scope", "auto|task|thread|cpu", LIVE, true, set_scope, "how counters are attached"},
@@ -490,6 +505,8 @@ const struct option_entry option_table[] = {
     {NULL, 0, "wall", NULL, LIVE, false, set_wall, "count waiting time as well as running time"},
     {NULL, 0, "no-bpf", NULL, LIVE, true, set_no_bpf,
      "load no BPF program; script frames are then approximate"},
+    {NULL, 0, "no-titles", NULL, LIVE, true, set_no_titles,
+     "keep no command lines, which can hold secrets"},
     {NULL, 'm', "mmap-pages", "PAGES|SIZE", LIVE, true, set_ring_size,
      "ring size for each CPU and event"},
     {NULL, 0, "threads", "[=N|cpu|core|package|numa|CPUS/AFFINITY:...]", LIVE, true, set_readers,
@@ -516,7 +533,7 @@ const struct option_entry option_table[] = {
      "the time that the table covers (default: 10s; all in report)"},
     {NULL, 'z', "zero", NULL, TOP, true, set_zero, "the window is one refresh interval"},
     {NULL, 's', "sort", "KEY[,...]", PROFILED, true, set_sort,
-     "what a row is: symbol, dso, comm, pid, tid, cpu, srcline, reason"},
+     "rows by symbol dso comm pid tid cpu srcline reason cgroup user title"},
     {NULL, 'K', "hide_kernel_symbols", NULL, PROFILED, true, hide_kernel,
      "leave out samples in the kernel"},
     {NULL, 'U', "hide_user_symbols", NULL, PROFILED, true, hide_user,

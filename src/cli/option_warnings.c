@@ -69,6 +69,14 @@ static bool writes_recording(const struct options *options)
     return count_files(options, "perf");
 }
 
+static bool has_target_to_follow(const struct options *options)
+{
+    vec_each (word, &options->live.target.processes)
+        if ((*word)[strspn(*word, "0123456789")])
+            return true;
+    return options->live.target.cgroups.count;
+}
+
 static bool may_have_waits(const struct options *options)
 {
     return options->subcommand & READING || options->live.sampling.wall;
@@ -95,6 +103,7 @@ static const struct option_need {
     {{"theme", "ascii"}, has_screen, "without the screen"},
     {{"unwinder"}, copies_stacks, "without --call-graph dwarf"},
     {{"compression-level"}, writes_recording, "here: it is for recordings, as in -o FILE.data"},
+    {{"follow"}, has_target_to_follow, "without -p NAME or -G"},
     {{"format"}, uses_format, "here: each file's ending names its format"},
 };
 

@@ -68,6 +68,7 @@ void options_release(struct options *options)
     vec_free(&options->texts);
     vec_free(&options->live.target.processes);
     vec_free(&options->live.target.threads);
+    vec_free(&options->live.target.cgroups);
     vec_free(&options->live.sampling.events);
     vec_free(&options->live.output.files);
 }

@@ -93,6 +93,7 @@ static json_t *describe_event(const struct report *report, size_t index)
         folded_each_wakeup(report, add_waker, put_child(object, "wakers", json_array()));
     put(object, "health", list_health(report, &query));
     put(object, "functions", functions);
+    put(object, "services", list_rows(report, &query, KEY_CGROUP, &totals));
     unsigned keys = report->style->keys;
     if (keys && (keys | KEY_DSO) != (KEY_DSO | KEY_SYMBOL))
         put(object, "rows", list_rows(report, &query, keys, &totals));

@@ -61,6 +61,14 @@ void put_keys(json_t *object, const struct row *row, unsigned keys)
         put(object, "tid", json_integer(row->tid));
     if (keys & KEY_CPU)
         put(object, "cpu", json_integer((int32_t)row->cpu));
+    if (keys & KEY_CGROUP) {
+        put_string(object, "cgroup", row->facts.cgroup);
+        put_string(object, "service", row->facts.service);
+    }
+    if (keys & KEY_USER)
+        put_string(object, "user", row->facts.user);
+    if (keys & KEY_TITLE)
+        put_string(object, "title", row->facts.title);
     if (keys & KEY_REASON)
         put_string(object, "reason", row_reason_name(row));
 }

@@ -19,8 +19,10 @@ static const struct {
     enum row_key key;
     const char *heading;
 } key_headings[KEY_COLUMN_COUNT] = {
-    {KEY_CPU, "CPU"},       {KEY_PID, "PID"},    {KEY_TID, "TID"},      {KEY_COMM, "THREAD"},
-    {KEY_REASON, "REASON"}, {KEY_DSO, "OBJECT"}, {KEY_SRCLINE, "LINE"}, {KEY_SYMBOL, "FUNCTION"},
+    {KEY_CGROUP, "SERVICE"}, {KEY_USER, "USER"},       {KEY_CPU, "CPU"},
+    {KEY_PID, "PID"},        {KEY_TID, "TID"},         {KEY_COMM, "THREAD"},
+    {KEY_TITLE, "TITLE"},    {KEY_REASON, "REASON"},   {KEY_DSO, "OBJECT"},
+    {KEY_SRCLINE, "LINE"},   {KEY_SYMBOL, "FUNCTION"},
 };
 
 static char *number_text(int32_t number)
@@ -39,6 +41,12 @@ static char *key_text(const struct row *row, enum row_key key)
         return number_text(row->tid);
     case KEY_COMM:
         return text_cleaned(row->thread_name);
+    case KEY_CGROUP:
+        return text_cleaned(row->facts.service);
+    case KEY_USER:
+        return text_cleaned(row->facts.user);
+    case KEY_TITLE:
+        return text_cleaned(row->facts.title);
     case KEY_REASON:
         return mem_strdup(row_reason_name(row));
     case KEY_DSO:

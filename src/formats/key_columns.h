@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#define KEY_COLUMN_COUNT 8
+#define KEY_COLUMN_COUNT 11
 
 struct key_columns {
     unsigned keys;

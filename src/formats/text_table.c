@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define MAX_SERVICES 4
 #define MAX_HEALTH_NOTES 3
 #define HEALTH_NOTE_PERCENT 1.0
 
@@ -106,6 +107,25 @@ static void print_counts(const struct page *page)
         print_clean(out, "# filter: ", filter, "\n");
 }
 
+/* Only where there are several, or the one is not what the user named. */
+static void print_services(const struct page *page)
+{
+    struct table table;
+    query_table(page->report->profile, page->report->query, KEY_CGROUP, &table);
+    size_t known = 0, shown = MIN(table.rows.count, MAX_SERVICES);
+    vec_each (row, &table.rows)
+        known += strcmp(row->facts.cgroup, UNKNOWN_FACT) != 0;
+    for (size_t i = 0; i < shown && known > !page->report->facts->is_stored; i++) {
+        const struct row *row = &table.rows.items[i];
+        print_clean(page->out, i ? ", " : "# services: ", row->facts.service, "");
+        fprintf(page->out, " %.1f%%%s", amount_percent(row->self, table.totals.zoomed),
+                i + 1 < shown              ? ""
+                : shown < table.rows.count ? ", and more\n"
+                                           : "\n");
+    }
+    table_free(&table);
+}
+
 static void print_health(const struct page *page)
 {
     const struct totals *totals = &page->table.totals;
@@ -188,6 +208,7 @@ static int write_text(const struct report *report, FILE *out, struct error *erro
     drop_unwanted_rows(&page.table, report->style);
     print_run(&page);
     print_counts(&page);
+    print_services(&page);
     print_health(&page);
     print_table(&page, keys);
     table_free(&page.table);

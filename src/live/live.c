@@ -35,7 +35,8 @@ static void tell_facts(void *context, struct run_facts *facts)
     struct live *live = context;
     text_copy(facts->target, sizeof facts->target, live->target.description);
     text_copy(facts->scope, sizeof facts->scope, scope_name(live->plan.scope));
-    text_copy(facts->command, sizeof facts->command, live->target.command);
+    if (!live->options->sampling.no_titles)
+        text_copy(facts->command, sizeof facts->command, live->target.command);
     gethostname(facts->host, sizeof facts->host);
     facts->realtime_offset = clock_realtime_offset();
     facts->launched = live->options->target.command;
@@ -154,7 +155,6 @@ static int attach(struct live *live, struct error *error)
     const struct sampling_options *sampling = &live->options->sampling;
     struct capture *capture = capture_new(live->plan.sets, live->plan.set_count,
                                           &(struct capture_options){
-                                              .cgroup_fd = live->target.cgroup_fd,
                                               .lost_counts = live->plan.permissions.lost_counts,
                                               .leaves_room = !sampling->ring_size,
                                           },
@@ -212,6 +212,9 @@ static int begin_sampling(struct live *live, uint64_t origin, struct error *erro
     if (live->target.kind != TARGET_COMMAND && options->consumer == CONSUMER_NONE)
         engine_say(live->engine, "recording %s%s", live->target.description,
                    options->control.duration_ns || live->command.pid ? "" : "; Ctrl-C ends it");
+    if (live->target.followed_names.count && !live->target.roots.count)
+        engine_say(live->engine, "no process is named %s yet; waiting for one",
+                   live->target.description);
     live->supervisor = supervisor_start(&(struct supervisor_setup){.engine = live->engine,
                                                                    .options = options,
                                                                    .target = &live->target,

@@ -113,6 +113,14 @@ uid_t procfs_user(int32_t pid)
     return (uid_t)status_number(pid, "\nUid:", 1, -1);
 }
 
+uint64_t procfs_resident_bytes(int32_t pid)
+{
+    char text[128] = "";
+    small_file_read(text, sizeof text, "/proc/%d/statm", pid);
+    uint64_t pages = strtoull(text + strcspn(text, " "), NULL, 10);
+    return pages * (uint64_t)getpagesize();
+}
+
 int procfs_blocked_at(int32_t pid, int32_t tid, struct blocked_call *call)
 {
     char text[256];

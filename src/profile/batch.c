@@ -46,6 +46,8 @@ void batch_append(struct batch *batch, const struct batch *more)
 {
     vec_each (update, &more->threads)
         vec_push(&batch->threads, *update);
+    vec_each (update, &more->processes)
+        vec_push(&batch->processes, *update);
     vec_each (sample, &more->samples)
         batch_add_sample(batch, sample, more->frames.items + sample->first_frame, sample->depth);
     vec_each (loss, &more->losses)
@@ -54,7 +56,8 @@ void batch_append(struct batch *batch, const struct batch *more)
 
 bool batch_is_empty(const struct batch *batch)
 {
-    return !batch->threads.count && !batch->samples.count && !batch->losses.count;
+    return !batch->threads.count && !batch->processes.count && !batch->samples.count &&
+           !batch->losses.count;
 }
 
 void batch_clear(struct batch *batch)
@@ -62,6 +65,7 @@ void batch_clear(struct batch *batch)
     map_each (slot, &batch->used)
         object_unuse((struct object *)(uintptr_t)slot->value);
     map_clear(&batch->used);
+    batch->processes.count = 0;
     batch->threads.count = batch->samples.count = batch->frames.count = batch->losses.count = 0;
 }
 
@@ -70,6 +74,7 @@ void batch_free(struct batch *batch)
     batch_clear(batch);
     map_free(&batch->used);
     vec_free(&batch->threads);
+    vec_free(&batch->processes);
     vec_free(&batch->samples);
     vec_free(&batch->frames);
     vec_free(&batch->losses);

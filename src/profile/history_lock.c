@@ -163,7 +163,8 @@ static bool set_aside(struct profile *profile, const struct batch *batch)
     batch_append(waiting, batch);
     uint64_t bytes = waiting->frames.count * sizeof(struct frame) +
                      waiting->samples.count * sizeof(struct batch_sample) +
-                     waiting->threads.count * sizeof(struct thread_update);
+                     waiting->threads.count * sizeof(struct thread_update) +
+                     waiting->processes.count * sizeof(struct process_update);
     pthread_mutex_unlock(&profile->inbox_lock);
     /* Merging this much would hold up whichever round next gets the lock. */
     if (bytes > QUICK_INBOX_BYTES && !profile->compaction_due)

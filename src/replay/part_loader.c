@@ -37,6 +37,7 @@ void part_loader_free(struct part_loader *loader)
     thread_serials_free(&loader->serials);
     stale_objects_free(&loader->stale);
     vec_free(&loader->converted.threads);
+    vec_free(&loader->converted.processes);
     vec_free(&loader->converted.samples);
     vec_free(&loader->converted.losses);
 }
@@ -57,6 +58,16 @@ static void convert_threads(struct part_loader *loader, const struct batch *batc
             update->born = MAX(part_time(part, update->born), 1);
         if (update->ended != TIME_NEVER)
             update->ended = part_time(part, update->ended);
+    }
+}
+
+static void convert_processes(struct part_loader *loader, const struct batch *batch)
+{
+    loader->converted.processes.count = 0;
+    vec_each (recorded, &batch->processes) {
+        struct process_update update = *recorded;
+        update.process = serial_series_find(&loader->serials.processes, update.process);
+        vec_push(&loader->converted.processes, update);
     }
 }
 
@@ -110,6 +121,7 @@ void part_loader_add(struct part_loader *loader, const struct batch *batch)
     if (!loader->part)
         return;
     convert_threads(loader, batch);
+    convert_processes(loader, batch);
     convert_losses(loader, batch);
     unsigned events = convert_samples(loader, batch);
     struct batch whole = loader->converted;

@@ -129,7 +129,7 @@ def test_clones_match_their_function(counted):
 
 @pytest.fixture(scope="module")
 def builds():
-    """Recordings of programs that differ in name, addresses and one function's share, and are gone."""
+    """Of programs that differ in name, addresses and one function's share, and are gone."""
     folder = public_folder()
     for name, flags in [("old", []), ("again", []), ("new", ["-DPARSE_PERCENT=15", "-no-pie"])]:
         program = shutil.copy(workload("builds", *flags), folder / name)

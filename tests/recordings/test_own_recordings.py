@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import perf_data
-from harness.perf_data import names_in, perf, perf_counts, perf_tables, records_of, report
+from harness.perf_data import perf, perf_counts, perf_tables, records_of, report
 from harness.perf_data import agreed_report
 from harness.programs import AS_NOBODY, SYMTOP, public_folder, record, run, running
 from harness.programs import wait_until, workload

@@ -20,6 +20,7 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_FLAME] = {"flame", "3", "flame graph", .hint = NULL},
     [ACTION_THREADS] = {"threads", "4", "processes and threads", .hint = NULL},
     [ACTION_LIBRARIES] = {"libraries", "5", "libraries", .hint = NULL},
+    [ACTION_SERVICES] = {"services", "6", "services, containers and their processes", .hint = NULL},
     [ACTION_ANNOTATE] = {"annotate", "a", "source and instructions of the function",
                          .hint = "annotate"},
     [ACTION_WAKERS] = {"wakers", "W", "with --wall: who ended the function's waits",

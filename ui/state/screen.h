@@ -24,6 +24,7 @@ enum tab {
     TAB_FLAME,
     TAB_THREADS,
     TAB_LIBRARIES,
+    TAB_SERVICES,
     TAB_COUNT,
 };
 

@@ -87,8 +87,9 @@ bool view_selection_has_zoom(const struct view_selection *selection, enum zoom_k
 bool view_selection_is_partial(const struct view_selection *selection)
 {
     const struct query *on = &selection->switches;
-    return selection->zooms.count || *selection->filter || on->comms || on->dsos || on->symbols ||
-           on->hide_kernel || on->hide_user || on->hide_idle;
+    return selection->zooms.count || *selection->filter || on->processes || on->cgroups ||
+           on->users || on->comms || on->dsos || on->symbols || on->hide_kernel || on->hide_user ||
+           on->hide_idle;
 }
 
 const char *frame_mode_name(enum frame_mode mode)

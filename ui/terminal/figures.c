@@ -41,6 +41,15 @@ struct figure figure_rounded(double value)
     return figure("%.*f%s", whole ? 0 : 1, value, prefixes[i]);
 }
 
+struct figure figure_bytes(uint64_t bytes)
+{
+    const char *unit = "KMGTPE";
+    double value = (double)bytes / 1024;
+    for (; value >= 999.5; value /= 1024)
+        unit++;
+    return figure("%.*f%c", value < 9.95, value, *unit);
+}
+
 struct figure figure_percent(double percent)
 {
     if (percent > 0 && percent < 0.05)

@@ -23,5 +23,7 @@ static inline const char *plural(uint64_t count, const char *ending)
 {
     return count == 1 ? "" : ending;
 }
+/* In powers of 1024, as ps and free count: "812K", "1.4G". */
+struct figure figure_bytes(uint64_t bytes);
 
 #endif

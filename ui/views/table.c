@@ -53,6 +53,12 @@ static const char *text_of(const struct table_view *view, const struct row *row,
         return module_of(row);
     case COLUMN_THREAD:
         return row->thread_name;
+    case COLUMN_SERVICE:
+        return row->facts.service;
+    case COLUMN_USER:
+        return row->facts.user;
+    case COLUMN_TITLE:
+        return row->facts.title;
     case COLUMN_REASON:
         return row_reason_name(row);
     case COLUMN_HOTTEST:
@@ -125,6 +131,10 @@ static void draw_cell(const struct grid *grid, size_t index, enum column_id id, 
 
 static void add_key_columns(struct grid *grid, unsigned keys)
 {
+    if (keys & KEY_CGROUP)
+        grid_add(grid, COLUMN_SERVICE, NULL);
+    if (keys & KEY_USER)
+        grid_add(grid, COLUMN_USER, NULL);
     if (keys & KEY_CPU)
         grid_add(grid, COLUMN_CPU, NULL);
     if (keys & KEY_PID)
@@ -133,6 +143,8 @@ static void add_key_columns(struct grid *grid, unsigned keys)
         grid_add(grid, COLUMN_TID, NULL);
     if (keys & (KEY_COMM | KEY_PID | KEY_TID))
         grid_add(grid, COLUMN_THREAD, NULL);
+    if (keys & KEY_TITLE)
+        grid_add(grid, COLUMN_TITLE, NULL);
     if (keys & KEY_REASON)
         grid_add(grid, COLUMN_REASON, NULL);
     if (keys & KEY_SYMBOL)
@@ -238,6 +250,15 @@ static void subject(struct view *base, struct subject *subject)
     } else if (view->keys & KEY_COMM) {
         subject_set_zoom(subject, (struct zoom){ZOOM_THREAD_NAME, .name = row->thread_name},
                          "every %s", row->thread_name);
+    } else if (view->keys & KEY_TITLE) {
+        subject_set_zoom(subject, (struct zoom){ZOOM_TITLE, .name = row->facts.title}, "%s",
+                         row->facts.title);
+    } else if (view->keys & KEY_CGROUP) {
+        subject_set_zoom(subject, (struct zoom){ZOOM_CGROUP, .name = row->facts.cgroup}, "%s",
+                         row->facts.service);
+    } else if (view->keys & KEY_USER) {
+        subject_set_zoom(subject, (struct zoom){ZOOM_USER, .name = row->facts.user}, "user %s",
+                         row->facts.user);
     } else if (row->module) {
         subject_set_module(subject, row->module);
     } else if (view->keys & KEY_CPU) {

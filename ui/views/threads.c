@@ -178,7 +178,7 @@ static void describe(struct view *view, struct pen *pen)
         return;
     const struct task_node *task = task_at((struct tree_grid *)view, line->node);
     const struct thread_row *row = task->row;
-    pen_text(pen, ROLE_TITLE, task->name);
+    pen_text(pen, ROLE_TITLE, task->kind == TASK_PROCESS ? row->facts.title : task->name);
     if (is_group(task))
         pen_printf(pen, ROLE_FAINT, ": %s short-lived %s, %s started a second",
                    figure_count(task->count).text,

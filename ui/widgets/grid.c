@@ -22,6 +22,11 @@ static const struct column known_columns[COLUMN_COUNT] = {
     [COLUMN_TREND] = {.title = "TREND", .width = TREND_POINTS, .priority = 5, .is_text = true},
     [COLUMN_STATES] = {.title = "RUN RDY BLK", .width = 11, .priority = 12},
     [COLUMN_AGE] = {.title = "AGE", .width = 6, .priority = 8},
+    [COLUMN_MEMORY] = {.title = "MEMORY", .width = 6, .priority = 12},
+    [COLUMN_SERVICE] =
+        {.title = "SERVICE", .width = 16, .growth = 1, .priority = 18, .is_text = true},
+    [COLUMN_USER] = {.title = "USER", .width = 8, .priority = 11, .is_text = true},
+    [COLUMN_TITLE] = {.title = "TITLE", .width = 22, .growth = 3, .priority = 18, .is_text = true},
     [COLUMN_CPU] = {.title = "CPU", .width = 4, .priority = 17},
     [COLUMN_PID] = {.title = "PID", .width = 7, .priority = 17},
     [COLUMN_TID] = {.title = "TID", .width = 7, .priority = 17},

@@ -22,6 +22,10 @@ enum column_id {
     /* Drawn by the view. */
     COLUMN_STATES,
     COLUMN_AGE,
+    COLUMN_MEMORY,
+    COLUMN_SERVICE,
+    COLUMN_USER,
+    COLUMN_TITLE,
     COLUMN_CPU,
     COLUMN_PID,
     COLUMN_TID,

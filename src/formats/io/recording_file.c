@@ -112,8 +112,8 @@ void recording_file_send(struct recording_file *recording, struct batch *batch)
 
 void recording_file_send_if_full(struct recording_file *recording, struct batch *batch)
 {
-    size_t entries =
-        batch->frames.count + batch->samples.count + batch->threads.count + batch->losses.count;
+    size_t entries = batch->frames.count + batch->samples.count + batch->threads.count +
+                     batch->processes.count + batch->losses.count;
     if (entries >= BATCH_ENTRIES)
         recording_file_send(recording, batch);
 }

@@ -10,6 +10,7 @@ static size_t size_of(const struct batch *batch)
     return batch->frames.count * sizeof *batch->frames.items +
            batch->samples.count * sizeof *batch->samples.items +
            batch->threads.count * sizeof *batch->threads.items +
+           batch->processes.count * sizeof *batch->processes.items +
            batch->losses.count * sizeof *batch->losses.items;
 }
 

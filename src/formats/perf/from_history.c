@@ -37,7 +37,7 @@ static void write_slice(struct saving *saving)
     perf_writer_end_round(&saving->writer);
     write_records(saving);
     saving->slice.threads.count = saving->slice.samples.count = 0;
-    saving->slice.losses.count = 0;
+    saving->slice.processes.count = saving->slice.losses.count = 0;
 }
 
 static void save_batch(void *context, const struct batch *batch)

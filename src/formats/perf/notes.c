@@ -74,6 +74,10 @@ static const struct field *const fields_of[NOTE_KIND_COUNT] = {
     [NOTE_REGION_END] = ONE_NUMBER,
     [NOTE_FILE_NAME] = FIELDS(FIELD(name_note, region), FIELD(name_note, start),
                               FIELD(name_note, size), FIELD(name_note, name)),
+    [NOTE_PROCESS] = FIELDS(FIELD(process_update, process), FIELD(process_update, is_inherited),
+                            FIELD(process_update, resident_bytes), FIELD(process_update, cgroup),
+                            FIELD(process_update, service), FIELD(process_update, user),
+                            FIELD(process_update, title)),
     [NOTE_PLACE] =
         FIELDS(FIELD(place_note, region), FIELD(place_note, address), FIELD(place_note, line),
                FIELD(place_note, file), FIELD(place_note, function)),

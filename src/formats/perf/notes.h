@@ -36,7 +36,8 @@ enum note_kind {
     NOTE_REGION_END,  /* uint64_t, the number of a region that nothing later refers to */
     NOTE_WAKEUP,      /* in place of fields, a sample's whole record; see WAKEUP_EVENT */
     NOTE_FILE_NAME,   /* struct name_note, of a file's region; no name for a function without one */
-    NOTE_PLACE, /* struct place_note; those of an address follow each other, innermost first */
+    NOTE_PLACE,   /* struct place_note; those of an address follow each other, innermost first */
+    NOTE_PROCESS, /* struct process_update */
     NOTE_KIND_COUNT,
 };
 

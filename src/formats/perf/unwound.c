@@ -81,6 +81,12 @@ static void add_thread(struct unwound_reader *reader, struct thread_update updat
     vec_push(&reader->batch.threads, update);
 }
 
+static void add_process(struct unwound_reader *reader, struct process_update update)
+{
+    if ((update.process = (uint32_t)map_get(&reader->processes.numbers, update.process)))
+        vec_push(&reader->batch.processes, update);
+}
+
 static void add_notice(struct unwound_reader *reader, struct notice notice)
 {
     if (!*notice.code)
@@ -114,6 +120,7 @@ union note_value {
     struct reader_counts counts;
     struct notice notice;
     struct thread_update update;
+    struct process_update process;
     struct region_note region;
     struct name_note name;
     struct place_note place;
@@ -188,6 +195,9 @@ static bool take_note(struct unwound_reader *reader, enum note_kind kind,
         return add_event_pause(reader, &value->pause);
     case NOTE_THREAD:
         add_thread(reader, value->update);
+        return true;
+    case NOTE_PROCESS:
+        add_process(reader, value->process);
         return true;
     case NOTE_REGION:
     case NOTE_NAME:

@@ -177,6 +177,8 @@ void perf_writer_add(struct perf_writer *writer, const struct batch *batch)
 {
     vec_each (update, &batch->threads)
         write_thread(writer, update);
+    vec_each (update, &batch->processes)
+        note_write(&writer->out, NOTE_PROCESS, update);
 
     writer->order.count = 0;
     vec_each (sample, &batch->samples)

@@ -1,11 +1,12 @@
 #include "target.h"
 
+#include "cgroup_path.h"
+
+#include <symtop/services.h>
 #include <symtop/text.h>
 #include <symtop/units.h>
 
 #include <errno.h>
-#include <fcntl.h>
-#include <mntent.h>
 #include <pwd.h>
 #include <string.h>
 #include <strings.h>
@@ -18,8 +19,17 @@ bool target_owns_every_sample(const struct target *target)
 
 bool target_is_open_ended(const struct target *target)
 {
-    return target_owns_every_sample(target) ||
+    return target_owns_every_sample(target) || target->followed_names.count ||
            (target->kind == TARGET_USER && target->follows_children);
+}
+
+bool target_follows_name(const struct target *target, const char *name)
+{
+    vec_each (followed, &target->followed_names)
+        if (strcasecmp(*followed, name) == 0 ||
+            (strlen(name) == COMM_SIZE - 1 && strncasecmp(*followed, name, COMM_SIZE - 1) == 0))
+            return true;
+    return false;
 }
 
 bool target_requires(const struct target *target, int32_t id)
@@ -56,10 +66,12 @@ static size_t add_named(struct target *target, const char *name,
     return matches;
 }
 
-static int add_process(struct target *target, const char *word, struct error *error)
+static int add_process(struct target *target, const char *word, bool follows, struct error *error)
 {
     if (word[strspn(word, "0123456789")]) {
-        if (add_named(target, word, strcmp) || add_named(target, word, strcasecmp))
+        if (follows)
+            vec_push(&target->followed_names, word);
+        if (add_named(target, word, strcmp) || add_named(target, word, strcasecmp) || follows)
             return 0;
         return error_set(error, ESRCH, "no process is named '%s'; `ps -e` lists those that run",
                          word);
@@ -113,11 +125,18 @@ static int resolve_processes(struct target *target, const struct target_options 
 {
     target->kind = TARGET_PROCESSES;
     vec_each (word, &options->processes) {
-        int result = add_process(target, *word, error);
+        int result = add_process(target, *word, options->follows, error);
         if (result < 0)
             return result;
     }
-    describe_roots(target);
+    if (target->roots.count)
+        describe_roots(target);
+    /* A pid would soon be wrong. */
+    if (target->followed_names.count) {
+        *target->description = '\0';
+        vec_each (word, &options->processes)
+            text_append(target->description, sizeof target->description, ", ", *word);
+    }
     return 0;
 }
 
@@ -165,43 +184,37 @@ static int resolve_user(struct target *target, const char *name,
     return 0;
 }
 
-static bool open_cgroup(struct target *target, const char *mount, const char *name)
-{
-    char *path = mem_printf("%s/%s", mount, name);
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && faccessat(fd, "cgroup.procs", F_OK, 0) == 0) {
-        target->cgroup_fd = fd;
-        target->cgroup_path = path;
-        return true;
-    }
-    if (fd >= 0)
-        close(fd);
-    free(path);
-    return false;
-}
-
-static bool open_mounted_cgroup(struct target *target, const char *name)
-{
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    if (!mounts)
-        return false;
-    bool opened = false;
-    for (const struct mntent *mount; !opened && (mount = getmntent(mounts));)
-        if (!strcmp(mount->mnt_type, "cgroup2") ||
-            (!strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "perf_event")))
-            opened = open_cgroup(target, mount->mnt_dir, name);
-    endmntent(mounts);
-    return opened;
-}
-
-static int resolve_cgroup(struct target *target, const char *name, struct error *error)
+static int resolve_cgroups(struct target *target, const struct target_options *options,
+                           struct error *error)
 {
     target->kind = TARGET_CGROUP;
-    snprintf(target->description, sizeof target->description, "cgroup %s", name);
-    if (open_mounted_cgroup(target, name) || open_cgroup(target, "", name))
-        return 0;
-    return error_set(error, ENOENT,
-                     "there is no cgroup '%s'; give its path as /proc/PID/cgroup shows it", name);
+    target->follows_cgroups = options->follows;
+    text_copy(target->description, sizeof target->description, "cgroup");
+    vec_each (name, &options->cgroups) {
+        char *path = cgroup_find(*name, options->follows);
+        if (!path)
+            return error_set(error, ENOENT,
+                             "there is no cgroup '%s'; give its path as /proc/PID/cgroup shows it",
+                             *name);
+        text_append(target->description, sizeof target->description,
+                    name == options->cgroups.items ? " " : ", ", *name);
+        /* One within another would be sampled twice. */
+        size_t kept = 0;
+        bool is_covered = false;
+        vec_each (other, &target->cgroup_paths) {
+            is_covered |= cgroup_is_within(path, *other);
+            if (is_covered || !cgroup_is_within(*other, path))
+                target->cgroup_paths.items[kept++] = *other;
+            else
+                free(*other);
+        }
+        target->cgroup_paths.count = kept;
+        if (is_covered)
+            free(path);
+        else
+            vec_push(&target->cgroup_paths, path);
+    }
+    return 0;
 }
 
 static void choose_machine(struct target *target, const struct cpus *cpus)
@@ -219,15 +232,15 @@ static void choose_machine(struct target *target, const struct cpus *cpus)
 int target_resolve(struct target *target, const struct target_options *options,
                    const struct permissions *permissions, struct error *error)
 {
-    *target = (struct target){.follows_children = !options->no_inherit, .cgroup_fd = -1};
+    *target = (struct target){.follows_children = !options->no_inherit};
     if (options->processes.count)
         return resolve_processes(target, options, error);
     if (options->threads.count)
         return resolve_threads(target, options, error);
     if (options->user)
         return resolve_user(target, options->user, permissions, error);
-    if (options->cgroup)
-        return resolve_cgroup(target, options->cgroup, error);
+    if (options->cgroups.count)
+        return resolve_cgroups(target, options, error);
 
     bool whole_cpus = options->all || cpus_count(&options->cpus);
     if (options->command && !whole_cpus)
@@ -250,9 +263,10 @@ void target_set_command(struct target *target, const char *program, char *const 
 
 void target_release(struct target *target)
 {
-    if (target->cgroup_path)
-        close(target->cgroup_fd);
-    free(target->cgroup_path);
+    vec_each (path, &target->cgroup_paths)
+        free(*path);
+    vec_free(&target->cgroup_paths);
+    vec_free(&target->followed_names);
     vec_free(&target->roots);
     map_free(&target->required);
 }

@@ -24,8 +24,9 @@ struct target {
     struct id_list roots;
     struct map required; /* ids that the user typed: of processes or, with -t, of threads */
     uid_t user;
-    char *cgroup_path;
-    int cgroup_fd;
+    VEC(const char *) followed_names; /* of processes, which join whenever they start */
+    VEC(char *) cgroup_paths;         /* none lies within another */
+    bool follows_cgroups;
 };
 
 struct found_process {
@@ -49,7 +50,12 @@ void target_set_command(struct target *target, const char *program, char *const 
 bool target_owns_every_sample(const struct target *target);
 /* It can gain processes that descend from none of its own, so it never ends. */
 bool target_is_open_ended(const struct target *target);
+/* Whether a process of this name joins the target by itself. */
+bool target_follows_name(const struct target *target, const char *name);
 bool target_requires(const struct target *target, int32_t id);
+
+/* Appends the processes that bear a followed name. */
+void target_find_named(const struct target *target, bool by_program_too, struct id_list *pids);
 
 /* Lists the seeds, the processes that belong to the target in their own right, and where it
  * follows children their descendants; parents first. */

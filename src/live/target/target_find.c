@@ -63,14 +63,32 @@ static bool belongs(const struct target *target, const struct map *members, int3
            (target->kind == TARGET_USER && procfs_user(pid) == target->user);
 }
 
+void target_find_named(const struct target *target, bool by_program_too, struct id_list *pids)
+{
+    struct id_list all = {0};
+    if (target->followed_names.count)
+        procfs_processes(&all);
+    vec_each (pid, &all) {
+        struct task_status status;
+        char program[256] = "";
+        if (*pid == getpid() || !procfs_process_lives(*pid, &status))
+            continue;
+        if (by_program_too)
+            procfs_program(*pid, program, sizeof program);
+        if (target_follows_name(target, status.name) || target_follows_name(target, program))
+            vec_push(pids, *pid);
+    }
+    vec_free(&all);
+}
+
 void target_find(const struct target *target, const struct id_list *seeds,
                  struct process_list *found)
 {
     struct map members = {0};
     vec_each (seed, seeds)
         map_put(&members, (uint32_t)*seed, 1);
-    if (target->kind == TARGET_CGROUP)
-        add_cgroup_members(target->cgroup_path, &members);
+    vec_each (path, &target->cgroup_paths)
+        add_cgroup_members(*path, &members);
 
     struct id_list pids = {0};
     bool seeds_only = !target->follows_children && target->kind != TARGET_USER;

@@ -1,6 +1,8 @@
 #include "monitor.h"
 
 #include "attach.h"
+#include "cgroup_counters.h"
+#include "process_details.h"
 
 #include <symtop/clock.h>
 #include <symtop/text.h>
@@ -26,6 +28,7 @@ struct monitor {
     struct runtimes *runtimes;
     struct stack_copier *copier;
     struct accounting *accounting;
+    struct process_details *details;
     struct outputs *outputs;
     int wake_fd;
     _Atomic uint64_t end;
@@ -41,6 +44,7 @@ struct monitor {
     struct tasks *tasks; /* the tracker's */
     struct side_rings *side;
     struct attach *attach;
+    struct cgroup_counters *cgroups;
     struct batch changes;
     char ending[sizeof((struct run_facts *)0)->ending];
 };
@@ -92,6 +96,7 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
     *monitor = (struct monitor){.engine = setup->engine,
                                 .target = setup->target,
                                 .plan = setup->plan,
+                                .details = process_details_new(!setup->sampling->no_titles),
                                 .outputs = setup->outputs,
                                 .wake_fd = setup->wake_fd,
                                 .end = TIME_NEVER,
@@ -114,6 +119,7 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
     monitor->tracker = tracker_new(&(struct tracker_setup){
         setup->engine, setup->target, setup->plan, capture, monitor->accounting, monitor->pauses,
         monitor->runtimes, monitor->copier});
+    monitor->cgroups = cgroup_counters_new(setup->engine, setup->target, capture);
     monitor->tasks = tracker_tasks(monitor->tracker);
     monitor->side = side_rings_new(setup->plan, monitor->tracker, monitor->accounting);
     monitor->attach =
@@ -125,6 +131,7 @@ void monitor_free(struct monitor *monitor)
 {
     if (!monitor)
         return;
+    process_details_free(monitor->details);
     attach_free(monitor->attach);
     side_rings_free(monitor->side);
     tracker_free(monitor->tracker);
@@ -133,6 +140,7 @@ void monitor_free(struct monitor *monitor)
     runtimes_free(monitor->runtimes);
     stack_copier_free(monitor->copier);
     capture_free(monitor->capture);
+    cgroup_counters_free(monitor->cgroups);
     batch_free(&monitor->changes);
     pthread_rwlock_destroy(&monitor->lock);
     free(monitor);
@@ -148,6 +156,7 @@ static void publish(struct monitor *monitor)
     uint64_t time = side_rings_applied_until(monitor->side);
     if (tracker_publish(monitor->tracker, time, &monitor->changes))
         eventfd_write(monitor->wake_fd, 1);
+    process_details_exchange(monitor->details, &monitor->changes);
     outputs_add(monitor->outputs, &monitor->changes);
     batch_clear(&monitor->changes);
 }
@@ -161,7 +170,9 @@ static void end_change(struct monitor *monitor)
 int monitor_attach(struct monitor *monitor, struct error *error)
 {
     /* No other thread has the monitor yet, and the outputs have not begun. */
-    int result = attach_target(monitor->attach, error);
+    int result = cgroup_counters_open(monitor->cgroups, error);
+    if (result == 0)
+        result = attach_target(monitor->attach, error);
     if (result == 0)
         monitor->accounting->read_states(monitor->accounting);
     return result;
@@ -215,6 +226,8 @@ void monitor_close(struct monitor *monitor)
 {
     begin_change(monitor);
     monitor->accounting->finish(monitor->accounting, monitor->end, &monitor->changes);
+    publish(monitor);
+    process_details_await(monitor->details);
     publish(monitor);
     capture_close_counters(monitor->capture);
     monitor->is_closed = true;
@@ -328,6 +341,7 @@ void monitor_deliver(struct monitor *monitor, struct batch *batch)
 {
     count_full_copies(monitor, batch);
     monitor->accounting->take_samples(monitor->accounting, batch);
+    process_details_exchange(monitor->details, batch);
     outputs_add(monitor->outputs, batch);
     batch_clear(batch);
 }
@@ -355,8 +369,11 @@ static void scan_procfs(struct monitor *monitor, bool only_new_processes)
     tracker_begin_scan(monitor->tracker, &seeds);
     bool has_survivors = seeds.count;
     tracker_list_processes(monitor->tracker, &seeds);
+    bool is_empty = !tracker_counts(monitor->tracker).live;
     end_change(monitor);
 
+    /* Reading every command line is worth it only while nothing is being sampled. */
+    target_find_named(monitor->target, is_empty, &seeds);
     target_find(monitor->target, &seeds, &found);
 
     begin_change(monitor);
@@ -395,10 +412,12 @@ void monitor_run_periodic(struct monitor *monitor)
     monitor->full_copies = monitor->full_copies / 2;
     begin_change(monitor);
     tracker_close_unused_counters(monitor->tracker);
+    cgroup_counters_check(monitor->cgroups);
     attach_count_refused(monitor->attach); /* forgets those that have ended */
     end_change(monitor);
 
-    /* A process can become the user's, or be moved into the cgroup, with no record of it. */
+    /* A process can become the user's, be moved into the cgroup or take a name, with no record of
+     * it. */
     if (target_is_open_ended(monitor->target) && monitor->target->kind != TARGET_MACHINE)
         scan_procfs(monitor, true);
 }
@@ -436,7 +455,10 @@ uint64_t monitor_unopened_time(struct monitor *monitor)
 struct segment *monitor_switch_segment(struct monitor *monitor, struct segment *next, uint64_t from,
                                        void (*between)(void *context), void *context)
 {
+    process_details_await(monitor->details);
     begin_change(monitor);
+    publish(monitor);
+    process_details_repeat(monitor->details);
     pause_state_tell_segment(monitor->pauses, next, from);
     between(context);
     struct segment *before = outputs_swap_segment(monitor->outputs, next);

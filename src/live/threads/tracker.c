@@ -314,15 +314,18 @@ void tracker_add_sampled(struct tracker *tracker, int32_t pid, int32_t tid, uint
         tasks_end(tracker->tasks, thread, now);
 }
 
-/* A login's first process descends from no process of the user, but it execs. */
-static void adopt_users_exec(struct tracker *tracker, const struct record *record)
+/* A login's first process descends from no process of the user, nor a restarted server from the one
+ * before, but they exec. */
+static void adopt_exec(struct tracker *tracker, const struct record *record)
 {
+    const struct target *target = tracker->target;
+    if (record->type != PERF_RECORD_COMM || !(record->misc & PERF_RECORD_MISC_COMM_EXEC) ||
+        !target->follows_children || tasks_find(tracker->tasks, record->pid, record->time))
+        return;
     struct task_status status;
-    if (tracker->target->kind == TARGET_USER && tracker->target->follows_children &&
-        record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC) &&
-        !tasks_find(tracker->tasks, record->pid, record->time) &&
-        procfs_user(record->pid) == tracker->target->user &&
-        procfs_status(record->pid, record->pid, &status))
+    bool belongs = target->kind == TARGET_USER ? procfs_user(record->pid) == target->user
+                                               : target_follows_name(target, record->comm);
+    if (belongs && procfs_status(record->pid, record->pid, &status))
         tracker_add_found(tracker, record->pid, record->pid, &status, false, record->time);
 }
 
@@ -331,7 +334,7 @@ void tracker_apply(struct tracker *tracker, const struct record *record)
     /* Tasks outside our pid namespace all have id 0. */
     if (record->tid <= 0)
         return;
-    adopt_users_exec(tracker, record);
+    adopt_exec(tracker, record);
     tasks_apply(tracker->tasks, record);
 }
 

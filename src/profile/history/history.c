@@ -79,6 +79,8 @@ void history_add(struct history *history, const struct batch *batch)
 {
     vec_each (update, &batch->threads)
         thread_list_update(&history->threads, update);
+    vec_each (update, &batch->processes)
+        process_records_update(&history->threads.processes, update);
     vec_each (sample, &batch->samples)
         merge_sample(history, sample,
                      sample->depth ? batch->frames.items + sample->first_frame : NULL);

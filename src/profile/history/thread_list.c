@@ -24,12 +24,14 @@ void thread_list_free(struct thread_list *list)
     id_index_free(&list->record_index);
     id_index_free(&list->comm_index);
     id_index_free(&list->process_index);
+    process_records_free(&list->processes);
 }
 
 uint64_t thread_list_memory(const struct thread_list *list)
 {
     return list->records.count * (sizeof(struct thread_record) + ID_INDEX_BYTES + ID_INDEX_BYTES) +
-           list->comms.count * (sizeof(struct thread_comm) + ID_INDEX_BYTES);
+           list->comms.count * (sizeof(struct thread_comm) + ID_INDEX_BYTES) +
+           list->processes.bytes;
 }
 
 static void pad_name(char padded[THREAD_NAME_SIZE], const char *name)
@@ -60,6 +62,19 @@ const char *thread_list_process_name(const struct thread_list *list,
         if (list->records.items[id].update.process == thread->process)
             latest = MAX(latest, id);
     return latest ? list->records.items[latest].update.name : thread->name;
+}
+
+struct process_facts thread_list_facts(const struct thread_list *list,
+                                       const struct thread_record *record)
+{
+    const struct process_facts *known = process_records_find(&list->processes, record->facts);
+    struct process_facts facts = known ? *known : (struct process_facts){"", "", "", "", 0};
+    if (!*facts.title || !record->update.process)
+        facts.title = thread_list_process_name(list, &record->update);
+    const char **texts[] = {&facts.cgroup, &facts.service, &facts.user, &facts.title};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = **texts[i] ? *texts[i] : UNKNOWN_FACT;
+    return facts;
 }
 
 static uint32_t add_record(struct thread_list *list, const struct thread_record *record)
@@ -108,6 +123,7 @@ void thread_list_update(struct thread_list *list, const struct thread_update *up
     struct thread_record *record = &list->records.items[id];
     bool was_main = record->update.process && record->update.tid == record->update.pid;
     record->update = *update;
+    record->facts = update->process;
     record->announced = true;
     if (!was_main)
         index_process(list, id);
@@ -162,7 +178,9 @@ size_t thread_list_count_stale(const struct thread_list *list, uint64_t time)
 }
 
 struct thread_merge {
+    const struct thread_list *old;
     struct thread_list *into;
+    struct map owners; /* a hash of a cgroup and a user, to the first process that had them */
     struct map live_processes;
     struct id_index groups;
     size_t max_groups;
@@ -173,40 +191,56 @@ static uint64_t group_hash(const struct thread_update *update)
     return name_hash((uint64_t)update->process << 32 | update->parent_process, update->name);
 }
 
-static uint32_t find_group(const struct thread_merge *merge, const struct thread_update *update)
+static uint32_t find_group(const struct thread_merge *merge, const struct thread_update *update,
+                           uint32_t facts)
 {
     struct id_search search = id_search(group_hash(update));
     uint32_t id;
     while ((id = id_index_next(&merge->groups, &search))) {
         const struct thread_update *group = &merge->into->records.items[id].update;
         if (group->process == update->process && group->parent_process == update->parent_process &&
-            strcmp(group->name, update->name) == 0)
+            merge->into->records.items[id].facts == facts && strcmp(group->name, update->name) == 0)
             break;
     }
     return id;
 }
 
+static uint32_t owner_of(struct thread_merge *merge, uint32_t process)
+{
+    const struct process_facts *facts = process_records_find(&merge->old->processes, process);
+    if (!facts)
+        return 0;
+    uint64_t key = hash_step(hash_bytes(facts->cgroup, strlen(facts->cgroup)),
+                             hash_bytes(facts->user, strlen(facts->user)));
+    if (!map_get(&merge->owners, key))
+        map_put(&merge->owners, key, process);
+    return (uint32_t)map_get(&merge->owners, key);
+}
+
 /* A group stays in its process, or below its parent, for as long as that is known. */
-static uint32_t join_group(struct thread_merge *merge, struct thread_update update,
+static uint32_t join_group(struct thread_merge *merge, struct thread_update update, uint32_t facts,
                            uint64_t threads)
 {
     update.tid = -1;
     if (!map_get(&merge->live_processes, update.process)) {
         update.process = 0;
         update.pid = -1;
+        facts = owner_of(merge, facts);
     }
     if (!map_get(&merge->live_processes, update.parent_process))
         update.parent_process = 0;
-    uint32_t id = find_group(merge, &update);
+    uint32_t id = find_group(merge, &update, facts);
     if (!id && merge->groups.count >= merge->max_groups) {
-        update.process = update.parent_process = 0;
+        update.process = update.parent_process = facts = 0;
         update.pid = -1;
         pad_name(update.name, evicted_name);
-        id = find_group(merge, &update);
+        id = find_group(merge, &update, facts);
     }
     if (!id) {
-        id = add_record(merge->into, &(struct thread_record){
-                                         .update = update, .merged = threads, .announced = true});
+        id =
+            add_record(merge->into,
+                       &(struct thread_record){
+                           .update = update, .merged = threads, .facts = facts, .announced = true});
         id_index_add(&merge->groups, group_hash(&update), id);
         return id;
     }
@@ -220,7 +254,7 @@ static uint32_t join_group(struct thread_merge *merge, struct thread_update upda
 static uint32_t *merge_records(const struct thread_list *old, struct thread_list *into,
                                uint64_t time, size_t max_groups)
 {
-    struct thread_merge merge = {.into = into, .max_groups = max_groups};
+    struct thread_merge merge = {.old = old, .into = into, .max_groups = max_groups};
     uint32_t *new_ids = mem_zalloc(old->records.count, sizeof *new_ids);
     for (size_t id = 1; id < old->records.count; id++)
         if (!is_stale(old, &old->records.items[id], time))
@@ -229,12 +263,17 @@ static uint32_t *merge_records(const struct thread_list *old, struct thread_list
         struct thread_record record = old->records.items[id];
         if (is_stale(old, &record, time)) {
             record.update.ended = end_of(old, &record);
-            new_ids[id] = join_group(&merge, record.update, MAX(record.merged, 1));
+            new_ids[id] = join_group(&merge, record.update, record.facts, MAX(record.merged, 1));
         } else {
             record.comm = 0;
             new_ids[id] = add_record(into, &record);
         }
     }
+    struct process_update update;
+    vec_each (record, &into->records)
+        if (process_records_export(&old->processes, record->facts, &update))
+            process_records_update(&into->processes, &update);
+    map_free(&merge.owners);
     map_free(&merge.live_processes);
     id_index_free(&merge.groups);
     return new_ids;

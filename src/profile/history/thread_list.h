@@ -4,12 +4,12 @@
 #define PROFILE_HISTORY_THREAD_LIST_H
 
 #include "id_index.h"
-
-#include <symtop/batch.h>
+#include "process_records.h"
 
 struct thread_record {
     struct thread_update update;
     uint64_t merged; /* the threads that it stands for, once it is a group of dead ones */
+    uint32_t facts;  /* its process's serial or, in a group, that of one with its cgroup and user */
     uint32_t comm;   /* of its latest sample, or 0 */
     bool announced;  /* false for a thread that only samples have told of */
 };
@@ -25,6 +25,7 @@ struct thread_list {
     VEC(struct thread_comm) comms;
     struct id_index record_index, comm_index;
     struct id_index process_index; /* of main threads */
+    struct process_records processes;
 };
 
 void thread_list_init(struct thread_list *list);
@@ -34,6 +35,9 @@ uint32_t thread_list_comm(struct thread_list *list, const struct batch_sample *s
 /* The name of the thread's main thread, else its own. */
 const char *thread_list_process_name(const struct thread_list *list,
                                      const struct thread_update *thread);
+/* The texts last until the list changes. */
+struct process_facts thread_list_facts(const struct thread_list *list,
+                                       const struct thread_record *record);
 uint64_t thread_list_memory(const struct thread_list *list);
 
 /* The threads that ended before `time`, and the names given up before it. */

@@ -20,14 +20,24 @@ struct history_copy {
     VEC(struct frame) locations; /* referenced; no object for a mark or what is hidden */
     VEC(struct thread_comm) comms;
     VEC(struct thread_update) threads;
+    struct process_records processes;
+    struct map told_processes;
     VEC(bool) announced; /* by thread */
 };
 
 static void announce(struct history_copy *copy, struct batch *batch, size_t thread)
 {
-    if (!copy->announced.items[thread])
-        vec_push(&batch->threads, copy->threads.items[thread]);
+    if (copy->announced.items[thread])
+        return;
     copy->announced.items[thread] = true;
+    vec_push(&batch->threads, copy->threads.items[thread]);
+    uint32_t process = copy->threads.items[thread].process;
+    struct process_update update;
+    if (!map_get(&copy->told_processes, process) &&
+        process_records_export(&copy->processes, process, &update)) {
+        map_put(&copy->told_processes, process, true);
+        vec_push(&batch->processes, update);
+    }
 }
 
 static void copy_losses(struct history_copy *copy, const struct bucket *bucket, size_t event_count,
@@ -82,6 +92,10 @@ static void copy_threads(struct history_copy *copy, const struct selection *sele
                          struct batch *batch)
 {
     const struct thread_list *list = &selection->history->threads;
+    struct process_update update;
+    map_each (slot, &list->processes.by_serial)
+        if (process_records_export(&list->processes, (uint32_t)slot->key, &update))
+            process_records_update(&copy->processes, &update);
     vec_each (comm, &list->comms)
         vec_push(&copy->comms, *comm);
     vec_each (record, &list->records) {
@@ -104,6 +118,8 @@ static void free_copy(struct history_copy *copy)
     vec_free(&copy->comms);
     vec_free(&copy->threads);
     vec_free(&copy->announced);
+    process_records_free(&copy->processes);
+    map_free(&copy->told_processes);
 }
 
 static void add_entry(struct history_copy *copy, struct batch *batch,

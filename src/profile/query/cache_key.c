@@ -28,6 +28,9 @@ static uint64_t cache_key_zoom(uint64_t cache_key, const struct zoom *zoom)
         return cache_key_word(cache_key, zoom->bottom_up);
     case ZOOM_THREAD_NAME:
     case ZOOM_MODULE:
+    case ZOOM_CGROUP:
+    case ZOOM_USER:
+    case ZOOM_TITLE:
         return cache_key_text(cache_key, zoom->name);
     default:
         return cache_key_word(cache_key, zoom->id);
@@ -50,7 +53,8 @@ uint64_t cache_key_condition(const struct query *query, const struct symbolizer 
 
 uint64_t cache_key_selection(const struct query *query, const struct symbolizer *symbolizer)
 {
-    const char *const texts[] = {query->filter, query->comms, query->dsos, query->symbols};
+    const char *const texts[] = {query->filter,    query->comms,   query->dsos, query->symbols,
+                                 query->processes, query->cgroups, query->users};
     uint64_t cache_key = cache_key_frames(query, symbolizer);
     cache_key = cache_key_word(cache_key_word(cache_key, query->event), query->states);
     cache_key = cache_key_word(cache_key, query->frames);

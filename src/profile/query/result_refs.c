@@ -37,3 +37,11 @@ const char *result_keep_text(struct result_refs *refs, const char *text)
 {
     return text ? string_pool_text(&refs->texts, string_pool_add(&refs->texts, text)) : NULL;
 }
+
+void result_keep_facts(struct result_refs *refs, struct process_facts *facts)
+{
+    facts->cgroup = result_keep_text(refs, facts->cgroup);
+    facts->service = result_keep_text(refs, facts->service);
+    facts->user = result_keep_text(refs, facts->user);
+    facts->title = result_keep_text(refs, facts->title);
+}

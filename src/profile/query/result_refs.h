@@ -12,5 +12,6 @@ void result_refs_free(struct result_refs *refs);
 const struct function *result_keep_function(struct result_refs *refs,
                                             const struct function *function);
 const char *result_keep_text(struct result_refs *refs, const char *text);
+void result_keep_facts(struct result_refs *refs, struct process_facts *facts);
 
 #endif

@@ -8,8 +8,9 @@ struct label_key {
 };
 
 struct group_key {
+    uint64_t facts; /* a hash of those among the keys */
     uint32_t thread, process, cpu, reason;
-    int32_t pid;
+    int64_t pid;
     char name[THREAD_NAME_SIZE];
 };
 
@@ -106,6 +107,17 @@ bool row_keys_match_filter(const struct row_keys *keys, uint32_t label)
     return keys->labels.items[label - 1].matches_filter;
 }
 
+static uint64_t hash_facts(struct process_facts facts, unsigned keys)
+{
+    const char *const texts[] = {keys & KEY_CGROUP ? facts.cgroup : "",
+                                 keys & KEY_USER ? facts.user : "",
+                                 keys & KEY_TITLE ? facts.title : ""};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        hash = hash_step(hash_mix(hash), hash_bytes(texts[i], strlen(texts[i])));
+    return hash;
+}
+
 static struct group_key group_key(const struct row_keys *keys, const struct bucket_entry *entry)
 {
     const struct thread_list *list = &keys->selection->history->threads;
@@ -117,6 +129,9 @@ static struct group_key group_key(const struct row_keys *keys, const struct buck
         key.process = thread->process;
         key.pid = thread->pid;
     }
+    if (keys->keys & (KEY_CGROUP | KEY_USER | KEY_TITLE))
+        key.facts = hash_facts(
+            thread_list_facts(list, thread_list_thread_of(list, entry->key.comm)), keys->keys);
     if (keys->keys & KEY_CPU)
         key.cpu = entry_cpu(entry);
     if (keys->keys & KEY_REASON)
@@ -169,7 +184,9 @@ static void describe_group(const struct row_keys *keys, const struct bucket_entr
     row->identity = hash_mix(row->identity ^ hash_bytes(&key, sizeof key));
     row->thread = key.thread;
     row->process = key.process;
-    row->pid = key.pid;
+    row->pid = (int32_t)key.pid;
+    if (key.facts)
+        row->facts = thread_list_facts(list, thread_list_thread_of(list, entry->key.comm));
     row->cpu = key.cpu;
     if (key.reason)
         row->reason = symbolizer_function(keys->selection->symbolizer, key.reason);

@@ -1,6 +1,7 @@
 #include "selection.h"
 
 #include "../history_lock.h"
+#include "thread_test.h"
 
 #include <string.h>
 
@@ -16,8 +17,7 @@ static void take_zoom(struct selection *selection, const struct zoom *zoom)
     if (zoom->kind == ZOOM_FUNCTION || (zoom->kind == ZOOM_PATH && zoom->path_length))
         selection->tests[selection->test_count++].zoom = zoom;
     selection->tests_leaves |= zoom->kind == ZOOM_MODULE;
-    selection->tests_comms |=
-        zoom->kind == ZOOM_THREAD || zoom->kind == ZOOM_PROCESS || zoom->kind == ZOOM_THREAD_NAME;
+    selection->tests_comms |= zoom_is_of_threads(zoom);
 }
 
 void selection_begin(struct selection *selection, struct profile *profile,
@@ -39,7 +39,7 @@ void selection_begin(struct selection *selection, struct profile *profile,
         .nodes = history->trie.nodes.items,
         .tests = mem_zalloc(query->zoom_count + 1, sizeof(struct stack_test)),
         .spares_kernel = query->hide_kernel,
-        .tests_comms = query->comms != NULL,
+        .tests_comms = query->comms || query->processes || query->cgroups || query->users,
         .tests_leaves = query->dsos || query->symbols,
     };
     for (size_t i = 0; i < query->zoom_count; i++)
@@ -154,28 +154,12 @@ uint32_t selection_reason(const struct selection *selection, const struct bucket
     return mark_is_reason(above) ? above : state.location;
 }
 
-static bool admits_thread(const struct selection *selection, const struct thread_update *thread,
-                          const char *name)
-{
-    const struct query *query = selection->query;
-    for (size_t i = 0; i < query->zoom_count; i++) {
-        const struct zoom *zoom = &query->zooms[i];
-        if ((zoom->kind == ZOOM_THREAD && zoom->id != thread->thread) ||
-            (zoom->kind == ZOOM_PROCESS && zoom->id != thread->process) ||
-            (zoom->kind == ZOOM_THREAD_NAME && strcmp(zoom->name, name) != 0))
-            return false;
-    }
-    return !query->comms || name_list_holds(query->comms, name);
-}
-
 /* A thread without samples has nothing that a condition on stacks could hold for. */
 static bool lists_idle_threads(const struct query *query)
 {
-    for (size_t i = 0; i < query->zoom_count; i++) {
-        enum zoom_kind kind = query->zooms[i].kind;
-        if (kind != ZOOM_THREAD && kind != ZOOM_PROCESS && kind != ZOOM_THREAD_NAME)
+    for (size_t i = 0; i < query->zoom_count; i++)
+        if (!zoom_is_of_threads(&query->zooms[i]))
             return false;
-    }
     return !query->dsos && !query->symbols && !query->hide_idle;
 }
 
@@ -188,7 +172,9 @@ bool selection_lists_idle(const struct selection *selection, const struct thread
     if (!record->announced || record->merged ||
         (update->born >= origin + window.to && !is_latest) || update->ended < origin + window.from)
         return false;
-    return lists_idle_threads(selection->query) && admits_thread(selection, update, update->name) &&
+    return lists_idle_threads(selection->query) &&
+           thread_test_passes(selection->query, &selection->history->threads, record,
+                              update->name) &&
            (!selection->filter || name_filter_matches(selection->filter, update->name));
 }
 
@@ -198,7 +184,7 @@ static enum comm_verdict judge_comm(struct selection *selection, uint32_t id)
     if (*verdict == COMM_UNASKED) {
         const struct thread_list *list = &selection->history->threads;
         const char *name = list->comms.items[id].name;
-        if (!admits_thread(selection, &thread_list_thread_of(list, id)->update, name))
+        if (!thread_test_passes(selection->query, list, thread_list_thread_of(list, id), name))
             *verdict = COMM_OUT;
         else if (selection->filter && name_filter_matches(selection->filter, name))
             *verdict = COMM_MATCHES_FILTER;

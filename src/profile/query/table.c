@@ -236,6 +236,7 @@ static void fill_row(const struct table_builder *builder, const struct row_sums 
     result_keep_function(refs, row_keys_function(&builder->keys, sum->label));
     result_keep_function(refs, row->reason);
     row->file = result_keep_text(refs, row->file);
+    result_keep_facts(refs, &row->facts);
     trend_round(row->trend, sum->trend);
     const struct thread_update *thread =
         &builder->selection.history->threads.records.items[hottest].update;

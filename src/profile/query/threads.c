@@ -23,6 +23,7 @@ static struct thread_row describe(const struct history *history, const struct th
         .born = update->born ? (int64_t)(update->born - history->origin) : INT64_MIN,
         .ended =
             update->ended == TIME_NEVER ? UINT64_MAX : history_since_origin(history, update->ended),
+        .facts = thread_list_facts(&history->threads, record),
         .born_in_run = update->born_in_run,
         .merged = MAX(record->merged, 1),
     };
@@ -87,8 +88,10 @@ void query_threads(struct profile *profile, const struct query *query, struct th
             first = end;
         }
     }
-    vec_each (row, &table->rows)
+    vec_each (row, &table->rows) {
         result_keep_function(table->refs, row->hottest);
+        result_keep_facts(table->refs, &row->facts);
+    }
     selection_end(selection, &table->totals);
     free(builder.trend_plan);
     free(builder.function_weights);
