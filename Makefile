@@ -11,14 +11,14 @@ PYTHON ?= /usr/bin/python3
 
 LIBRARY_PACKAGES := libc6-dev libncurses-dev libdw-dev libelf-dev libunwind-dev libiberty-dev \
 	libcapstone-dev zlib1g-dev libzstd-dev liblzma-dev libinih-dev libjansson-dev libprotobuf-c-dev \
-	libbpf-dev
+	libbpf-dev libsqlite3-dev libcurl4-openssl-dev
 BUILD_PACKAGES := gcc clang pkg-config protobuf-c-compiler $(LIBRARY_PACKAGES)
 TEST_PACKAGES := $(shell sed 's/\#.*//' \
 	$(wildcard tests/packages/*.txt tests/packages/$(shell uname -m)/*.txt))
 
 # Expanded late, so that `make deps demo` asks pkg-config only after installing it.
 LIBRARIES := ncursesw libdw libelf libunwind-generic capstone zlib libzstd liblzma inih jansson \
-	libprotobuf-c
+	libprotobuf-c sqlite3
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
 	$$(patsubst -I%,-isystem %,$$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))))$(LIBRARY_CFLAGS)
 LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm
@@ -104,14 +104,18 @@ DATA_FILES := $(foreach theme,$(wildcard themes/*.theme),$(theme):share/symtop/$
 	docs/completions/symtop.fish:share/fish/vendor_completions.d/symtop.fish \
 	$(foreach page,$(wildcard README.md docs/*.md docs/*.svg),$(page):share/doc/symtop/$(page))
 
+UNIT := lib/systemd/system/symtop.service
+
 install: $(BUILD)/symtop
 	install -D $< "$(DESTDIR)$(PREFIX)/bin/symtop"
 	@set -e; for file in $(DATA_FILES); do \
 		install -D -m 644 "$${file%:*}" "$(DESTDIR)$(PREFIX)/$${file#*:}"; done
+	sed 's|=/usr/bin/|=$(PREFIX)/bin/|' docs/symtop.service | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/$(UNIT)"
 
 # A folder that holds someone's own theme stays.
 uninstall:
-	rm -f "$(DESTDIR)$(PREFIX)/bin/symtop"
+	rm -f "$(DESTDIR)$(PREFIX)/bin/symtop" "$(DESTDIR)$(PREFIX)/$(UNIT)"
 	@set -e; for file in $(DATA_FILES); do rm -f "$(DESTDIR)$(PREFIX)/$${file#*:}"; done
 	@set -e; for name in symtop/themes symtop doc/symtop/docs doc/symtop; do \
 		folder="$(DESTDIR)$(PREFIX)/share/$$name"; \
@@ -136,7 +140,7 @@ deb: $(BUILD)/symtop
 		"Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
 		"Installed-Size: $$(du -sk $(DEB_ROOT) | cut -f1)" \
 		"Depends: $$(sed 's/^shlibs:Depends=//' $(BUILD)/deb/debian/substvars)" \
-		'Recommends: libbpf1' \
+		'Recommends: libbpf1, libcurl4' \
 		'Suggests: libc6-dbg, libdebuginfod1' 'Description: live profiler for the terminal' \
 		' Shows the hot functions of a running program, with whole call stacks, across' \
 		' all its threads and child processes.' >$(DEB_ROOT)/DEBIAN/control

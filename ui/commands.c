@@ -3,6 +3,7 @@
 #include "go_to_time.h"
 #include "refresh.h"
 #include "save.h"
+#include "spikes.h"
 #include "terminal/terminal.h"
 #include "views/views.h"
 
@@ -93,7 +94,9 @@ static void find_hottest_thread(struct ui *ui, struct subject *subject)
         zooms[query.zoom_count++] = subject->zoom;
     query.zooms = zooms;
     struct thread_table table = {0};
+    profile_hold(ui->profile, &query);
     query_threads(ui->profile, &query, &table);
+    profile_release(ui->profile);
     uint64_t most = 0;
     vec_each (row, &table.rows) {
         if (row->amount.weight > most) {
@@ -229,14 +232,20 @@ static void command_time(struct ui *ui, enum action action)
         if (!ui_is_diff(ui))
             period->baseline = period_window(period);
     } else {
-        period_move(period, MAX(NS_PER_S, ui->timeline.column_ns), action == ACTION_LATER);
+        /* A column of the store's timeline may be longer than the window, and none may be skipped.
+         */
+        struct window window = period_window(period);
+        uint64_t step = ui->facts.is_paged ? window.to - window.from : ui->timeline.column_ns;
+        period_move(period, MAX(NS_PER_S, step), action == ACTION_LATER);
     }
     ui_query_changed(ui);
 }
 
 static void command_sampling(struct ui *ui, enum action action)
 {
-    if (!ui_is_live(ui)) {
+    if (ui->facts.is_paged) {
+        ui_say(ui, "This is the daemon's store, which the screen only reads.");
+    } else if (!ui_is_live(ui)) {
         ui_say(ui, "Nothing is being sampled any more.");
     } else if (action == ACTION_PAUSE) {
         engine_set_paused(ui->engine, ui->facts.state != RUN_PAUSED);
@@ -312,6 +321,8 @@ void action_run(struct ui *ui, enum action action)
         [ACTION_WIDEN] = command_time,
         [ACTION_BASELINE] = command_time,
         [ACTION_GO_TO_TIME] = command_go_to_time,
+        [ACTION_NEXT_SPIKE] = command_spike,
+        [ACTION_PREVIOUS_SPIKE] = command_spike,
         [ACTION_PAUSE] = command_sampling,
         [ACTION_FORGET] = command_sampling,
         [ACTION_SAVE] = command_save,

@@ -99,7 +99,10 @@ static void draw_state(struct ui *ui, struct pen *pen)
     if (state == RUN_LOADING && ui->facts.progress >= 0)
         snprintf(text, sizeof text, " LOADING %.0f%% ", 100 * ui->facts.progress);
     else
-        snprintf(text, sizeof text, "%s", frozen ? " FROZEN " : names[state]);
+        snprintf(text, sizeof text, "%s",
+                 frozen               ? " FROZEN "
+                 : ui->facts.is_paged ? " HISTORY "
+                                      : names[state]);
     struct pen whole = *pen;
     pen_right(pen, state == RUN_SAMPLING && !frozen ? ROLE_LIVE : ROLE_HELD, text);
     whole.x = whole.end;

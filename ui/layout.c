@@ -39,6 +39,10 @@ static void draw_footer(struct ui *ui, struct pen pen)
     add_hint(ui, &footer, ACTION_HELP, NULL, MAX_HINTS + 2);
     if (ui->period.frozen && ui_is_live(ui))
         add_hint(ui, &footer, ACTION_FREEZE, "live", MAX_HINTS);
+    if (ui->facts.is_paged && !ui->pages.count) {
+        add_hint(ui, &footer, ACTION_GO_TO_TIME, NULL, MAX_HINTS);
+        add_hint(ui, &footer, ACTION_NEXT_SPIKE, NULL, MAX_HINTS);
+    }
     if (ui->facts.state == RUN_PAUSED)
         add_hint(ui, &footer, ACTION_PAUSE, "resume", MAX_HINTS);
     if (ui_event(ui)->wall && !ui->pages.count) {

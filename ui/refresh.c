@@ -86,7 +86,9 @@ static void ask_for_timeline(struct ui *ui)
     if (ui->timeline.current)
         return;
     struct query_job *job = new_job(ui);
-    timeline_ask(&ui->timeline, &ui->period, ui->body.width, ui_is_live(ui), job);
+    struct window range = ui->facts.is_paged ? period_surroundings(&ui->period)
+                                             : (struct window){ui->period.horizon, ui->period.now};
+    timeline_ask(&ui->timeline, range, ui->body.width, ui_is_live(ui), job);
     query_worker_submit(ui->refresh->worker, SLOT_TIMELINE, job);
 }
 

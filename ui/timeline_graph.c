@@ -156,7 +156,7 @@ static void name_window(const struct ui *ui, char *text, size_t size)
     if (!view_is_stale(tab) && covered.from < covered.to)
         window = (struct window){MIN(window.from, covered.from), MAX(window.to, covered.to)};
     struct figure length = figure_duration(window.to - window.from);
-    if (period->frozen)
+    if (period->frozen || ui->facts.is_paged)
         name_span(ui, window, text, size);
     else if (ui_is_diff(ui) && window.from == ui->facts.before.after_from)
         snprintf(text, size, "[after %s]", length.text);

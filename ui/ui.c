@@ -114,10 +114,10 @@ static void note_own_cost(struct ui_loop *loop)
 static uint64_t next_refresh(const struct ui_loop *loop, uint64_t now)
 {
     const struct ui *ui = loop->ui;
-    if (ui->facts.state != RUN_SAMPLING && ui->facts.state != RUN_LOADING)
+    if (ui->facts.state != RUN_SAMPLING && ui->facts.state != RUN_LOADING && !ui->facts.is_paged)
         return TIME_NEVER;
     uint64_t interval = ui->refresh_ns;
-    if (loop->first_samples)
+    if (loop->first_samples && !ui->facts.is_paged)
         interval = MIN(interval, MAX(now - loop->first_samples, FIRST_INTERVAL_NS));
     return now + MAX(interval, REST_FACTOR * refresh_cost(ui->refresh));
 }
@@ -157,6 +157,7 @@ static void refresh_now(struct ui_loop *loop)
 {
     struct ui *ui = loop->ui;
     bool was_paused = ui->facts.state == RUN_PAUSED;
+    uint64_t former_end = ui->period.now;
     engine_catch_up(ui->engine);
     update_facts(ui);
     note_own_cost(loop);
@@ -165,12 +166,18 @@ static void refresh_now(struct ui_loop *loop)
         period_advance(&ui->period, profile_length(ui->profile), ui->facts.state != RUN_SAMPLING);
     if (ui_is_diff(ui) && !loop->has_framed_diff)
         frame_diff(loop);
-    if (!ui->period.frozen || ui->facts.state != RUN_SAMPLING)
+    if (!former_end && ui->facts.opening_to) {
+        period_set_span(&ui->period, ui->facts.opening_to - ui->facts.opening_from);
+        period_freeze_at(&ui->period, ui->facts.opening_to);
+    }
+    loop->refresh_at = next_refresh(loop, clock_now());
+    if (ui->facts.is_paged && ui->period.now == former_end)
+        return;
+    if (!ui->period.frozen || (ui->facts.state != RUN_SAMPLING && !ui->facts.is_paged))
         ui->version++;
     if (!ui_is_live(ui))
         timeline_invalidate(&ui->timeline);
     timeline_touch(&ui->timeline);
-    loop->refresh_at = next_refresh(loop, clock_now());
     loop->dirty = true;
 }
 
@@ -320,6 +327,7 @@ int ui_run(struct ui *ui, struct engine *engine, struct error *error)
         terminal_close();
         result = save_finish(ui, error);
     }
+    profile_abandon(ui->profile);
     refresh_free(ui->refresh);
     return result;
 }

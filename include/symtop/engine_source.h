@@ -11,7 +11,8 @@ struct engine;
 
 /* All but `facts` may be NULL. */
 struct engine_operations {
-    /* Fills the facts, which start zeroed, apart from the notices and symtop's own cost. */
+    /* Fills the facts, which start zeroed, apart from symtop's own cost and the engine's notices.
+     */
     void (*facts)(void *source, struct run_facts *facts);
     void (*catch_up)(void *source);
     void (*set_paused)(void *source, bool paused);

@@ -15,6 +15,7 @@ struct report {
     const struct run_facts *facts;
     double fail_above;     /* of a comparison; negative for none */
     int compression_level; /* of a recording; 0 for none */
+    bool omits_threads;    /* from pprof, as a server makes a series of each label */
 };
 
 struct format {
@@ -31,7 +32,7 @@ struct format {
     int (*write_diff)(const struct report *report, FILE *out, struct error *error);
 };
 
-extern const struct format format_text, format_perf_data;
+extern const struct format format_text, format_pprof, format_perf_data;
 
 /* Both ignore letter case. The error lists the formats that exist. */
 const struct format *format_by_name(const char *name, struct error *error);

@@ -47,6 +47,7 @@ struct sampling_options {
     size_t ring_size;    /* 0 to choose one */
     const char *readers; /* the value of --threads, or NULL */
     bool wall, overwrite, no_bpf, no_titles;
+    bool rests_when_idle;     /* nobody watches, so few samples may wait a second to be read */
     bool may_lower_frequency; /* it was not given on the command line */
 };
 
@@ -62,7 +63,16 @@ struct output {
     const struct format *format;
 };
 
+/* Gets each segment's samples, on the writer's thread. Segments end on the day's multiples of the
+ * length. */
+struct segment_taker {
+    void (*take)(void *context, struct profile *profile, const struct run_facts *facts);
+    void *context;
+    uint64_t length_ns;
+};
+
 struct output_options {
+    struct segment_taker store; /* may be zeroed */
     VEC(struct output) files;
     const struct query *query;
     const struct table_style *style;
@@ -90,6 +100,11 @@ struct live_options {
     const char *symfs;
     uint64_t max_memory;
 };
+
+static inline bool output_is_wanted(const struct output_options *output)
+{
+    return output->files.count || output->store.take;
+}
 
 static inline bool live_options_allow_dumps(const struct live_options *options)
 {

@@ -130,7 +130,7 @@ bool object_script_function(const struct object *object, struct script_function 
 struct object *object_store_new_named(struct object_store *store, enum object_kind kind,
                                       const char *name);
 /* Names a range of such an object, or of a recording's kernel or JIT code, which then has no other
- * names. Where ranges overlap, the later wins. */
+ * names. Where ranges overlap, the later wins. "" is a function without a name. */
 void object_add_symbol(struct object *object, uint64_t start, uint64_t size, const char *name);
 /* The same for a function of a kernel module; `module` may be NULL. */
 void object_add_module_symbol(struct object *object, uint64_t start, uint64_t size,
@@ -293,6 +293,8 @@ void object_symbol(struct object *object, uint64_t address, struct symbol *symbo
 
 /* Why some of the object's functions have no name, or no lines, and what to do about it. */
 struct advice object_name_advice(struct object *object);
+/* For an object that has only added names. The first stays, and is copied. */
+void object_set_name_advice(struct object *object, struct advice advice);
 struct advice object_line_advice(struct object *object);
 
 struct source_place {

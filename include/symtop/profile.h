@@ -28,6 +28,11 @@ void profile_set_paused(struct profile *profile, bool paused, uint64_t time);
 /* An event is paused while it or the whole run is. */
 void profile_set_event_paused(struct profile *profile, size_t event, bool paused, uint64_t time);
 
+/* Forgets all samples, threads and pauses, but not the length. From then on, buckets do not widen
+ * with age, and profile_set_bucket() may make wide ones, in time order. Both wait for queries. */
+void profile_clear(struct profile *profile);
+void profile_set_bucket(struct profile *profile, uint64_t from, uint64_t to);
+
 /* Which native functions are one. */
 enum function_match {
     MATCH_SYMBOLS, /* each symbol of each file is its own */

@@ -356,6 +356,25 @@ struct timeline_column {
 void query_timeline(struct profile *profile, const struct query *query, uint64_t from,
                     uint64_t column_ns, struct timeline_column *columns, size_t count);
 
+/* For a profile that holds only a part of a longer history at a time. */
+struct profile_pager {
+    void *context;
+    /* Loads the query's windows, which stay until the release. It may take long. */
+    void (*hold)(void *context, const struct query *query);
+    void (*release)(void *context);
+    void (*abandon)(void *context); /* no more answers are wanted */
+    /* Takes the place of query_timeline(), and gets zeroed columns. */
+    void (*timeline)(void *context, const struct query *query, uint64_t from, uint64_t column_ns,
+                     struct timeline_column *columns, size_t count);
+};
+
+/* Before any other thread has the profile. */
+void profile_set_pager(struct profile *profile, struct profile_pager pager);
+/* All but a timeline's queries go between the first two. Without a pager, the three do nothing. */
+void profile_hold(struct profile *profile, const struct query *query);
+void profile_release(struct profile *profile);
+void profile_abandon(struct profile *profile);
+
 /* Samples that one object's missing names or unwinding rules account for. */
 struct health_row {
     char object_name[256]; /* "" for stacks without any frame */

@@ -14,6 +14,8 @@ struct recording_sink {
     /* Once a recording: after the first `describe`, and before any sample, batch, pause or advance.
      */
     void (*begin)(void *context, uint64_t origin, const struct event_info *events, size_t count);
+    /* The samples from `from` to `to` have no finer times. Before them; may be NULL. */
+    void (*set_bucket)(void *context, uint64_t from, uint64_t to);
     void (*add)(void *context, const struct batch *batch);
     void (*set_paused)(void *context, bool paused, uint64_t time);
     void (*set_event_paused)(void *context, size_t event, bool paused, uint64_t time);

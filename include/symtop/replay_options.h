@@ -9,6 +9,7 @@ struct replay_source {
     const char *const *paths; /* files and folders; "-" is stdin */
     size_t path_count;
     struct slice slice;
+    const char *store; /* the daemon's folder, in place of the paths; or NULL */
 };
 
 /* What the options point at must outlive the engine. */
@@ -16,6 +17,7 @@ struct replay_options {
     struct replay_source source;
     struct replay_source baseline; /* of a comparison; see struct baseline_facts */
     bool by_time;
+    unsigned store_steps; /* see struct store_request */
     const char *symfs;
     enum unwind_method unwinder;
     uint64_t max_memory;
@@ -26,7 +28,7 @@ struct replay_options {
 
 static inline bool replay_compares(const struct replay_options *options)
 {
-    return options->baseline.path_count;
+    return options->baseline.path_count || options->baseline.store;
 }
 
 #endif

@@ -80,10 +80,12 @@ struct run_facts {
     uint64_t realtime_offset;
     uint64_t skipped_ns; /* of the run, before the slice that the history holds */
     struct baseline_facts before;
-    char ending[96];      /* how the target ended: "exited with status 3" */
-    char scope[8];        /* "task", "thread" or "cpu"; empty where a recording does not say */
-    bool is_stored;       /* it is the daemon's store that is read */
-    bool launched;        /* the target is a command that symtop started */
+    char ending[96]; /* how the target ended: "exited with status 3" */
+    char scope[8];   /* "task", "thread" or "cpu"; empty where a recording does not say */
+    bool is_stored;  /* it is the daemon's store that is read */
+    bool is_paged;   /* and only the spans in view are loaded, while it may grow */
+    uint64_t opening_from, opening_to; /* the window that the screen starts with, if any */
+    bool launched;                     /* the target is a command that symtop started */
     size_t default_event; /* to show until the user picks one: the first that has samples */
     bool has_stacks;      /* false with --call-graph none */
     uint32_t stack_bytes; /* copied with each sample; 0 for frame pointers */

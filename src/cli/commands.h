@@ -7,6 +7,7 @@
 /* `ui` is NULL unless the consumer is the screen. */
 int run_live(const struct options *options, struct ui *ui);
 int run_report(const struct options *options, struct ui *ui);
+int run_daemon(const struct options *options);
 int run_list(const struct options *options);
 
 /* Prints the functions that grew too much, and returns whether there are any. */

@@ -25,7 +25,10 @@ void print_help(enum subcommand subcommand, FILE *out)
             "       symtop record [OPTIONS] [-- COMMAND...]   no screen; writes -o (symtop.data)\n"
             "       symtop report [OPTIONS] [-i FILE]         the screen over a recording; -o "
             "converts\n"
-            "       symtop diff [OPTIONS] BEFORE AFTER        what changed between two recordings\n"
+            "       symtop diff [OPTIONS] BEFORE AFTER        what changed between recordings or "
+            "times\n"
+            "       symtop daemon [OPTIONS]                   always on; samples into a store\n"
+            "       symtop history [OPTIONS]                  the screen over that store\n"
             "       symtop list [TEXT]                        the events this machine can sample\n"
             "\n"
             "These are the options of `symtop %s`; each command has its own --help.\n",
@@ -46,7 +49,7 @@ void print_help(enum subcommand subcommand, FILE *out)
         fputs("\nTIME is seconds, or a number with ms, s, m, h or d. SIZE takes K, M or G.\n", out);
     if (subcommand & READING)
         fputs("WHEN is " WHEN_EXAMPLES ".\n", out);
-    if (subcommand & (TOP | RECORD))
+    if (subcommand & SAMPLING)
         fputs("With no target, symtop samples the whole machine if it may, else your own "
               "processes.\n",
               out);

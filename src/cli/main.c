@@ -37,7 +37,9 @@ static int dispatch(struct options *options, struct error *error)
     /* The screen shows these itself. */
     for (size_t i = 0; !ui && config_warning(options->view.config, i); i++)
         message("%s", config_warning(options->view.config, i));
-    int status = options->subcommand & READING ? run_report(options, ui) : run_live(options, ui);
+    int status = options->subcommand == DAEMON   ? run_daemon(options)
+                 : options->subcommand & READING ? run_report(options, ui)
+                                                 : run_live(options, ui);
     ui_free(ui);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "options.h"
+#include "input_options.h"
 
 #include <symtop/clock.h>
 
@@ -154,43 +154,14 @@ static int check_delay(const struct options *options, struct error *error)
                          "would be sampled; give a longer --duration");
 }
 
-static int complete_inputs(struct options *options, struct error *error)
-{
-    struct slice *slice = &options->slice;
-    size_t from_stdin = 0;
-    vec_each (input, &options->inputs)
-        from_stdin += strcmp(*input, "-") == 0;
-    if (from_stdin > 1)
-        return refuse(error, "the standard input can be read only once");
-    if (slice->at.kind && (slice->since.kind || slice->until.kind))
-        return refuse(error,
-                      "--at names a span, as do --since and --until; give one or the others");
-    slice->width = options->view.window_ns == UINT64_MAX ? USUAL_SLICE_NS : options->view.window_ns;
-    if (slice->at.kind)
-        options->view.window_ns = UINT64_MAX;
-    if (options->subcommand == REPORT && !options->inputs.count)
-        vec_push(&options->inputs, "symtop.data");
-    if (options->subcommand != DIFF)
-        return 0;
-    if (options->inputs.count != 2)
-        return refuse(error, "diff takes two recordings or folders: symtop diff BEFORE AFTER");
-    if (options->view.window_ns != UINT64_MAX)
-        return refuse(error, "diff compares its inputs whole; --window needs --at");
-    vec_each (file, &options->live.output.files)
-        if (!file->format->write_diff)
-            return error_set(error, EINVAL,
-                             "%s cannot hold a comparison; use text, json, svg or folded",
-                             file->format->name);
-    return 0;
-}
-
 int options_complete(struct options *options, struct error *error)
 {
     struct live_options *live = &options->live;
     bool uses_stdout = false;
+    live->target.follows |= options->subcommand == DAEMON && !live->target.no_inherit;
     if (check_target(&live->target, error) < 0 || complete_sampling(options, error) < 0 ||
         complete_files(options, &uses_stdout, error) < 0 ||
-        check_dumps(live, uses_stdout, error) < 0 || complete_inputs(options, error) < 0)
+        check_dumps(live, uses_stdout, error) < 0)
         return -EINVAL;
     if (live->control.byte_ack_fd >= 0 && live->control.byte_fd < 0)
         return refuse(error, "--ctl-fd-ack needs --ctl-fd");
@@ -202,11 +173,11 @@ int options_complete(struct options *options, struct error *error)
         options->view.window_ns = options->view.refresh_ns;
 
     bool converts = options->subcommand & READING && live->output.files.count && !options->stdio;
-    if (options->subcommand == RECORD || uses_stdout || converts)
+    if (options->subcommand & (RECORD | DAEMON) || uses_stdout || converts)
         live->consumer = CONSUMER_NONE;
     else
         live->consumer = options->stdio || options->fail_above >= 0 || !isatty(STDOUT_FILENO)
                              ? CONSUMER_TEXT
                              : CONSUMER_SCREEN;
-    return check_delay(options, error);
+    return check_delay(options, error) < 0 ? -EINVAL : input_options_complete(options, error);
 }

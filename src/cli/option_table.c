@@ -15,6 +15,8 @@
 #define USUAL_COMPRESSION 3
 #define MAX_GROWTH_PERCENT 1e6
 #define MAX_COMPRESSION 22
+#define MIN_KEEP_NS (2 * STORE_BUCKET_NS)
+#define MIN_STORE_SIZE (UINT64_C(512) << 10)
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 
 #define HANDLER(name)                                                                              \
@@ -94,12 +96,17 @@ HANDLER(add_process)
     return 0;
 }
 
-HANDLER(add_processes)
+/* `-p "$(pgrep nginx)"` has newlines between its pids, and pidof has spaces. */
+static void separate_pids(char *value)
 {
-    /* `-p "$(pgrep nginx)"` has newlines between its pids, and pidof has spaces. */
     if (!value[strspn(value, "0123456789, \t\r\n")])
         for (char *space; (space = strpbrk(value, " \t\r\n"));)
             *space = ',';
+}
+
+HANDLER(add_processes)
+{
+    separate_pids(value);
     return each_item(options, value, add_process, error);
 }
 
@@ -315,6 +322,7 @@ HANDLER(set_window)
         strcasecmp(text_trim(value), "all") == 0 ? 0 : take_time(value, BUCKET_NS, &window, error);
     if (result == 0)
         options->view.window_ns = window;
+    options->has_window = true;
     return result;
 }
 
@@ -444,6 +452,47 @@ HANDLER(set_fail_limit)
     return take_percent(value, MAX_GROWTH_PERCENT, &options->fail_above, error);
 }
 
+HANDLER(set_keep)
+{
+    uint64_t keep_ns;
+    int result = take_time(value, MIN_KEEP_NS, &keep_ns, error);
+    if (result == 0)
+        options->store.keep_ns = keep_ns;
+    return result;
+}
+
+HANDLER(set_max_size)
+{
+    uint64_t bytes;
+    if (!parse_size(value, &bytes) || bytes < MIN_STORE_SIZE)
+        return expected(error, "a size of at least 512K, such as 500M or 2G", value);
+    options->store.max_size = bytes;
+    return 0;
+}
+
+HANDLER(set_push)
+{
+    options->push.url = text_trim(value);
+    return push_check_url(options->push.url, error);
+}
+
+HANDLER(add_label)
+{
+    vec_push(&options->push.labels, value);
+    return push_check_label(value, error);
+}
+
+HANDLER(select_processes)
+{
+    separate_pids(value);
+    options->view.query.processes = value;
+    return 0;
+}
+
+SETTER(select_users, view.query.users, value)
+SETTER(select_cgroups, view.query.cgroups, value)
+SETTER(set_folder, store.folder, value)
+SETTER(set_credentials, push.credentials, value)
 SETTER(set_user, live.target.user, text_trim(value))
 SETTER(set_follow, live.target.follows, true)
 SETTER(set_all, live.target.all, true)
@@ -477,41 +526,42 @@ SETTER(ask_version, wants_version, true)
 #define LIVE (TOP | RECORD)
 #define SHOWN (TOP | READING)
 #define PROFILED (TOP | RECORD | READING)
-#define ANY (PROFILED | LIST)
+#define ANY (PROFILED | DAEMON | LIST)
+#define STORED (HISTORY | DIFF)
 
 /* clang-format off */
 const struct option_entry option_table[] = {
-    {"Target", 'p', "pid", "PID|NAME[,...]", LIVE, false, add_processes,
+    {"Target", 'p', "pid", "PID|NAME[,...]", SAMPLING, false, add_processes,
      "these processes, with their present and future descendants"},
-    {NULL, 't', "tid", "TID[,...]", LIVE, false, add_threads, "just these threads"},
-    {NULL, 'u', "uid", "USER", LIVE, false, set_user, "a user's processes"},
-    {NULL, 'a', "all-cpus", NULL, LIVE, false, set_all, "the whole machine"},
-    {NULL, 'C', "cpu", "LIST", LIVE, false, set_cpus, "only on these CPUs, as in 0,2-3"},
-    {NULL, 'G', "cgroup", "CGROUP[,...]", LIVE, false, add_cgroups, "these cgroups and those below them"},
-    {NULL, 0, "follow", NULL, LIVE, true, set_follow, "keep -p NAME and -G alive across restarts"},
-    {NULL, 0, "no-inherit", NULL, LIVE, false, set_no_inherit,
+    {NULL, 't', "tid", "TID[,...]", SAMPLING, false, add_threads, "just these threads"},
+    {NULL, 'u', "uid", "USER", SAMPLING, false, set_user, "a user's processes"},
+    {NULL, 'a', "all-cpus", NULL, SAMPLING, false, set_all, "the whole machine"},
+    {NULL, 'C', "cpu", "LIST", SAMPLING, false, set_cpus, "only on these CPUs, as in 0,2-3"},
+    {NULL, 'G', "cgroup", "CGROUP[,...]", SAMPLING, false, add_cgroups, "these cgroups and those below them"},
+    {NULL, 0, "follow", NULL, SAMPLING, true, set_follow, "keep -p NAME and -G alive across restarts"},
+    {NULL, 0, "no-inherit", NULL, SAMPLING, false, set_no_inherit,
      "only the threads that exist at the start"},
-    {NULL, 0, "scope", "auto|task|thread|cpu", LIVE, true, set_scope, "how counters are attached"},
+    {NULL, 0, "scope", "auto|task|thread|cpu", SAMPLING, true, set_scope, "how counters are attached"},
 
-    {"Sampling", 'e', "event", "EVENT[,...]", PROFILED, false, add_events,
+    {"Sampling", 'e', "event", "EVENT[,...]", PROFILED | DAEMON, false, add_events,
      "what to sample (default: cpu-clock)"},
-    {NULL, 'F', "freq", "HZ", LIVE, true, set_frequency, "samples a second (default: 999)"},
-    {NULL, 'c', "count", "PERIOD", LIVE, false, set_period, "one sample in so many events"},
-    {NULL, 0, "call-graph", "dwarf[,BYTES]|fp|none", LIVE, true, set_call_graph,
+    {NULL, 'F', "freq", "HZ", SAMPLING, true, set_frequency, "samples a second (default: 999; 97 in daemon)"},
+    {NULL, 'c', "count", "PERIOD", SAMPLING, false, set_period, "one sample in so many events"},
+    {NULL, 0, "call-graph", "dwarf[,BYTES]|fp|none", SAMPLING, true, set_call_graph,
      "how stacks are taken (default: dwarf, with as much as is needed)"},
-    {NULL, 'g', NULL, NULL, LIVE, false, keep_call_graph, "take stacks, as is the default"},
-    {NULL, 0, "unwinder", "auto|libunwind", PROFILED, true, set_unwinder,
+    {NULL, 'g', NULL, NULL, SAMPLING, false, keep_call_graph, "take stacks, as is the default"},
+    {NULL, 0, "unwinder", "auto|libunwind", (PROFILED & ~HISTORY) | DAEMON, true, set_unwinder,
      "libunwind sends every frame down the general path"},
-    {NULL, 0, "wall", NULL, LIVE, false, set_wall, "count waiting time as well as running time"},
-    {NULL, 0, "no-bpf", NULL, LIVE, true, set_no_bpf,
+    {NULL, 0, "wall", NULL, SAMPLING, false, set_wall, "count waiting time as well as running time"},
+    {NULL, 0, "no-bpf", NULL, SAMPLING, true, set_no_bpf,
      "load no BPF program; script frames are then approximate"},
-    {NULL, 0, "no-titles", NULL, LIVE, true, set_no_titles,
+    {NULL, 0, "no-titles", NULL, SAMPLING, true, set_no_titles,
      "keep no command lines, which can hold secrets"},
-    {NULL, 'm', "mmap-pages", "PAGES|SIZE", LIVE, true, set_ring_size,
+    {NULL, 'm', "mmap-pages", "PAGES|SIZE", SAMPLING, true, set_ring_size,
      "ring size for each CPU and event"},
-    {NULL, 0, "threads", "[=N|cpu|core|package|numa|CPUS/AFFINITY:...]", LIVE, true, set_readers,
+    {NULL, 0, "threads", "[=N|cpu|core|package|numa|CPUS/AFFINITY:...]", SAMPLING, true, set_readers,
      "reader threads (default: as few as keep up)"},
-    {NULL, 0, "duration", "TIME", LIVE, false, set_duration, "stop after TIME"},
+    {NULL, 0, "duration", "TIME", SAMPLING, false, set_duration, "stop after TIME"},
     {NULL, 'D', "start-delay", "MS", TOP, false, set_start_delay,
      "start sampling after MS milliseconds; -1 starts paused"},
     {NULL, 'D', "delay", "MS", RECORD, false, set_start_delay,
@@ -530,7 +580,7 @@ const struct option_entry option_table[] = {
 
     {"Showing", 'd', "delay", "SECONDS", TOP, true, set_refresh, "refresh interval (default: 1)"},
     {NULL, 0, "window", "TIME|all", SHOWN, true, set_window,
-     "the time that the table covers (default: 10s; all in report)"},
+     "the time that the table covers (default: 10s; all in report; 10m in history)"},
     {NULL, 'z', "zero", NULL, TOP, true, set_zero, "the window is one refresh interval"},
     {NULL, 's', "sort", "KEY[,...]", PROFILED, true, set_sort,
      "rows by symbol dso comm pid tid cpu srcline reason cgroup user title"},
@@ -540,6 +590,10 @@ const struct option_entry option_table[] = {
      "leave out samples in user code"},
     {NULL, 0, "hide-idle", NULL, PROFILED, true, hide_idle, "leave out threads that wait for work"},
     {NULL, 0, "comms", "NAME[,...]", PROFILED, false, set_comms, "only threads of these names"},
+    {NULL, 'p', "pid", "PID|NAME[,...]", STORED, false, select_processes, "only these processes"},
+    {NULL, 'u', "uid", "USER[,...]", STORED, false, select_users, "only these users' processes"},
+    {NULL, 'G', "cgroup", "CGROUP[,...]", STORED, false, select_cgroups,
+     "only these services or cgroups, and those below them"},
     {NULL, 0, "dsos", "NAME[,...]", PROFILED, false, set_dsos, "only samples in these libraries"},
     {NULL, 0, "symbols", "NAME[,...]", PROFILED, false, set_symbols,
      "only samples in these functions"},
@@ -568,6 +622,16 @@ const struct option_entry option_table[] = {
     {NULL, 0, "fail-above", "PERCENT", DIFF, false, set_fail_limit,
      "exit with 3 if a function grew by more than this part of BEFORE"},
 
+    {"The store", 0, "dir", "DIR", DAEMON | STORED, false, set_folder,
+     "its folder (default: /var/lib/symtop, or $XDG_STATE_HOME/symtop)"},
+    {NULL, 0, "keep", "TIME", DAEMON, true, set_keep, "drop what is older (default: 7d)"},
+    {NULL, 0, "max-size", "SIZE", DAEMON, true, set_max_size,
+     "coarsen, then drop, the oldest to stay below this (default: 2G)"},
+    {NULL, 0, "push", "URL", DAEMON, false, set_push, "also send it to a Pyroscope server"},
+    {NULL, 0, "push-credentials", "FILE", DAEMON, false, set_credentials,
+     "read SYMTOP_PUSH_USER, _PASSWORD, _TOKEN and _TENANT from FILE"},
+    {NULL, 0, "label", "KEY=VALUE", DAEMON, false, add_label, "label what is pushed; repeatable"},
+
     {"Files", 'o', "output", "FILE", PROFILED, false, add_output,
      "write the whole run; repeatable; - is stdout"},
     {NULL, 0, "format", "NAME", PROFILED, false, set_format,
@@ -576,9 +640,9 @@ const struct option_entry option_table[] = {
      "compress recordings with zstd, at level 1 to 22 (default: 3)"},
     {NULL, 'i', "input", "FILE", REPORT, false, add_input,
      "a recording or folder (default: symtop.data); repeatable; - is stdin"},
-    {NULL, 0, "symfs", "DIR", PROFILED, true, set_symfs,
+    {NULL, 0, "symfs", "DIR", (PROFILED & ~HISTORY) | DAEMON, true, set_symfs,
      "also look for binaries and debug files under DIR"},
-    {NULL, 0, "max-memory", "SIZE", PROFILED, true, set_max_memory,
+    {NULL, 0, "max-memory", "SIZE", PROFILED | DAEMON, true, set_max_memory,
      "bound on the history and its names (default: 256M)"},
 
     {"About", 'h', "help", NULL, ANY, false, ask_help, "print this help"},

@@ -9,11 +9,15 @@
 #include <getopt.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 /* getopt_long() returns this plus the index into the table for a long option. */
 #define LONG_OPTION 256
+/* A prime, so that it does not keep step with timers. */
+#define DAEMON_FREQUENCY 97
 
-static const char *const subcommand_names[] = {"top", "record", "report", "list", "diff"};
+static const char *const subcommand_names[] = {"top",  "record", "report", "list",
+                                               "diff", "daemon", "history"};
 
 const char *subcommand_name(enum subcommand subcommand)
 {
@@ -29,6 +33,7 @@ int options_init(struct options *options, int *argc, char ***argv, struct error 
 {
     *options = (struct options){.subcommand = TOP,
                                 .fail_above = NO_LIMIT,
+                                .store = {.keep_ns = 7 * NS_PER_DAY, .max_size = UINT64_C(2) << 30},
                                 .live = {.sampling = {.frequency = 999, .stack_bytes = 32768},
                                          .control = {.byte_fd = -1, .byte_ack_fd = -1},
                                          .max_memory = UINT64_C(256) << 20},
@@ -48,11 +53,15 @@ int options_init(struct options *options, int *argc, char ***argv, struct error 
     else
         return error_set(
             error, EINVAL,
-            "'%s' is none of top, record, report, diff and list; to attach to a process, "
-            "run `symtop -p %s`, and to launch a program, `symtop -- %s`",
+            "'%s' is none of top, record, report, diff, daemon, history and list; to attach to a "
+            "process, run `symtop -p %s`, and to launch a program, `symtop -- %s`",
             word, word, word);
     if (options->subcommand & READING)
         options->view.window_ns = UINT64_MAX;
+    if (options->subcommand == DAEMON) {
+        options->live.sampling.frequency = DAEMON_FREQUENCY;
+        options->live.sampling.rests_when_idle = true;
+    }
     --*argc;
     ++*argv;
     return 0;
@@ -64,6 +73,7 @@ void options_release(struct options *options)
         free(*text);
     vec_free(&options->report_events);
     vec_free(&options->inputs);
+    vec_free(&options->push.labels);
     vec_free(&options->typed);
     vec_free(&options->texts);
     vec_free(&options->live.target.processes);
@@ -103,9 +113,11 @@ int options_apply_default(void *context, const char *name, const char *value, st
         option++;
     if (option == end)
         return error_set(error, EINVAL, "'%s' is no option that takes a default", name);
-    /* The default window is for live runs: a recording opens whole. */
+    /* The default window is for live runs: a recording opens whole. And a rate that suits a
+     * minute at the screen is too high for the daemon. */
     if (!(option->subcommands & options->subcommand) ||
-        (options->subcommand & READING && strcmp(option->name, "window") == 0))
+        (options->subcommand & READING && strcmp(option->name, "window") == 0) ||
+        (options->subcommand == DAEMON && strcmp(option->name, "freq") == 0))
         return 0;
     if (option->value)
         return apply(options, option, value, error);
@@ -226,7 +238,7 @@ static int take_operands(struct options *options, char **words, struct error *er
 {
     if (!words[0])
         return 0;
-    if (options->subcommand & (TOP | RECORD)) {
+    if (options->subcommand & SAMPLING) {
         options->live.target.command = words;
         return 0;
     }
@@ -238,12 +250,25 @@ static int take_operands(struct options *options, char **words, struct error *er
     return 0;
 }
 
+/* `-20m..-10m` would be taken for options. After a space it is not, and is the same time. */
+static void shield_times(struct options *options, char **argv)
+{
+    for (; *argv; argv++) {
+        if ((*argv)[0] == '-' && isdigit((unsigned char)(*argv)[1]) && access(*argv, F_OK) < 0) {
+            *argv = mem_printf(" %s", *argv);
+            vec_push(&options->texts, *argv);
+        }
+    }
+}
+
 int options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
     struct getopt_tables tables = {0};
     make_getopt_tables(&tables, options->subcommand);
     /* Only a command's own options end the scan early. */
-    const char *letters = tables.letters.items + !(options->subcommand & (TOP | RECORD));
+    const char *letters = tables.letters.items + !(options->subcommand & SAMPLING);
+    if (options->subcommand == DIFF)
+        shield_times(options, argv);
     /* A configured frequency gives way to -c. */
     options->has_frequency = false;
     int result = 0;

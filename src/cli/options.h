@@ -4,7 +4,9 @@
 #define CLI_OPTIONS_H
 
 #include <symtop/live.h>
+#include <symtop/push.h>
 #include <symtop/replay_options.h>
+#include <symtop/store.h>
 #include <symtop/ui.h>
 
 enum subcommand {
@@ -13,10 +15,13 @@ enum subcommand {
     REPORT = 1 << 2,
     LIST = 1 << 3,
     DIFF = 1 << 4,
+    DAEMON = 1 << 5,
+    HISTORY = 1 << 6,
 };
 
 /* The subcommands that read what was sampled before. */
-#define READING (REPORT | DIFF)
+#define READING (REPORT | DIFF | HISTORY)
+#define SAMPLING (TOP | RECORD | DAEMON)
 
 struct options {
     enum subcommand subcommand;
@@ -25,10 +30,13 @@ struct options {
     const char *format, *list_filter;
     VEC(const char *) inputs; /* for diff, BEFORE and AFTER */
     struct slice slice;
+    struct replay_source source, baseline; /* what follows from those two */
+    struct store_options store;
+    struct push_options push;
     double fail_above;
     VEC(const char *) report_events; /* as the recording names them */
     bool stdio, zero, wants_help, wants_version;
-    bool has_frequency, has_period, has_call_graph;
+    bool has_frequency, has_period, has_call_graph, has_window;
     VEC(const struct option_entry *) typed; /* on the command line, not in the configuration */
     VEC(char *) texts;                      /* owned, and pointed into by the fields above */
 };

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "signals.h"
 
+#include <symtop/browser.h>
 #include <symtop/clock.h>
 #include <symtop/pending_output.h>
 #include <symtop/replay.h>
@@ -106,7 +107,7 @@ static int write_outputs(struct conversion *conversion, const struct options *op
                             &view.style,
                             &facts,
                             options->fail_above,
-                            options->live.output.compression_level};
+                            .compression_level = options->live.output.compression_level};
     vec_each (file, &options->live.output.files) {
         /* Loading names may raise notices, which the file should hold. */
         if (file->format != &format_perf_data)
@@ -143,28 +144,58 @@ static int convert(struct conversion *conversion, const struct options *options,
     return result;
 }
 
+/* Times within the span cost memory, so they are kept only for those who use them. */
+static unsigned count_store_steps(const struct options *options)
+{
+    vec_each (file, &options->live.output.files)
+        if (file->format == &format_perf_data)
+            return 0;
+    return options->view.window_ns != UINT64_MAX       ? 0
+           : options->live.consumer == CONSUMER_SCREEN ? TREND_POINTS
+                                                       : 1;
+}
+
 static struct engine *start(const struct options *options, struct error *error)
 {
     vec_each (file, &options->live.output.files)
         if (format_check_path(file->path, error) < 0)
             return NULL;
-    const char *const *inputs = options->inputs.items;
-    size_t baselines = options->subcommand == DIFF;
     return replay_start(
-        &(struct replay_options){
-            .source = {inputs + baselines, options->inputs.count - baselines, options->slice},
-            .baseline = {inputs, baselines, options->slice},
-            .by_time = options->view.style.by == COMPARE_BY_TIME,
-            .symfs = options->live.symfs,
-            .unwinder = options->live.sampling.unwinder,
-            .max_memory = options->live.max_memory,
-            .events = options->report_events.items,
-            .event_count = options->report_events.count},
+        &(struct replay_options){.source = options->source,
+                                 .baseline = options->baseline,
+                                 .store_steps = count_store_steps(options),
+                                 .by_time = options->view.style.by == COMPARE_BY_TIME,
+                                 .symfs = options->live.symfs,
+                                 .unwinder = options->live.sampling.unwinder,
+                                 .max_memory = options->live.max_memory,
+                                 .events = options->report_events.items,
+                                 .event_count = options->report_events.count},
         error);
+}
+
+static int browse(const struct options *options, struct ui *ui)
+{
+    struct error error;
+    struct browser_options wanted = {options->source.store, options->source.slice,
+                                     options->report_events.count ? options->report_events.items[0]
+                                                                  : NULL,
+                                     options->live.max_memory};
+    signals_set_handlers(&(struct signal_handlers){.stop = exit_at_once});
+    struct engine *engine = signals_start(&error) < 0 ? NULL : browser_start(&wanted, &error);
+    if (engine)
+        signals_set_handlers(&(struct signal_handlers){.context = engine, .stop = quit_screen});
+    int result = engine ? ui_run(ui, engine, &error) : -EIO;
+    if (result < 0)
+        message("%s", error.text);
+    signals_set_handlers(NULL);
+    browser_free(engine);
+    return result < 0 ? STATUS_FAILURE : STATUS_OK;
 }
 
 int run_report(const struct options *options, struct ui *ui)
 {
+    if (ui && options->subcommand == HISTORY)
+        return browse(options, ui);
     struct error error;
     struct conversion conversion = {0};
     mark_outputs(options, pending_output_begin);

@@ -184,8 +184,8 @@ void engine_facts(struct engine *engine, struct run_facts *facts)
     facts->own_cpu_ns = clock_own_cpu();
     facts->elapsed_ns = clock_now() - engine->created;
     pthread_mutex_lock(&engine->lock);
-    facts->notice_count = engine->notice_count;
-    memcpy(facts->notices, engine->notices, sizeof facts->notices);
+    for (size_t i = 0; i < engine->notice_count && facts->notice_count < MAX_NOTICES; i++)
+        facts->notices[facts->notice_count++] = engine->notices[i];
     pthread_mutex_unlock(&engine->lock);
     profile_notices(engine->profile, facts);
 }
@@ -228,8 +228,11 @@ int engine_save(struct engine *engine, const struct query *query, const struct t
     if (!format)
         return -EINVAL;
     struct run_facts facts;
+    profile_hold(engine->profile, query);
     engine_facts(engine, &facts);
-    return format_save(
+    int result = format_save(
         format, &(struct report){engine->profile, query, style, &facts, .fail_above = NO_LIMIT},
         path, error);
+    profile_release(engine->profile);
+    return result;
 }

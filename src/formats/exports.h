@@ -4,7 +4,7 @@
 
 #include <symtop/formats.h>
 
-extern const struct format format_folded, format_json, format_svg, format_pprof;
+extern const struct format format_folded, format_json, format_svg;
 
 int diff_text_write(const struct report *report, FILE *out, struct error *error);
 int diff_json_write(const struct report *report, FILE *out, struct error *error);

@@ -23,6 +23,7 @@ struct mapped_object {
 
 struct packer {
     const struct event_info *event;
+    bool omits_threads;
     VEC(uint8_t) bytes;
     struct string_pool strings;
     VEC(struct mapped_object) objects;
@@ -194,7 +195,7 @@ static void pack_sample(void *context, const struct selected_stack *stack)
     Pprof__Label labels[] = {PPROF__LABEL__INIT, PPROF__LABEL__INIT, PPROF__LABEL__INIT};
     Pprof__Label *label_list[] = {&labels[0], &labels[1], &labels[2]};
     labels[0].key = pack_string(packer, "thread");
-    labels[0].str = pack_string(packer, stack->thread_name);
+    labels[0].str = pack_string(packer, packer->omits_threads ? "" : stack->thread_name);
     labels[1].key = pack_string(packer, "pid");
     labels[1].num = stack->pid;
     labels[2].key = pack_string(packer, "tid");
@@ -207,7 +208,7 @@ static void pack_sample(void *context, const struct selected_stack *stack)
     sample.location_id = packer->stack.items;
     sample.n_value = COUNT_OF(values);
     sample.value = values;
-    sample.n_label = stack->pid < 0 ? 1 : stack->tid < 0 ? 2 : 3;
+    sample.n_label = packer->omits_threads ? 0 : stack->pid < 0 ? 1 : stack->tid < 0 ? 2 : 3;
     sample.label = label_list;
     pack(packer, PROFILE(.n_sample = 1, .sample = &list));
 }
@@ -258,7 +259,8 @@ static void write_gzip(uint8_t *bytes, size_t size, FILE *out)
 static int write_pprof(const struct report *report, FILE *out, struct error *error)
 {
     (void)error;
-    struct packer packer = {.event = profile_event(report->profile, report->query->event)};
+    struct packer packer = {.event = profile_event(report->profile, report->query->event),
+                            .omits_threads = report->omits_threads};
     pack_string(&packer, "");
     struct table table;
     query_table(report->profile, report->query, KEY_CPU, &table);

@@ -339,8 +339,19 @@ struct advice object_name_advice(struct object *object)
     pthread_mutex_lock(&object->lock);
     if (!has_only_added_names(object) && object->operations->name_advice)
         advice = object->operations->name_advice(object);
+    else if (object->added_advice.cause)
+        advice = object->added_advice;
     pthread_mutex_unlock(&object->lock);
     return advice;
+}
+
+void object_set_name_advice(struct object *object, struct advice advice)
+{
+    pthread_mutex_lock(&object->lock);
+    if (!object->added_advice.cause && *advice.cause)
+        object->added_advice = (struct advice){object_keep_string(object, advice.cause),
+                                               object_keep_string(object, advice.remedy)};
+    pthread_mutex_unlock(&object->lock);
 }
 
 void object_changed(struct object *object)

@@ -59,6 +59,7 @@ struct object {
     struct string_pool strings; /* all that were handed out */
     struct map display_names;   /* a raw name's hash to the ids of its full and short forms */
     struct range_names added;
+    struct advice added_advice; /* in the strings */
     struct kept_names kept;
     size_t string_bytes, counted_bytes;
     bool is_counted; /* towards object_store_memory() */

@@ -87,7 +87,7 @@ void range_names_find(const struct range_names *names, uint64_t address, struct 
         return;
     symbol->start = range->start;
     symbol->size = range->end - range->start;
-    symbol->name = range->text->name;
+    symbol->name = *range->text->name ? range->text->name : NULL;
     if (range->module)
         symbol->module = range->module;
 }

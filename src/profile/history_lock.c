@@ -28,6 +28,8 @@ struct profile {
     _Atomic uint64_t length, memory;
     atomic_bool evicted_callers, evicted_functions, compaction_due;
 
+    struct profile_pager pager;
+
     pthread_mutex_t inbox_lock;
     struct inbox inbox;
     pthread_cond_t compactor_wake;
@@ -194,6 +196,49 @@ void profile_add(struct profile *profile, const struct batch *batch)
         profile_lock(profile);
         profile_unlock(profile);
     }
+}
+
+void profile_clear(struct profile *profile)
+{
+    history_clear(profile_lock(profile));
+    profile_unlock(profile);
+}
+
+void profile_set_bucket(struct profile *profile, uint64_t from, uint64_t to)
+{
+    struct history *history = profile_lock(profile);
+    bucket_list_append(&history->buckets,
+                       (history_since_origin(history, from) + BUCKET_NS / 2) / BUCKET_NS,
+                       (history_since_origin(history, to) + BUCKET_NS / 2) / BUCKET_NS);
+    profile_unlock(profile);
+}
+
+void profile_set_pager(struct profile *profile, struct profile_pager pager)
+{
+    profile->pager = pager;
+}
+
+const struct profile_pager *profile_pager(const struct profile *profile)
+{
+    return profile->pager.hold ? &profile->pager : NULL;
+}
+
+void profile_hold(struct profile *profile, const struct query *query)
+{
+    if (profile_pager(profile))
+        profile->pager.hold(profile->pager.context, query);
+}
+
+void profile_release(struct profile *profile)
+{
+    if (profile_pager(profile))
+        profile->pager.release(profile->pager.context);
+}
+
+void profile_abandon(struct profile *profile)
+{
+    if (profile_pager(profile))
+        profile->pager.abandon(profile->pager.context);
 }
 
 void profile_match_functions(struct profile *profile, enum function_match mode)

@@ -8,5 +8,7 @@
 /* Also brings the history up to date. */
 struct history *profile_lock(struct profile *profile);
 void profile_unlock(struct profile *profile);
+/* NULL without one. */
+const struct profile_pager *profile_pager(const struct profile *profile);
 
 #endif

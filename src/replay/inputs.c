@@ -1,5 +1,7 @@
 #include "inputs.h"
 
+#include "stored_input.h"
+
 #include <symtop/text.h>
 
 #include <dirent.h>
@@ -87,9 +89,22 @@ static int add_folder(struct input_list *inputs, struct replay_input model, stru
                      *fault.text ? ": " : "; name one with -i", fault.text);
 }
 
+static int add_store(struct input_list *inputs, const struct replay_source *source,
+                     bool is_baseline, struct error *error)
+{
+    struct replay_input input = {.given = source->store, .is_baseline = is_baseline, .size = 1};
+    if (!(input.store = store_reader_open(source->store, error)))
+        return -ENODATA;
+    int result = stored_span(input.store, &source->slice, &input.span, error);
+    vec_push(&inputs->all, input);
+    return result;
+}
+
 int inputs_add(struct input_list *inputs, const struct replay_source *source, bool is_baseline,
                bool rereadable, struct error *error)
 {
+    if (source->store)
+        return add_store(inputs, source, is_baseline, error);
     for (size_t i = 0; i < source->path_count; i++) {
         struct replay_input input = {.given = source->paths[i], .is_baseline = is_baseline};
         if (has_type(input.given, S_IFDIR)) {
@@ -109,6 +124,7 @@ void inputs_free(struct input_list *inputs)
 {
     vec_each (input, &inputs->all) {
         recording_close(input->held);
+        store_reader_close(input->store);
         free(input->path);
     }
     vec_free(&inputs->all);

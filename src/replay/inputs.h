@@ -5,6 +5,7 @@
 
 #include <symtop/recording.h>
 #include <symtop/replay_options.h>
+#include <symtop/store_reader.h>
 
 struct replay_input {
     char *path;
@@ -12,6 +13,8 @@ struct replay_input {
     bool is_baseline;
     struct recording *held;
     uint64_t size;
+    struct store_reader *store; /* in place of a recording */
+    struct time_span span;      /* of the store */
 };
 
 struct input_list {

@@ -60,6 +60,7 @@ void merged_facts_add(struct run_facts *sum, const struct run_facts *part, bool 
         return;
     text_copy(sum->ending, sizeof sum->ending, part->ending);
     text_copy(sum->scope, sizeof sum->scope, part->scope);
+    sum->is_stored |= part->is_stored;
     sum->has_stacks |= part->has_stacks;
     sum->stack_bytes = MAX(sum->stack_bytes, part->stack_bytes);
     add_counts(sum, part);

@@ -6,10 +6,12 @@
 #include "merger.h"
 #include "survey.h"
 
+#include <symtop/clock.h>
 #include <symtop/engine_source.h>
 #include <symtop/thread_start.h>
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* Of the time that a load with a survey takes. */
@@ -24,11 +26,12 @@ struct replay {
     uint64_t size;
     pthread_t loader;
     bool running;
+    atomic_bool abandoned;
 
     pthread_mutex_t lock; /* guards what follows, up to the result */
     struct recording *reading;
     double progress, share; /* before the recording being read, and what it will add */
-    bool abandoned, loaded;
+    bool loaded;
 
     int result; /* the loader's own, until it is joined */
     struct error error;
@@ -57,17 +60,24 @@ static void set_reading(struct replay *replay, struct recording *recording, doub
     pthread_mutex_unlock(&replay->lock);
 }
 
-static bool is_abandoned(struct replay *replay)
+static void read_store(struct replay *replay, const struct replay_input *input,
+                       const struct recording_sink *sink)
 {
-    pthread_mutex_lock(&replay->lock);
-    bool abandoned = replay->abandoned;
-    pthread_mutex_unlock(&replay->lock);
-    return abandoned;
+    /* The sink's clock starts well above zero, which would mean no time at all. */
+    struct store_request request = {{input->span},
+                                    replay->options.store_steps,
+                                    .realtime_offset = input->span.from - NS_PER_DAY,
+                                    .is_abandoned = &replay->abandoned};
+    store_reader_load(input->store, &request, sink);
 }
 
 static int read_input(struct replay *replay, struct replay_input *input,
                       const struct recording_sink *sink, double share)
 {
+    if (input->store) {
+        read_store(replay, input, sink);
+        return 0;
+    }
     struct recording *recording = input_open(input, &replay->error);
     if (!recording)
         return -EIO;
@@ -86,7 +96,7 @@ static int survey_inputs(struct replay *replay)
                                 .next = {.input = i, .is_baseline = input->is_baseline}};
         struct recording_sink sink = survey_sink(&survey);
         int result = read_input(replay, input, &sink, SURVEY_SHARE);
-        if (result < 0 || is_abandoned(replay))
+        if (result < 0 || replay->abandoned)
             return result;
     }
     return merger_arrange(replay->merger, &replay->error);
@@ -118,7 +128,7 @@ static int load_surveyed_inputs(struct replay *replay)
     vec_sort(&order, compare_places);
     bool *is_loaded = mem_zalloc(replay->inputs.all.count, sizeof *is_loaded);
     int result = 0;
-    for (size_t i = 0; i < order.count && result == 0 && !is_abandoned(replay); i++) {
+    for (size_t i = 0; i < order.count && result == 0 && !replay->abandoned; i++) {
         size_t input = order.items[i]->input;
         if (!is_loaded[input])
             result = load_input(replay, input);
@@ -136,9 +146,9 @@ static void *load(void *context)
         engine_notice(replay->engine, NOTICE_FILES_SKIPPED, replay->inputs.skipped,
                       replay->inputs.skipped_names);
     int result = replay->needs_survey ? survey_inputs(replay) : load_input(replay, 0);
-    if (result == 0 && replay->needs_survey && !is_abandoned(replay))
+    if (result == 0 && replay->needs_survey && !replay->abandoned)
         result = load_surveyed_inputs(replay);
-    if (result == 0 && !is_abandoned(replay))
+    if (result == 0 && !replay->abandoned)
         result = merger_finish(replay->merger, &replay->error);
     replay->result = result;
     pthread_mutex_lock(&replay->lock);
@@ -159,17 +169,22 @@ static void release(struct replay *replay)
 
 static int open_inputs(struct replay *replay, struct error *error)
 {
-    const struct replay_options *options = &replay->options;
+    struct replay_options *options = &replay->options;
     struct input_list *inputs = &replay->inputs;
     replay->needs_survey = replay_compares(options) || options->source.path_count > 1 ||
-                           slice_is_set(&options->source.slice);
+                           (slice_is_set(&options->source.slice) && !options->source.store);
     int result = inputs_add(inputs, &options->baseline, true, true, error);
     if (result < 0 ||
         (result = inputs_add(inputs, &options->source, false, replay->needs_survey, error)) < 0)
         return result;
+    /* The store has been cut already, at the edges of its buckets. */
+    if (options->source.store)
+        options->source.slice = (struct slice){0};
+    if (options->baseline.store)
+        options->baseline.slice = (struct slice){0};
     const struct recording *first = inputs->all.items[0].held;
-    replay->needs_survey |= inputs->all.count > 1 || recording_has_sequel(first);
-    replay->reads_pipe = recording_progress(first) < 0;
+    replay->needs_survey |= inputs->all.count > 1 || (first && recording_has_sequel(first));
+    replay->reads_pipe = first && recording_progress(first) < 0;
     vec_each (input, &inputs->all)
         replay->size += input->size;
     return 0;

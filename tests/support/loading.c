@@ -12,8 +12,9 @@ struct engine *load_bytes(const void *bytes, size_t size, struct error *error)
     static char path[32];
     static const char *const paths[] = {path};
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    struct engine *engine =
-        replay_start(&(struct replay_options){.source = {paths, 1}, .max_memory = 64 << 20}, error);
+    struct engine *engine = replay_start(
+        &(struct replay_options){.source = {paths, .path_count = 1}, .max_memory = 64 << 20},
+        error);
     close(fd);
     if (engine && replay_finish(engine, false, error) < 0) {
         replay_free(engine);

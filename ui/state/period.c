@@ -2,6 +2,9 @@
 
 #include <symtop/clock.h>
 
+/* Ten minutes then lie in sixteen hours, so the morning sees the night. */
+#define WINDOWS_IN_SIGHT 96
+
 static uint64_t round_up(uint64_t ns)
 {
     return (ns + BUCKET_NS - 1) / BUCKET_NS * BUCKET_NS;
@@ -37,6 +40,19 @@ struct window period_window(const struct period *period)
 {
     uint64_t end = period->frozen ? period->frozen_end : period->now;
     return (struct window){end - MIN(period->span, end - period->horizon), end};
+}
+
+struct window period_surroundings(const struct period *period)
+{
+    struct window window = period_window(period);
+    uint64_t whole = period->now - period->horizon;
+    if (period->span >= whole / WINDOWS_IN_SIGHT)
+        return (struct window){period->horizon, period->now};
+    /* It moves in steps, so that the window is seen to move within it. */
+    uint64_t length = period->span * WINDOWS_IN_SIGHT, step = period_round_length(length / 8);
+    uint64_t end = MAX((window.to + length / 2) / step * step, period->horizon + length);
+    end = MIN(end, period->now);
+    return (struct window){MAX((end - length) / step * step, period->horizon), end};
 }
 
 void period_freeze_at(struct period *period, uint64_t end)

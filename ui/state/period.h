@@ -20,6 +20,8 @@ void period_set_span(struct period *period, uint64_t span);
 /* `complete` where no more samples will come. */
 void period_advance(struct period *period, uint64_t length, bool complete);
 struct window period_window(const struct period *period);
+/* As much of a long history around the window as lets the window be seen in it. */
+struct window period_surroundings(const struct period *period);
 
 /* Freezes the window with its end as near to `end` as the history allows. */
 void period_freeze_at(struct period *period, uint64_t end);

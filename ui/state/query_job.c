@@ -24,6 +24,8 @@ void query_job_run(struct query_job *job, struct profile *profile)
 {
     const struct query *query = &job->query;
     uint64_t start = clock_now();
+    if (job->kind != JOB_TIMELINE)
+        profile_hold(profile, query);
     switch (job->kind) {
     case JOB_TABLE:
         query_table(profile, query, job->keys, &job->answer.table);
@@ -52,6 +54,8 @@ void query_job_run(struct query_job *job, struct profile *profile)
                        job->column_ns, job->answer.columns, job->column_count);
         break;
     }
+    if (job->kind != JOB_TIMELINE)
+        profile_release(profile);
     job->cost_ns = clock_now() - start;
 }
 

@@ -60,6 +60,8 @@ struct key_label ui_key(const struct ui *ui, enum action action)
 void ui_query_changed(struct ui *ui)
 {
     ui->chosen_version = ++ui->version;
+    if (ui->facts.is_paged)
+        timeline_invalidate(&ui->timeline);
 }
 
 void ui_selection_changed(struct ui *ui)

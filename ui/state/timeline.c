@@ -24,17 +24,17 @@ void timeline_invalidate(struct timeline *timeline)
     timeline->epoch++;
 }
 
-void timeline_ask(struct timeline *timeline, const struct period *period, int cells, bool is_live,
+void timeline_ask(struct timeline *timeline, struct window range, int cells, bool is_live,
                   struct query_job *job)
 {
-    uint64_t length = period->now - period->horizon, width = (uint64_t)MAX(cells, 1);
+    uint64_t length = range.to - range.from, width = (uint64_t)MAX(cells, 1);
     uint64_t room = is_live ? MAX(length, FIRST_SPAN_NS) : length;
     uint64_t column_ns = period_round_length((room + width - 1) / width);
-    if (column_ns != timeline->column_ns || period->horizon != timeline->from)
+    if (column_ns != timeline->column_ns || range.from != timeline->from)
         timeline_invalidate(timeline);
     job->kind = JOB_TIMELINE;
     job->version = timeline->epoch;
-    job->query.window = (struct window){period->horizon, period->now};
+    job->query.window = range;
     job->column_ns = column_ns;
     job->first_column = timeline->settled;
     job->column_count = (length + column_ns - 1) / column_ns - timeline->settled;

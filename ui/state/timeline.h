@@ -25,7 +25,7 @@ void timeline_touch(struct timeline *timeline);
 /* Any column may have changed. */
 void timeline_invalidate(struct timeline *timeline);
 
-void timeline_ask(struct timeline *timeline, const struct period *period, int cells, bool is_live,
+void timeline_ask(struct timeline *timeline, struct window range, int cells, bool is_live,
                   struct query_job *job);
 void timeline_take(struct timeline *timeline, const struct query_job *answered);
 

@@ -132,6 +132,8 @@ static void explain_no_samples(const struct view *view, struct area area)
                          ui_event(ui)->weight_is_time && !ui_event(ui)->wall
                              ? "An idle target gives none; --wall shows where it waits."
                              : "");
+    else if (ui->facts.is_stored && !view->totals.sampled_ns)
+        explain(ui, area, "The daemon was not running then.", "@ widens the window.", ACTION_WIDEN);
     else if (whole_run)
         view_draw_notice(area, "There are no samples.", "");
     else

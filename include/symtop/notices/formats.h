@@ -109,3 +109,14 @@
 #define NOTICE_MODES_DIFFER                                                                        \
     NOTICE("modes-differ", "only one side has samples of both the kernel and user code",           \
            "compare with -K, or record both as the same user")
+
+/* --- The daemon's store --- */
+
+#define NOTICE_STORE_DAMAGED                                                                       \
+    NOTICE("store-damaged",                                                                        \
+           "files of the store that cannot be read whole, and are gaps: %zu (%s)",                 \
+           "the others are not affected; if the daemon changed it, ask again")
+
+#define NOTICE_STORE_COARSE                                                                        \
+    NOTICE("store-coarse", "some of this time is kept in buckets of %s%s",                         \
+           "to keep more detail, raise the daemon's --max-size")

@@ -50,7 +50,7 @@ static bool needs_profile(const struct outputs *outputs)
     vec_each (file, &outputs->wanted->files)
         if (!is_streamed(outputs, file))
             return true;
-    return false;
+    return outputs->wanted->store.take;
 }
 
 struct outputs *outputs_new(struct engine *engine, const struct live_options *options,
@@ -66,7 +66,8 @@ struct outputs *outputs_new(struct engine *engine, const struct live_options *op
     outputs->holding = options->sampling.overwrite ? HELD_IN_RINGS
                        : options->output.last_ns   ? HELD_IN_HISTORY
                                                    : HELD_IN_SEGMENT;
-    outputs->has_dumps = options->output.switches || options->sampling.overwrite;
+    outputs->has_dumps =
+        options->output.switches || options->output.store.take || options->sampling.overwrite;
     outputs->feeds_history = options->consumer != CONSUMER_NONE ||
                              outputs->holding == HELD_IN_HISTORY ||
                              (!outputs->has_dumps && needs_profile(outputs));
@@ -155,7 +156,7 @@ int outputs_begin(struct outputs *outputs, uint64_t origin, const struct event_i
     outputs->events = events;
     outputs->event_count = event_count;
     profile_begin(engine_profile(outputs->engine), origin, events, event_count);
-    if (!outputs->wanted->files.count || outputs->holding != HELD_IN_SEGMENT)
+    if (!output_is_wanted(outputs->wanted) || outputs->holding != HELD_IN_SEGMENT)
         return 0;
     outputs->segment = outputs_open_segment(outputs, origin, error);
     return outputs->segment ? 0 : -EIO;
@@ -353,12 +354,15 @@ int outputs_close_segment(struct outputs *outputs, struct segment *segment, uint
     take_segment_facts(outputs, readers, &facts);
     if (segment->profile)
         profile_advance(segment->profile, end);
+    const struct segment_taker *store = &outputs->wanted->store;
+    if (store->take)
+        store->take(store->context, segment->profile, &facts);
     struct query query = *outputs->wanted->query;
     query.window = WINDOW_ALL;
     struct report report = {segment->profile, &query, outputs->wanted->style, &facts,
                             .compression_level = outputs->wanted->compression_level};
-    int result =
-        write_files(outputs, &report, segment->streams, segment->from, end, stamped, error);
+    int result = write_files(outputs, &report, segment->streams, segment->from, end,
+                             stamped && outputs->wanted->files.count, error);
     free_segment(outputs, segment);
     return result;
 }

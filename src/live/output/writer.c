@@ -62,11 +62,21 @@ static void finish_work(struct writer *writer, uint64_t ticket, int result,
         eventfd_write(writer->wake_fd, 1);
 }
 
+static uint64_t next_switch(const struct output_options *wanted, uint64_t now)
+{
+    uint64_t length = wanted->store.length_ns;
+    if (!length)
+        return clock_deadline(now, wanted->switch_ns);
+    uint64_t left = length - clock_read(CLOCK_REALTIME) % length;
+    /* A timer that was a moment early must not make a sliver. */
+    return clock_now() + (left < BUCKET_NS ? left + length : left);
+}
+
 static void write_dump(struct writer *writer, uint64_t ticket)
 {
     struct error error;
     finish_work(writer, ticket, dump_write(&writer->sources, false, &error), &error);
-    writer->switch_at = clock_deadline(clock_now(), writer->wanted->switch_ns);
+    writer->switch_at = next_switch(writer->wanted, clock_now());
 }
 
 static void flush(struct writer *writer)
@@ -139,10 +149,10 @@ static void *run_writer(void *argument)
 
 int writer_start(struct writer *writer, uint64_t origin, struct error *error)
 {
-    if (!writer->wanted->files.count)
+    if (!output_is_wanted(writer->wanted))
         return 0;
     writer->flush_at = origin;
-    writer->switch_at = clock_deadline(origin, writer->wanted->switch_ns);
+    writer->switch_at = next_switch(writer->wanted, origin);
     int result = thread_start(&writer->thread, "symtop-writer", run_writer, writer);
     writer->is_running = result == 0;
     return result < 0 ? thread_start_failure(result, error) : 0;

@@ -18,6 +18,9 @@
 #define MAX_READY 64
 #define FIRST_TICK_NS (4 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
+#define IDLE_TICK_NS NS_PER_S
+/* Fewer than these in a round are not worth a wake-up. */
+#define FEW_SAMPLES 4
 #define OVERWRITE_TICK_NS (500 * NS_PER_MS)
 /* On a busy machine a reader must get its turn before a ring fills. It needs very little time. */
 #define READER_NICENESS (-10)
@@ -44,6 +47,7 @@ struct reader {
     pthread_t thread;
     bool is_running;
     bool is_sampling;           /* between the messages to go and to finish */
+    uint64_t rest_ns;           /* between rounds, where that is longer than usual */
     uint64_t copies_whole_from; /* with --overwrite */
     atomic_int failure;         /* an errno */
 };
@@ -71,7 +75,7 @@ static uint64_t streaming_interval(const struct reader *reader, uint64_t now)
 {
     const struct readers *all = reader->all;
     /* Quick at first, for the first picture. */
-    uint64_t interval = MIN(FIRST_TICK_NS + (now - all->origin) / 4, TICK_NS);
+    uint64_t interval = MIN(FIRST_TICK_NS + (now - all->origin) / 4, MAX(reader->rest_ns, TICK_NS));
     interval = MIN(interval, MAX(round_deadline(reader->round, now), now) - now);
     return reader == all->readers ? monitor_poll_interval(all->run.monitor, now, interval)
                                   : interval;
@@ -107,7 +111,12 @@ static const struct read_mode overwriting = {round_watch, overwrite_interval, la
 static void run_round(struct reader *reader, bool is_last)
 {
     const struct readers *all = reader->all;
+    uint64_t before = round_counts(reader->round)->samples;
     all->mode->run_round(reader->round, all->mode->done_until(all), is_last);
+    bool rests = all->run.sampling->rests_when_idle &&
+                 round_counts(reader->round)->samples - before < FEW_SAMPLES;
+    reader->rest_ns =
+        rests ? MIN(2 * MAX(reader->rest_ns, TICK_NS), IDLE_TICK_NS) : reader->rest_ns / 2;
     outputs_advance(all->run.outputs, all->mode->done_until(all));
 }
 

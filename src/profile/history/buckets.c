@@ -73,6 +73,14 @@ struct bucket *bucket_list_at(struct bucket_list *list, uint64_t tick)
     return &all[at];
 }
 
+void bucket_list_append(struct bucket_list *list, uint64_t first_tick, uint64_t end_tick)
+{
+    if (list->all.count)
+        first_tick = MAX(first_tick, end_tick_at(list->all.items, list->all.count - 1));
+    if (first_tick < end_tick)
+        bucket_list_at(list, first_tick)->ticks = end_tick - first_tick;
+}
+
 static uint64_t key_hash(uint64_t seed, const struct entry_key *key)
 {
     uint32_t words[3];

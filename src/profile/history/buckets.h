@@ -48,6 +48,8 @@ void bucket_list_free(struct bucket_list *list);
 uint64_t bucket_list_memory(const struct bucket_list *list);
 /* Finds or makes it. Other buckets may move. */
 struct bucket *bucket_list_at(struct bucket_list *list, uint64_t tick);
+/* Makes one of those of the ticks that come after the last bucket, if any do. */
+void bucket_list_append(struct bucket_list *list, uint64_t first_tick, uint64_t end_tick);
 void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct bucket_entry *entry);
 void bucket_list_count_loss(struct bucket_list *list, uint64_t tick, const struct batch_loss *loss);
 /* The index of the first bucket that ends after the tick's start. */

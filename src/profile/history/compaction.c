@@ -59,7 +59,7 @@ static bool index_is_due(const struct id_index *index)
 bool compact_quickly(struct history *history)
 {
     uint64_t second = history->length / NS_PER_S;
-    if (second != history->coarsened_second) {
+    if (second != history->coarsened_second && !history->keeps_buckets) {
         history->coarsened_second = second;
         run_pauses_thin(&history->pauses, now_tick(history), history->age_ratio);
         if (!bucket_list_coarsen(&history->buckets, now_tick(history), history->age_ratio,
@@ -90,6 +90,8 @@ static void merge_threads(struct history *history, uint64_t dead_for_s)
 
 static void coarsen(struct history *history)
 {
+    if (history->keeps_buckets)
+        return;
     run_pauses_thin(&history->pauses, now_tick(history), history->age_ratio);
     bucket_list_coarsen(&history->buckets, now_tick(history), history->age_ratio, SIZE_MAX);
 }
@@ -115,7 +117,8 @@ static uint64_t location_overhead(const struct history *history, const struct ro
 
 static bool can_widen(const struct history *history, uint64_t others)
 {
-    return history->age_ratio > MIN_AGE_RATIO && bucket_list_memory(&history->buckets) > others;
+    return !history->keeps_buckets && history->age_ratio > MIN_AGE_RATIO &&
+           bucket_list_memory(&history->buckets) > others;
 }
 
 static void widen(struct history *history)

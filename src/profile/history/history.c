@@ -33,6 +33,23 @@ void history_free(struct history *history)
     stack_trie_free(&history->trie);
 }
 
+void history_clear(struct history *history)
+{
+    size_t event_count = history->buckets.event_count;
+    history_forget_derived(history);
+    run_pauses_free(&history->pauses);
+    bucket_list_free(&history->buckets);
+    thread_list_free(&history->threads);
+    stack_trie_free(&history->trie);
+    history->pauses = (struct run_pauses){.event_count = event_count};
+    history->buckets = (struct bucket_list){.event_count = event_count};
+    thread_list_init(&history->threads);
+    stack_trie_init(&history->trie);
+    history->has_blocked = history->evicted_callers = history->evicted_functions = false;
+    history->memory_floor = 0;
+    history->keeps_buckets = true;
+}
+
 void history_begin(struct history *history, uint64_t origin, const struct event_info *events,
                    size_t event_count)
 {

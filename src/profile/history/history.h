@@ -33,6 +33,7 @@ struct history {
     void (*free_cache)(struct query_cache *cache);
 
     /* Compaction's. */
+    bool keeps_buckets; /* as they are */
     uint64_t age_ratio;
     uint64_t coarsened_second, counted_second; /* when it last looked at buckets and threads */
     uint64_t memory_floor, store_floor; /* what it could not get its own and the store's below */
@@ -43,6 +44,7 @@ void history_init(struct history *history, struct object_store *store, uint64_t 
 void history_free(struct history *history);
 void history_begin(struct history *history, uint64_t origin, const struct event_info *events,
                    size_t event_count);
+void history_clear(struct history *history);
 void history_add(struct history *history, const struct batch *batch);
 /* Drops what queries have derived. */
 void history_forget_derived(struct history *history);

@@ -1,3 +1,4 @@
+#include "../history_lock.h"
 #include "cache_key.h"
 #include "selection.h"
 
@@ -72,6 +73,11 @@ void query_timeline(struct profile *profile, const struct query *query, uint64_t
         columns[i] = (struct timeline_column){0};
     if (!column_ns || query->event >= profile_event_count(profile))
         return;
+    const struct profile_pager *pager = profile_pager(profile);
+    if (pager) {
+        pager->timeline(pager->context, query, from, column_ns, columns, count);
+        return;
+    }
     struct selection selection;
     selection_begin(&selection, profile, query);
     uint64_t cache_key = cache_key_selection(query, selection.symbolizer);
