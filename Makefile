@@ -46,7 +46,7 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 TEST_ARCHIVE := $(BUILD)/libtestsupport.a
 
 .PHONY: all deps test-deps demo install uninstall dist deb test test-programs unit-tests \
-	test-sanitized test-races test-vm bench soak fuzz screenshot option-docs lint \
+	test-sanitized test-races test-vm bench soak soak-daemon fuzz screenshot option-docs lint \
 	lint-format lint-scripts format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -197,6 +197,9 @@ SOAK_MINUTES ?= 20
 
 soak: test-programs
 	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench.soak $(SOAK_MINUTES)
+
+soak-daemon: test-programs
+	SYMTOP_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench.soak_daemon $(SOAK_MINUTES)
 
 FUZZ_SECONDS ?= 600
 FUZZERS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))

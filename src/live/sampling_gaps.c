@@ -233,7 +233,7 @@ void sampling_gaps_update(struct sampling_gaps *gaps, bool is_final)
     enum consumer consumer = gaps->options->consumer;
     report_new_cpus(gaps);
     /* Without anyone watching, the figures are said once, when they are final. */
-    if (consumer == CONSUMER_NONE && !is_final)
+    if (consumer == CONSUMER_NONE && !gaps->options->output.store.take && !is_final)
         return;
     if (can_measure_unsampled(gaps))
         report_unsampled(gaps);

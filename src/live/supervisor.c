@@ -11,6 +11,7 @@
 #include <sys/eventfd.h>
 
 #define PERIODIC_NS NS_PER_S
+#define RESTING_PERIODIC_NS (15 * NS_PER_S)
 /* After a resume, this soon finds a new thread that kept the paused state. */
 #define RECHECK_NS (5 * NS_PER_MS)
 /* Names are best read while the command lives, but a slow file must not keep it running. */
@@ -276,6 +277,14 @@ static void take_requests(struct supervisor *self)
 
 /* --- The loop --- */
 
+/* The whole machine has no members to look for. */
+static uint64_t periodic_interval(const struct supervisor *self)
+{
+    bool rests =
+        self->run.options->sampling.rests_when_idle && self->run.target->kind == TARGET_MACHINE;
+    return rests ? RESTING_PERIODIC_NS : PERIODIC_NS;
+}
+
 static void run_timers(struct supervisor *self)
 {
     uint64_t now = clock_now();
@@ -288,7 +297,7 @@ static void run_timers(struct supervisor *self)
         monitor_run_periodic(self->run.monitor);
         sampling_gaps_update(self->run.gaps, false);
         /* With very many counters or processes, this keeps to a hundredth of the time. */
-        self->periodic_at = start + MAX(PERIODIC_NS, 100 * (clock_now() - start));
+        self->periodic_at = start + MAX(periodic_interval(self), 100 * (clock_now() - start));
     }
 }
 

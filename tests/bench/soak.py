@@ -33,6 +33,11 @@ def resident_megabytes(pid: int) -> float:
     return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
+def levels_off(curve: list[float]) -> bool:
+    quarter = READINGS // 4
+    return max(curve[-quarter:]) <= 1.1 * max(curve[quarter : 2 * quarter]) + 2
+
+
 def main() -> int:
     seconds = 60 * float(sys.argv[1])
     summary_path = public_folder() / "soak.json"
@@ -57,13 +62,10 @@ def main() -> int:
     taken = sum(reader["samples"] for reader in summary["readers"])
     print(f"{summary['threads']['started']:,} processes; {taken:,} samples taken,", end=" ")
     print(f"{summary['samples']:,} in the history, {summary['lost']:,} lost")
-    quarter = READINGS // 4
-    levels_off = all(
-        max(curve[-quarter:]) <= 1.1 * max(curve[quarter : 2 * quarter]) + 2
-        for curve in (memory, descriptors)
-    )
-    print("levelled off" if levels_off else "STILL GROWING")
-    return 0 if levels_off and taken == summary["samples"] else 1
+    is_level = levels_off(memory) and levels_off(descriptors)
+    print("levelled off" if is_level else "STILL GROWING")
+    return 0 if is_level and taken == summary["samples"] else 1
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

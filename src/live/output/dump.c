@@ -8,13 +8,13 @@ struct dump {
     const struct dump_sources *sources;
     uint64_t end;
     bool is_final, is_stamped;
-    struct run_facts at_switch; /* only the readers' counts */
+    struct run_facts *at_switch; /* only the readers' counts */
 };
 
 static void count_readers(void *context)
 {
     struct dump *dump = context;
-    readers_describe(dump->sources->readers, &dump->at_switch);
+    readers_describe(dump->sources->readers, dump->at_switch);
 }
 
 static struct segment *switch_to(struct dump *dump, struct segment *next, uint64_t from)
@@ -25,7 +25,7 @@ static struct segment *switch_to(struct dump *dump, struct segment *next, uint64
 static int close_segment(struct dump *dump, struct segment *segment, struct error *error)
 {
     return outputs_close_segment(dump->sources->outputs, segment, dump->end,
-                                 dump->at_switch.readers, dump->is_stamped, error);
+                                 dump->at_switch->readers, dump->is_stamped, error);
 }
 
 static int dump_segment(struct dump *dump, struct error *error)
@@ -67,6 +67,9 @@ int dump_write(const struct dump_sources *sources, bool is_final, struct error *
     struct dump dump = {.sources = sources,
                         .end = MIN(clock_now(), monitor_end_time(sources->monitor)),
                         .is_final = is_final,
-                        .is_stamped = sources->options->output.switches || !is_final};
-    return writers[outputs_holding(sources->outputs)](&dump, error);
+                        .is_stamped = sources->options->output.switches || !is_final,
+                        .at_switch = mem_zalloc(1, sizeof *dump.at_switch)};
+    int result = writers[outputs_holding(sources->outputs)](&dump, error);
+    free(dump.at_switch);
+    return result;
 }

@@ -259,14 +259,16 @@ uint64_t outputs_size(struct outputs *outputs)
     return outputs->segment ? outputs->segment->bytes : 0;
 }
 
-/* The run's facts, with its counts since the segment before. */
-static void take_segment_facts(struct outputs *outputs, const struct reader_counts *readers,
-                               struct run_facts *facts)
+/* The run's facts, with its counts since the segment before. To be freed: on the stack, they would
+ * make it too deep for the daemon to see its own. */
+static struct run_facts *take_segment_facts(struct outputs *outputs,
+                                            const struct reader_counts *readers)
 {
-    struct run_facts *before = &outputs->before_segment, now;
-    engine_facts(outputs->engine, &now);
-    memcpy(now.readers, readers, sizeof now.readers);
-    *facts = now;
+    struct run_facts *before = &outputs->before_segment;
+    struct run_facts *now = mem_zalloc(1, sizeof *now), *facts = mem_zalloc(1, sizeof *facts);
+    engine_facts(outputs->engine, now);
+    memcpy(now->readers, readers, sizeof now->readers);
+    *facts = *now;
     facts->throttles -= before->throttles;
     facts->counted_ns -= MIN(before->counted_ns, facts->counted_ns);
     facts->unsampled_ns -= MIN(before->unsampled_ns, facts->unsampled_ns);
@@ -284,7 +286,9 @@ static void take_segment_facts(struct outputs *outputs, const struct reader_coun
         facts->readers[i].wakeups -= before->readers[i].wakeups;
         facts->readers[i].bytes -= before->readers[i].bytes;
     }
-    *before = now;
+    *before = *now;
+    free(now);
+    return facts;
 }
 
 static int close_stream(struct recording_stream *stream, const char *path, uint64_t end,
@@ -350,19 +354,19 @@ int outputs_close_segment(struct outputs *outputs, struct segment *segment, uint
 {
     if (!segment)
         return 0;
-    struct run_facts facts;
-    take_segment_facts(outputs, readers, &facts);
+    struct run_facts *facts = take_segment_facts(outputs, readers);
     if (segment->profile)
         profile_advance(segment->profile, end);
     const struct segment_taker *store = &outputs->wanted->store;
     if (store->take)
-        store->take(store->context, segment->profile, &facts);
+        store->take(store->context, segment->profile, facts);
     struct query query = *outputs->wanted->query;
     query.window = WINDOW_ALL;
-    struct report report = {segment->profile, &query, outputs->wanted->style, &facts,
+    struct report report = {segment->profile, &query, outputs->wanted->style, facts,
                             .compression_level = outputs->wanted->compression_level};
     int result = write_files(outputs, &report, segment->streams, segment->from, end,
                              stamped && outputs->wanted->files.count, error);
+    free(facts);
     free_segment(outputs, segment);
     return result;
 }

@@ -9,6 +9,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define REREAD_NS (5 * NS_PER_S)
 /* A server sets its workers' titles, and a launcher their cgroup and user, just after the fork. */
@@ -76,10 +77,14 @@ static void name_user(struct process_details *details, uid_t uid, struct process
 
 static bool read_owner(struct process_details *details, int32_t pid, struct process_update *update)
 {
-    uid_t uid = procfs_user(pid);
-    if (uid == (uid_t)-1 || !procfs_cgroup(pid, update->cgroup, sizeof update->cgroup))
+    /* The folder is the effective user's, whom ps shows too. That costs far less than the status.
+     */
+    char folder[32];
+    struct stat status;
+    snprintf(folder, sizeof folder, "/proc/%d", pid);
+    if (stat(folder, &status) < 0 || !procfs_cgroup(pid, update->cgroup, sizeof update->cgroup))
         return false;
-    name_user(details, uid, update);
+    name_user(details, status.st_uid, update);
     struct cached_service *service =
         &details->services[hash_bytes(update->cgroup, strlen(update->cgroup)) % CACHED_SERVICES];
     if (strcmp(service->cgroup, update->cgroup) != 0) {

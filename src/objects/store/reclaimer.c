@@ -29,6 +29,7 @@
  */
 #define NEW_FILE_AGE_S 60
 #define NEW_FILE_WATCH (10 * NS_PER_S)
+#define OLD_FILE_CHECK (10 * NS_PER_S)
 #define SHORT_LIFE (500 * NS_PER_MS)
 
 enum mapper_state {
@@ -122,8 +123,9 @@ static void check_file(struct reclaimer *reclaimer, struct tracked_object *entry
         if (entry->is_deleted && is_used)
             entry->mapper = ask_mapper(entry->object);
         /* Old files are checked together, which saves wake-ups. */
-        entry->next_check = entry->is_new ? now + MIN(age / 2 + 1, FILE_IDLE_TIME)
-                                          : (now / FILE_IDLE_TIME + 1) * FILE_IDLE_TIME;
+        uint64_t step = age < NEW_FILE_WATCH ? FILE_IDLE_TIME : OLD_FILE_CHECK;
+        entry->next_check =
+            entry->is_new ? now + MIN(age / 2 + 1, FILE_IDLE_TIME) : (now / step + 1) * step;
     }
     is_due(reclaimer, entry->next_check);
 }
