@@ -93,16 +93,17 @@ static void draw_state(struct ui *ui, struct pen *pen)
                                         [RUN_ENDED] = " ENDED ",
                                         [RUN_LOADING] = " LOADING ",
                                         [RUN_RECORDED] = " RECORDED "};
-    enum run_state state = ui->facts.state;
+    bool awaits_store = ui->facts.is_paged && view_is_outdated(ui->tabs[ui->tab]);
+    enum run_state state = awaits_store ? RUN_LOADING : ui->facts.state;
     bool frozen = state == RUN_SAMPLING && ui->period.frozen;
     char text[32];
-    if (state == RUN_LOADING && ui->facts.progress >= 0)
+    if (state == RUN_LOADING && !awaits_store && ui->facts.progress >= 0)
         snprintf(text, sizeof text, " LOADING %.0f%% ", 100 * ui->facts.progress);
     else
         snprintf(text, sizeof text, "%s",
-                 frozen               ? " FROZEN "
-                 : ui->facts.is_paged ? " HISTORY "
-                                      : names[state]);
+                 frozen                                ? " FROZEN "
+                 : ui->facts.is_paged && !awaits_store ? " HISTORY "
+                                                       : names[state]);
     struct pen whole = *pen;
     pen_right(pen, state == RUN_SAMPLING && !frozen ? ROLE_LIVE : ROLE_HELD, text);
     whole.x = whole.end;

@@ -4,6 +4,8 @@
 
 #include <symtop/clock.h>
 
+#define TIMELINE_PATIENCE_NS (30 * NS_PER_MS)
+
 struct job_request {
     uint64_t owner, version;
     const struct function *function;
@@ -156,9 +158,15 @@ static bool collect(struct ui *ui, enum job_slot last, uint64_t deadline)
 
 bool refresh_update(struct ui *ui, bool detailed, uint64_t deadline)
 {
+    /* The store's timeline is ready at once, and should not wait for a view's stacks to load. */
+    bool any = false;
+    if (ui->facts.is_paged && !ui->timeline.current) {
+        ask_for_timeline(ui);
+        any = collect(ui, SLOT_TIMELINE, clock_now() + TIMELINE_PATIENCE_NS);
+    }
     ask_for_views(ui);
     ask_for_timeline(ui);
-    bool any = collect(ui, SLOT_TIMELINE, deadline);
+    any |= collect(ui, SLOT_TIMELINE, deadline);
     if (detailed && ask_for_details(ui))
         any |= collect(ui, SLOT_DETAILS, deadline);
     return any;

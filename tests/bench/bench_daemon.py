@@ -82,8 +82,8 @@ def measure_opening() -> Iterator[Figure]:
     os.sync()
     name = f"History: a made-up week of {CORES} cores, {store_size(week) / 1e9:.1f} GB"
     command: list[Word] = [SYMTOP, "history", "--dir", week]
-    opening = watch(command, "hottest", 3, public_folder()).first_seconds
-    yield Figure(f"{name}, to its first table", f"{opening:.2f} s", "", "1 s", opening <= 1)
+    opening = watch(command, r"peak \d+", 3, public_folder()).first_seconds
+    yield Figure(f"{name}, to its timeline", f"{opening:.2f} s", "", "1 s", opening <= 1)
     slowest = 0.0
     with terminal(command, 140, 40) as screen:
         screen.wait_for("hottest")

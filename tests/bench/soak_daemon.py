@@ -28,9 +28,10 @@ def main() -> int:
     descriptors: list[float] = []
     largest = 0
     print("| Minute | Resident MB | Descriptors | Largest store so far, KB |\n|---|---|---|---|")
-    with running(storm), running(site, cwd=scripts_of("python")):
+    with running(storm) as forks, running(site, cwd=scripts_of("python")) as master:
         wait_until(lambda: servers.is_listening(port), "gunicorn")
-        with running(load), daemon(store, "--max-size", MAX_SIZE) as symtop:
+        target = f"{forks.pid},{master.pid}"
+        with running(load), daemon(store, "--max-size", MAX_SIZE, "-p", target) as symtop:
             start = time.monotonic()
             for reading in range(1, READINGS + 1):
                 while time.monotonic() < start + reading * seconds / READINGS:
