@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from harness import remeasure
+from harness.daemon import cgroup_root, remove_cgroup
 from harness.programs import public_folder, shared_folder
 
 
@@ -44,6 +45,16 @@ def lacking(reason):
 def root():
     if os.geteuid() != 0:
         lacking("needs root")
+
+
+@pytest.fixture
+def cgroup(root):
+    if not (mount := cgroup_root()):
+        pytest.skip("needs a writable cgroup2 mount")
+    path = mount / f"symtop-test-{os.getpid()}"
+    path.mkdir()
+    yield path
+    remove_cgroup(path)
 
 
 @pytest.fixture

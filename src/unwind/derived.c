@@ -9,7 +9,7 @@
 #define MAX_RULES 16384
 #define MAX_SLOT_SEARCH 4096
 
-enum verdict {
+enum frame_verdict {
     VERDICT_NO = 1,
     VERDICT_YES,
 };

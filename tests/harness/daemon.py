@@ -1,7 +1,10 @@
 """The daemon, its store, and loads to run beside it."""
 
 import contextlib
+import datetime
+import json
 import re
+import signal
 import sqlite3
 import time
 from pathlib import Path
@@ -27,7 +30,7 @@ WEEK_S = 7 * 86400
 def daemon(
     store: Path, *arguments: Word, prefix: Sequence[Word] = (), **options: Any
 ) -> Iterator[Background]:
-    """Enters once it samples. SIGUSR2 makes it write a bucket at once."""
+    """Enters once it samples."""
     folder = public_folder()
     command = [*prefix, public_symtop(), "daemon", "--dir", store, *arguments]
     with open(folder / "stderr", "w") as log, running(command, stderr=log, **options) as process:
@@ -41,6 +44,22 @@ def history(store: Path, *arguments: Word, prefix: Sequence[Word] = ()) -> Recor
     outputs = ["-o", f"{stem}.json", "-o", f"{stem}.folded"]
     result = run([*prefix, public_symtop(), "history", "--dir", store, *outputs, *arguments])
     return Recording(stem, result.stderr)
+
+
+def end_of(store: Path) -> float:
+    """In seconds since 1970; 0 while the store is empty."""
+    answer = run([public_symtop(), "history", "--dir", store, "--format=json"], status=None)
+    if "holds nothing yet" in answer.stderr:
+        return 0
+    summary = json.loads(answer.stdout)
+    start = datetime.datetime.fromisoformat(summary["started_at"])
+    return start.timestamp() + float(summary["duration_s"])
+
+
+def flush(symtop: Background, store: Path) -> None:
+    asked = time.time()
+    symtop.process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: end_of(store) > asked - 0.01, "a bucket")
 
 
 def made_up_store(

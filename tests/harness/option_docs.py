@@ -7,7 +7,7 @@ from typing import Callable, Iterator, NamedTuple
 
 from harness.programs import BUILD, ROOT, run
 
-SUBCOMMANDS = ("top", "record", "report", "list")
+SUBCOMMANDS = ("top", "record", "report", "diff", "daemon", "history", "list")
 
 # What to offer as a value, where the placeholder does not spell it out. Each completion script
 # knows the kinds that start with @.
@@ -18,9 +18,11 @@ OFFERS = {
     "output": "@file",
     "input": "@file",
     "symfs": "@folder",
+    "dir": "@folder",
+    "push-credentials": "@file",
     "theme": "@theme",
     "control": "fd: fifo:",
-    "sort": "symbol dso comm pid tid cpu srcline reason",
+    "sort": "symbol dso comm pid tid cpu srcline reason cgroup user title",
     "format": "txt folded json svg pprof data",
 }
 

@@ -173,18 +173,6 @@ def test_chosen_cpus(root):
     assert profile.summary["readers"][0]["cpus"] == "1"
 
 
-@pytest.fixture
-def cgroup(root):
-    mounts = re.findall(r"^\S+ (\S+) cgroup2 rw", Path("/proc/mounts").read_text(), re.M)
-    if not mounts:
-        pytest.skip("needs a writable cgroup2 mount")
-    path = Path(mounts[0]) / f"symtop-test-{os.getpid()}"
-    path.mkdir()
-    yield path
-    wait_until(lambda: "populated 0" in (path / "cgroup.events").read_text(), "an empty cgroup")
-    path.rmdir()
-
-
 def test_a_cgroup_with_a_process_that_is_moved_in(cgroup):
     with running([workload("split"), 60]) as split, running([workload("deep"), 60]) as deep:
         with running([workload("phases"), 60]):

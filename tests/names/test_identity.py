@@ -153,9 +153,9 @@ def test_recording_of_a_program_that_has_changed(flags, tmp_path):
         stderr = run([SYMTOP, "report", "-i", data, "-o", folded, *options]).stderr
         return {name for stack, _ in read_folded(folded) for name in stack}, stderr
 
-    names, stderr = report()
-    assert not {"first", "again"} & names and "without names: plugin.so" in stderr
-    assert "first" in report("--symfs", kept.parent)[0]
+    names, _ = report("--inline")
+    assert "first" in names and not {"again", "spin_[i]"} & names
+    assert {"first", "spin_[i]"} <= report("--inline", "--symfs", kept.parent)[0]
 
 
 @pytest.mark.parametrize("damage", [": >", "head -c 20000 /dev/urandom 1<>"])

@@ -54,9 +54,9 @@ def test_going_back_in_time_and_a_baseline_on_phases():
         # The window is all `third` at some time between 9 s and the end, at 12 s.
         pane.wait_for(r"^> +(9\d|100)\.\d .*third")
         pane.press("Space")
-        end = float(re.search(r"–([0-9.]+)s\]", pane.wait_for(r"–[0-9.]+s\]"))[1])
+        end = float(re.search(r":([0-9.]+)\]", pane.wait_for(r"–.*:[0-9.]+\]"))[1])
         pane.press(*"[" * 8)
-        text = pane.wait_for(rf"–{end - 8:.1f}s\](.*\n)*>.*first")
+        text = pane.wait_for(rf":{(end - 8) % 60:04.1f}\](.*\n)*>.*first")
         assert "third" not in text
 
 

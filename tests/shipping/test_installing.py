@@ -67,6 +67,7 @@ def test_from_the_package(from_tarball, need, tmp_path):
     run(["dpkg-deb", "--extract", package, tmp_path])
     assert {
         "usr/share/man/man1/symtop.1.gz",
+        "usr/lib/systemd/system/symtop.service",
         "usr/share/bash-completion/completions/symtop",
         "usr/share/zsh/vendor-completions/_symtop",
         "usr/share/fish/vendor_completions.d/symtop.fish",

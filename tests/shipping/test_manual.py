@@ -82,6 +82,9 @@ TYPED_AND_COMPLETED = [
     ("-u nobo", "-u nobody"),
     ("report -i spi", "report -i spike.data"),
     ("report spi", "report spike.data"),
+    ("diff spi", "diff spike.data"),
+    ("hist", "history"),
+    ("daemon --dir sys", "daemon --dir sysroot/"),
     ("--symfs sys", "--symfs sysroot/"),
     ("record -- sha256s", "record -- sha256sum"),
 ]

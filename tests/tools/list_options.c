@@ -10,7 +10,7 @@ int main(void)
             section = option->section;
         printf("%s\t%.1s\t%s\t%s\t", section, &option->letter, option->name ? option->name : "",
                option->value ? option->value : "");
-        for (enum subcommand subcommand = TOP; subcommand <= LIST; subcommand <<= 1)
+        for (enum subcommand subcommand = TOP; subcommand <= HISTORY; subcommand <<= 1)
             if (option->subcommands & subcommand)
                 printf("%s ", subcommand_name(subcommand));
         printf("\t%s\n", option->help);
