@@ -139,7 +139,8 @@ deb: $(BUILD)/symtop
 	printf '%s\n' 'Package: symtop' 'Version: $(VERSION)' 'Section: devel' 'Priority: optional' \
 		"Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
 		"Installed-Size: $$(du -sk $(DEB_ROOT) | cut -f1)" \
-		"Depends: $$(sed 's/^shlibs:Depends=//' $(BUILD)/deb/debian/substvars)" \
+		"Depends: $$(sed 's/^shlibs:Depends=//' $(BUILD)/deb/debian/substvars), libcapstone$$($(PKG_CONFIG) \
+			--modversion capstone | cut -d. -f1)" \
 		'Recommends: libbpf1, libcurl4' \
 		'Suggests: libc6-dbg, libdebuginfod1' 'Description: live profiler for the terminal' \
 		' Shows the hot functions of a running program, with whole call stacks, across' \

@@ -30,6 +30,10 @@ struct bpf_map_shape {
 int bpf_loader_add_maps(struct bpf_loader *loader, const struct bpf_map_shape *shapes, size_t count,
                         int *fds, struct error *error);
 
+/* The values of an array map with BPF_F_MMAPABLE, as memory that lasts as the loader does; or NULL.
+ */
+void *bpf_loader_share(struct bpf_loader *loader, int map_fd, size_t size);
+
 /* Returns the descriptor of the one program of NAME.bpf.c. `settings` are its constants, if any. */
 int bpf_loader_load(struct bpf_loader *loader, const char *name, const void *settings, size_t size,
                     struct error *error);
@@ -48,6 +52,8 @@ int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
 
 /* Attaches a program to its tracepoint, until the descriptor that is returned is closed. */
 int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error);
+/* Runs a program for raw tracepoints once, here and now. */
+int bpf_loader_run(const struct bpf_loader *loader, int program_fd);
 /* Runs an iterator over one thread, and returns the size of its output. Before Linux 6.1, it runs
  * over every thread. */
 ssize_t bpf_loader_iterate(const struct bpf_loader *loader, int program_fd, int32_t tid,

@@ -44,6 +44,7 @@ void event_ask_build_ids(struct perf_event_attr *attr);
 struct permissions {
     bool kernel;                 /* may sample kernel code */
     bool machine;                /* may open counters on whole CPUs */
+    bool bpf;                    /* may make BPF maps, and sample kernel code */
     bool build_ids, lost_counts; /* features of newer kernels */
 };
 

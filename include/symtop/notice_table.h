@@ -32,6 +32,12 @@
     NOTICE("unsampled-time", "%.0f%% of the CPU time went unsampled, in short-lived threads%s",    \
            "%s")
 
+#define NOTICE_TARGET_SLOWED                                                                       \
+    NOTICE("target-slowed",                                                                        \
+           "symtop slows the target: it switches threads %" PRIu64                                 \
+           ",000 times for each second of CPU, and counters on threads add to every switch",       \
+           "%s")
+
 #define NOTICE_LOST_SAMPLES                                                                        \
     NOTICE("lost-samples",                                                                         \
            "%" PRIu64 " samples%s were lost, as the buffers filled before they were read",         \

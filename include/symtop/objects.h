@@ -45,7 +45,9 @@ struct object_store_options {
     const char *symfs; /* or NULL */
     /* The objects are a recording's: no process is there to ask, and the kernel may be another. */
     bool recorded;
-    /* Unless they are cached, the kernel is one unnamed function until its names are wanted. */
+    bool may_use_bpf;
+    /* Where its names are slow to read, the kernel is one unnamed function until they are wanted.
+     */
     bool puts_off_kernel_names;
 };
 

@@ -12,7 +12,8 @@ BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -fdebug-compil
 	-idirafter /usr/include/$$($(BPF_CC) -print-multiarch 2>/dev/null || cc -print-multiarch) \
 	-Wall -Wextra -Wno-undefined-internal $(if $(WERROR),-Werror)
 BPF_WALKER_FLAGS = -DRUNTIME=$(1) -include src/runtimes/$(1)/walk.c
-BPF_HEADERS := $(wildcard src/bpf/*.h src/runtimes/walk.h src/runtimes/*/*.h src/live/*/*_protocol.h)
+BPF_HEADERS := $(wildcard src/bpf/*.h src/runtimes/walk.h src/runtimes/*/*.h \
+	src/*/*/*_protocol.h src/*/*/*.bpf.h)
 
 # Its name changes when a tool is installed or removed.
 BPF_TOOLS := $(BPF_BUILD)/tools-$(words $(shell command -v $(BPF_CC)) \

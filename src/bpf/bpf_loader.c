@@ -37,7 +37,9 @@ bool bpf_output_decode(const struct record_layout *layout, const struct perf_eve
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define LIBBPF "libbpf.so.1"
@@ -47,6 +49,7 @@ bool bpf_output_decode(const struct record_layout *layout, const struct perf_eve
     X(bpf_map_update_elem)                                                                         \
     X(bpf_map_delete_elem)                                                                         \
     X(bpf_raw_tracepoint_open)                                                                     \
+    X(bpf_prog_test_run_opts)                                                                      \
     X(bpf_link_create)                                                                             \
     X(bpf_iter_create)                                                                             \
     X(bpf_object__open_mem)                                                                        \
@@ -76,6 +79,7 @@ struct bpf_loader {
     LIBBPF_FUNCTIONS(DECLARE)
     VEC(struct named_map) maps;
     VEC(struct bpf_object *) objects;
+    VEC(struct iovec) shared;
     VEC(int) descriptors; /* of the maps and the output events */
 };
 
@@ -126,6 +130,9 @@ void bpf_loader_free(struct bpf_loader *loader)
         loader->bpf_object__close(*object);
     vec_each (fd, &loader->descriptors)
         close(*fd);
+    vec_each (memory, &loader->shared)
+        munmap(memory->iov_base, memory->iov_len);
+    vec_free(&loader->shared);
     vec_free(&loader->maps);
     vec_free(&loader->objects);
     vec_free(&loader->descriptors);
@@ -149,6 +156,20 @@ int bpf_loader_add_maps(struct bpf_loader *loader, const struct bpf_map_shape *s
         vec_push(&loader->descriptors, fds[i]);
     }
     return 0;
+}
+
+void *bpf_loader_share(struct bpf_loader *loader, int map_fd, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    vec_push(&loader->shared, (struct iovec){memory, size});
+    return memory;
+}
+
+int bpf_loader_run(const struct bpf_loader *loader, int program_fd)
+{
+    return loader->bpf_prog_test_run_opts(program_fd, NULL);
 }
 
 int bpf_loader_load(struct bpf_loader *loader, const char *name, const void *settings, size_t size,
@@ -310,6 +331,16 @@ int bpf_loader_add_outputs(struct bpf_loader *loader, int map_fd, uint32_t first
 int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
                             const struct perf_event_attr *sampled, const struct ring *rings,
                             size_t count, struct error *error)
+{
+    return -ENOSYS;
+}
+
+void *bpf_loader_share(struct bpf_loader *loader, int map_fd, size_t size)
+{
+    return NULL;
+}
+
+int bpf_loader_run(const struct bpf_loader *loader, int program_fd)
 {
     return -ENOSYS;
 }

@@ -3,6 +3,7 @@
 #include <symtop/events.h>
 #include <symtop/small_file.h>
 
+#include <linux/bpf.h>
 #include <sched.h>
 #include <string.h>
 
@@ -51,6 +52,17 @@ static int explain_refusal(int code, struct error *error)
                      paranoia);
 }
 
+/* Only a user who may load programs can make a map of this type. */
+static bool may_use_bpf(void)
+{
+    union bpf_attr attr;
+    memset(&attr, 0, sizeof attr);
+    attr.map_type = BPF_MAP_TYPE_QUEUE;
+    attr.value_size = attr.max_entries = 1;
+    int fd = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &attr, sizeof attr);
+    return fd >= 0 && close(fd) == 0;
+}
+
 int permissions_probe(struct permissions *permissions, struct error *error)
 {
     const struct perf_event_attr plain = event_dummy_attr();
@@ -66,6 +78,7 @@ int permissions_probe(struct permissions *permissions, struct error *error)
                                         .machine = try_open(plain, -1, sched_getcpu()) == 0,
                                         .build_ids = try_open(build_ids, 0, -1) == 0,
                                         .lost_counts = try_open(lost_counts, 0, -1) == 0};
+    permissions->bpf = permissions->kernel && may_use_bpf();
     return 0;
 }
 

@@ -123,6 +123,7 @@ static int make_engine(struct live *live, struct error *error)
     const struct live_options *options = live->options;
     struct object_store_options store = {
         .symfs = options->symfs,
+        .may_use_bpf = !options->sampling.no_bpf,
         .puts_off_kernel_names = options->consumer == CONSUMER_SCREEN &&
                                  !options->output.files.count && !options->sampling.wall};
     if ((live->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)

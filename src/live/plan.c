@@ -22,6 +22,8 @@
  * its turn, or to load a large library's unwinding tables. */
 #define RING_HOLDS_MS 60
 #define ALL_RINGS_BUDGET (256 * MIB)
+/* The default copies fill the smallest ring in that time at this rate. */
+#define MOST_FREQUENCY_FOR_WHOLE_COPIES 2100
 #define WAIT_STACK_FREQUENCY 200
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 
@@ -356,6 +358,17 @@ static void add_wall_sets(struct plan *plan, const struct sampling_options *opti
     plan->wait_stacks->in_cgroup = plan->switches->in_cgroup;
 }
 
+/* The kernel reserves the whole copy in the ring, however shallow the stack. At high rates that
+ * takes large rings, so there the BPF copier gets to extend a smaller copy where it is needed. */
+static struct sampling_options with_first_copy_size(const struct plan *plan,
+                                                    struct sampling_options options)
+{
+    if (plan->may_copy_more && plan->permissions.bpf && !options.no_bpf && !options.period &&
+        options.frequency > MOST_FREQUENCY_FOR_WHOLE_COPIES)
+        options.stack_bytes /= 2;
+    return options;
+}
+
 int plan_make(struct plan *plan, const struct live_options *options, const struct target *target,
               const struct permissions *permissions, struct error *error)
 {
@@ -377,12 +390,14 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
     bool descriptors_are_short =
         permissions->machine && !takes_cpu_scope && !descriptors_suffice(plan, sampling, target);
     result = choose_scope(plan, sampling->scope, target, permissions, descriptors_are_short, error);
-    if (result < 0 || (result = add_events(plan, sampling, target, permissions, error)) < 0)
+    struct sampling_options first = with_first_copy_size(plan, *sampling);
+    if (result < 0 || (result = add_events(plan, &first, target, permissions, error)) < 0)
         return result;
     add_side_band(plan, target, permissions, plan->scope == SCOPE_CPU || descriptors_are_short);
     if (sampling->wall)
         add_wall_sets(plan, sampling, target, permissions);
     plan->samples_bystanders = plan->scope == SCOPE_CPU && !target_owns_every_sample(target);
+    plan->wanted_stack_bytes = plan_stack_bytes(plan);
     plan->wanted_ring_size = plan->sets[0].ring.size;
     for (size_t i = 0; i < plan->set_count; i++)
         plan->sets[i].disabled = options->control.delay_ns && &plan->sets[i] != plan->side_band;

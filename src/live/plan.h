@@ -15,6 +15,7 @@ struct plan {
     struct permissions permissions;
     enum call_graph call_graph;
     bool samples_bystanders;   /* the rings get other processes' samples too */
+    bool filters_bystanders;   /* but a BPF program keeps nearly all of them out */
     bool may_copy_more;        /* of deep stacks, than at the start */
     struct stat pid_namespace; /* zeroed for the first one */
     struct cpus online, sampled;
@@ -22,6 +23,7 @@ struct plan {
     struct event_info events[MAX_EVENTS];
     bool drops_idle[MAX_EVENTS]; /* hardware counters ignore exclude_idle */
     size_t wanted_ring_size;     /* of the first event, before the capture fits it to the limits */
+    uint32_t wanted_stack_bytes; /* likewise */
     /* One for each event, then the ones below. */
     struct ring_set sets[MAX_RING_SETS];
     size_t set_count;

@@ -1,5 +1,7 @@
 #include "sampling_gaps.h"
 
+#include "switch_rate.h"
+
 #include <symtop/clock.h>
 
 #include <stdatomic.h>
@@ -8,6 +10,8 @@
 #define NOTABLE_UNSAMPLED_PERCENT 5
 #define NOTABLE_UNSAMPLED_NS (20 * NS_PER_MS)
 #define NOTABLE_CUT_PERCENT 1
+/* Each costs some 10 µs in a virtual machine, so these are a fifth of the time. */
+#define NOTABLE_SWITCH_RATE 20000
 #define SMALL_STACK_BYTES 8192
 
 struct sampling_gaps {
@@ -18,6 +22,8 @@ struct sampling_gaps {
     struct readers *readers;
     struct counter_totals at_origin[MAX_RING_SETS];
     uint64_t unreported_losses;
+    struct switch_rate switch_rate;
+    bool has_told_of_switches;
     _Atomic uint64_t counted_ns, unsampled_ns;
     atomic_bool rings_had_room;
 };
@@ -46,7 +52,8 @@ static void report_plan(const struct sampling_gaps *gaps)
     if (has_small_rings(plan))
         engine_notice(gaps->engine, NOTICE_SMALL_RINGS, sampling->ring_size ? "-m" : "each buffer",
                       plan->sets[0].ring.size / 1024);
-    if (sampling->call_graph == CALL_GRAPH_DWARF && plan_stack_bytes(plan) < sampling->stack_bytes)
+    if (sampling->call_graph == CALL_GRAPH_DWARF &&
+        plan_stack_bytes(plan) < plan->wanted_stack_bytes)
         engine_notice(gaps->engine, NOTICE_SMALL_STACK_COPIES, plan_stack_bytes(plan));
     if (plan->events[0].frequency < sampling->frequency)
         engine_notice(gaps->engine, NOTICE_RATE_LOWERED, plan->events[0].frequency);
@@ -195,7 +202,9 @@ static void report_losses(struct sampling_gaps *gaps, const struct reader_sums *
         engine_notice(gaps->engine, NOTICE_LOST_WITH_ROOM, lost);
     else if (lost)
         engine_notice(gaps->engine, NOTICE_LOST_SAMPLES, lost,
-                      plan->samples_bystanders ? ", the target's or other processes'," : "",
+                      plan->samples_bystanders && !plan->filters_bystanders
+                          ? ", the target's or other processes',"
+                          : "",
                       has_small_rings(plan) ? "raise ulimit -l" : "raise -m",
                       plan_slower_rate_remedy(plan),
                       plan_stack_bytes(plan) > SMALL_STACK_BYTES
@@ -228,10 +237,25 @@ static void report_new_cpus(struct sampling_gaps *gaps)
         engine_notice(gaps->engine, NOTICE_CPU_CAME_ONLINE, cpus_format(&added, list, sizeof list));
 }
 
+static void report_switch_cost(struct sampling_gaps *gaps)
+{
+    if (gaps->plan->sets[0].mode == COUNTERS_PER_CPU || gaps->has_told_of_switches)
+        return;
+    uint64_t rate = switch_rate_update(&gaps->switch_rate, readers_sum(gaps->readers).sampled_tid);
+    gaps->has_told_of_switches = rate >= NOTABLE_SWITCH_RATE;
+    if (gaps->has_told_of_switches)
+        engine_notice(
+            gaps->engine, NOTICE_TARGET_SLOWED, rate / 1000,
+            gaps->plan->permissions.machine
+                ? "use --scope cpu"
+                : "run symtop as root with --scope cpu, or set kernel.perf_event_paranoid to 0");
+}
+
 void sampling_gaps_update(struct sampling_gaps *gaps, bool is_final)
 {
     enum consumer consumer = gaps->options->consumer;
     report_new_cpus(gaps);
+    report_switch_cost(gaps);
     /* Without anyone watching, the figures are said once, when they are final. */
     if (consumer == CONSUMER_NONE && !gaps->options->output.store.take && !is_final)
         return;

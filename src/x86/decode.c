@@ -2,9 +2,9 @@
 
 #include <symtop/memory.h>
 
-#include <capstone.h>
 #include <pthread.h>
 #include <string.h>
+#include <symtop/capstone_library.h>
 
 #define CACHED_INSTRUCTIONS (1 << 15)
 #define BUFFER_SIZE 4096
@@ -67,8 +67,8 @@ static uint8_t number_of_name[X86_REG_ENDING];
 static csh open_handle(bool is_64_bit)
 {
     csh handle = 0;
-    if (cs_open(CS_ARCH_X86, is_64_bit ? CS_MODE_64 : CS_MODE_32, &handle) == CS_ERR_OK)
-        cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    if (capstone()->cs_open(CS_ARCH_X86, is_64_bit ? CS_MODE_64 : CS_MODE_32, &handle) == CS_ERR_OK)
+        capstone()->cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
     return handle;
 }
 
@@ -78,13 +78,6 @@ static void set_up(void)
     for (size_t number = 0; number < X86_REGISTER_COUNT; number++)
         for (size_t i = 0; i < COUNT_OF(*register_names) && register_names[number][i]; i++)
             number_of_name[register_names[number][i]] = (uint8_t)number;
-    /* Capstone 4 sorts a global table, without a lock, for the first instruction it decodes. */
-    csh handle = open_handle(true);
-    cs_insn *first;
-    size_t count = handle ? cs_disasm(handle, (const uint8_t *)"\x04\x01", 2, 0, 1, &first) : 0;
-    if (count)
-        cs_free(first, count);
-    cs_close(&handle);
 }
 
 struct x86_decoder *x86_decoder_new(void)
@@ -98,8 +91,9 @@ void x86_decoder_free(struct x86_decoder *decoder)
 {
     for (size_t i = 0; i < COUNT_OF(decoder->handles); i++) {
         if (decoder->decoded[i])
-            cs_free(decoder->decoded[i], 1);
-        cs_close(&decoder->handles[i]);
+            capstone()->cs_free(decoder->decoded[i], 1);
+        if (decoder->handles[i])
+            capstone()->cs_close(&decoder->handles[i]);
     }
     free(decoder);
 }
@@ -111,7 +105,7 @@ void x86_decoder_select(struct x86_decoder *decoder, const struct x86_source *so
     decoder->source = *source;
     csh *handle = &decoder->handles[source->is_64_bit];
     if (!*handle && (*handle = open_handle(source->is_64_bit)))
-        decoder->decoded[source->is_64_bit] = mem_checked(cs_malloc(*handle));
+        decoder->decoded[source->is_64_bit] = mem_checked(capstone()->cs_malloc(*handle));
 }
 
 bool x86_decoder_is_64_bit(const struct x86_decoder *decoder)
@@ -325,7 +319,7 @@ static struct x86_instruction decode(struct x86_decoder *decoder, const uint8_t 
         return (struct x86_instruction){.action = DOES_OTHER, .size = 4};
     /* Capstone 4 gets the size of some EVEX instructions wrong. */
     if (*code == 0x62 ||
-        !cs_disasm_iter(decoder->handles[is_64_bit], &next, &size, &address, decoded)) {
+        !capstone()->cs_disasm_iter(decoder->handles[is_64_bit], &next, &size, &address, decoded)) {
         size_t vector = x86_vector_size(code);
         return (struct x86_instruction){.action = vector ? DOES_OTHER : DOES_STOP,
                                         .size = (uint8_t)MAX(vector, 1)};

@@ -13,7 +13,7 @@ from harness.terminal import terminal
 
 START = 1_700_000_400  # 22:20:00 UTC
 RATE = 97
-HOSTILE = "\x1b[31m'; DROP TABLE totals;--{a=b,\"c\"}"
+HOSTILE = '\x1b[31m\'; DROP TABLE totals;--{a=b,"c"}'
 
 
 @pytest.fixture(autouse=True)
@@ -124,7 +124,15 @@ def test_the_screen_follows_the_daemon(tmp_path):
 
 def test_a_reader_beside_the_writer_sees_whole_buckets(tmp_path):
     made_up_store(tmp_path, START, BUCKET_S)
-    writer = [BUILD / "tests/tools/made_up_store", tmp_path, START + BUCKET_S, 10**6, 1, 400, 1 << 30]
+    writer = [
+        BUILD / "tests/tools/made_up_store",
+        tmp_path,
+        START + BUCKET_S,
+        10**6,
+        1,
+        400,
+        1 << 30,
+    ]
     seen = set()
     with running(writer):
         while len(seen) < 12:
@@ -143,16 +151,21 @@ def test_keep_drops_only_what_is_older(tmp_path):
 
 
 def test_old_data_is_coarsened_before_any_is_dropped(tmp_path):
-    limit, seconds = 512 << 10, 1200
+    limit, seconds = 2 << 20, 3600
     fine = made_up_store(tmp_path / "fine", START, seconds)
     small = made_up_store(tmp_path / "small", START, seconds, max_size=limit)
     assert store_size(small) <= limit < store_size(fine)
 
     def selves(profile):
-        return {row["name"]: row["self_samples"] for row in profile.summary["functions"] if row["self_samples"]}
+        return {
+            row["name"]: row["self_samples"]
+            for row in profile.summary["functions"]
+            if row["self_samples"]
+        }
 
     coarse = history(small)
-    assert selves(coarse) == selves(history(fine)) and coarse.summary["sampled_s"] == seconds
+    assert coarse.summary["sampled_s"] == seconds
+    assert len(selves(coarse).items() ^ selves(history(fine)).items()) == 0
     assert "store-coarse" in codes(coarse)
 
 

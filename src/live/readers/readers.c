@@ -371,6 +371,7 @@ struct reader_sums readers_sum(const struct readers *readers)
     for (size_t i = 0; i < readers->count; i++) {
         const struct round_counts *counts = round_counts(readers->readers[i].round);
         sums.samples += counts->samples;
+        sums.sampled_tid = MAX(sums.sampled_tid, (int32_t)counts->last_tid);
         sums.dropped += counts->dropped;
         sums.full_rings += counts->full_rings;
         sums.throttles += counts->throttles;

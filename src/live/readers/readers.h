@@ -39,6 +39,7 @@ void readers_unwind_copies(struct readers *readers, uint64_t from, uint64_t copi
 struct reader_sums {
     uint64_t samples, dropped, throttles, full_rings, delivered_weight;
     uint64_t lost[MAX_EVENTS], cuts[STACK_CUT_COUNT];
+    int32_t sampled_tid; /* the latest of some reader, or 0 */
 };
 
 struct reader_sums readers_sum(const struct readers *readers);

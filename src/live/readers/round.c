@@ -132,6 +132,15 @@ static bool is_second_stream(struct sample_ring *source, const struct thread *th
     return false;
 }
 
+/* A copy goes on past the root, through the environment, which need not be fetched. */
+static size_t walked_bytes(const struct unwound_stack *stack, size_t copied)
+{
+    if (stack->kernel_depth >= stack->depth)
+        return 0;
+    const uint64_t *pointers = stack->stack_pointers;
+    return MIN(pointers[stack->depth - 1] - pointers[stack->kernel_depth], copied);
+}
+
 static void take_sample(struct round *round, struct sample_ring *source,
                         const struct record *record, bool is_extended)
 {
@@ -151,11 +160,12 @@ static void take_sample(struct round *round, struct sample_ring *source,
         count_add(&round->counts.dropped, 1);
         return;
     }
-    source->bytes_used += record->sample.stack_size;
 
     runtime_reader_prepare(round->scripts, round->unwinder, thread, record->time);
     struct unwound_stack stack =
         unwind_sample(round->unwinder, record, thread_space_at(thread, record->time));
+    source->bytes_used += walked_bytes(&stack, record->sample.stack_size);
+    atomic_store_explicit(&round->counts.last_tid, record->tid, memory_order_relaxed);
     uint32_t copy_end = is_extended ? source->extension.end : COPY_NOT_EXTENDED;
     stack.cut = stack_copier_observe(round->copier, record->tid, copy_end,
                                      stack.stack_pointers[stack.depth - 1], stack.cut);

@@ -10,6 +10,7 @@ struct round_counts {
     _Atomic uint64_t lost[MAX_EVENTS];
     _Atomic uint64_t cuts[STACK_CUT_COUNT];
     _Atomic uint64_t delivered_weight; /* of the first event, dropped samples too */
+    _Atomic int32_t last_tid;
     /* No sample before this time is still to come from this reader. */
     _Atomic uint64_t done_until;
 };

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 
 /* The outermost frame needs few bytes above its stack pointer. */
 #define ROOT_FRAME_BYTES 256
@@ -72,8 +71,6 @@ static uint32_t ring_count(const struct stack_copier *copier)
 
 void stack_copier_free(struct stack_copier *copier)
 {
-    if (copier->budgets)
-        munmap(copier->budgets, ring_count(copier) * sizeof *copier->budgets);
     bpf_loader_free(copier->loader);
     map_free(&copier->tops);
     free(copier);
@@ -92,12 +89,9 @@ static int make_maps(struct stack_copier *copier, struct error *error)
     int result = bpf_loader_add_maps(copier->loader, shapes, COPIER_MAP_COUNT, copier->maps, error);
     if (result < 0)
         return result;
-    void *budgets = mmap(NULL, rings * sizeof *copier->budgets, PROT_READ | PROT_WRITE, MAP_SHARED,
-                         copier->maps[MAP_BUDGETS], 0);
-    if (budgets == MAP_FAILED)
-        return -errno;
-    copier->budgets = budgets;
-    return 0;
+    copier->budgets = bpf_loader_share(copier->loader, copier->maps[MAP_BUDGETS],
+                                       rings * sizeof *copier->budgets);
+    return copier->budgets ? 0 : -errno;
 }
 
 static int attach_to(struct stack_copier *copier, size_t event, struct error *error)

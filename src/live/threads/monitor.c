@@ -38,6 +38,7 @@ struct monitor {
 
     pthread_rwlock_t lock; /* guards what follows */
     struct capture *capture;
+    struct bystander_filter *filter;
     bool is_closed;
     struct pause_state *pauses;
     struct tracker *tracker;
@@ -59,7 +60,7 @@ static int attach_program(void *context, size_t ring_set, int program_fd)
 {
     struct monitor *monitor = context;
     pthread_rwlock_wrlock(&monitor->lock);
-    int result = capture_set_program(monitor->capture, &monitor->plan->sets[ring_set], program_fd);
+    int result = bystander_filter_chain(monitor->filter, ring_set, program_fd);
     pthread_rwlock_unlock(&monitor->lock);
     return result;
 }
@@ -103,6 +104,11 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
                                 .may_resize_copies = setup->plan->may_copy_more,
                                 .capture = capture};
     pthread_rwlock_init(&monitor->lock, &prefers_writers);
+    /* A process may join an open-ended target some time before symtop learns of it. */
+    monitor->filter =
+        bystander_filter_new(setup->plan, capture,
+                             setup->plan->samples_bystanders && !setup->sampling->no_bpf &&
+                                 !target_is_open_ended(setup->target));
     monitor->copier =
         stack_copier_new(&(struct stack_copier_setup){.plan = setup->plan,
                                                       .may_use_bpf = !setup->sampling->no_bpf,
@@ -118,7 +124,7 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
     monitor->pauses = pause_state_new(setup->plan, capture, monitor->accounting, setup->outputs);
     monitor->tracker = tracker_new(&(struct tracker_setup){
         setup->engine, setup->target, setup->plan, capture, monitor->accounting, monitor->pauses,
-        monitor->runtimes, monitor->copier});
+        monitor->runtimes, monitor->copier, monitor->filter});
     monitor->cgroups = cgroup_counters_new(setup->engine, setup->target, capture);
     monitor->tasks = tracker_tasks(monitor->tracker);
     monitor->side = side_rings_new(setup->plan, monitor->tracker, monitor->accounting);
@@ -140,6 +146,7 @@ void monitor_free(struct monitor *monitor)
     runtimes_free(monitor->runtimes);
     stack_copier_free(monitor->copier);
     capture_free(monitor->capture);
+    bystander_filter_free(monitor->filter);
     cgroup_counters_free(monitor->cgroups);
     batch_free(&monitor->changes);
     pthread_rwlock_destroy(&monitor->lock);

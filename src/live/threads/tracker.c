@@ -31,6 +31,7 @@ struct tracker {
     struct pause_state *pauses;
     struct runtimes *runtimes;
     struct stack_copier *copier;
+    struct bystander_filter *filter;
     struct tasks *tasks;
     uint64_t origin; /* TIME_NEVER during the attach */
 
@@ -170,6 +171,7 @@ static void on_added(void *context, struct thread *thread, struct thread *parent
         read_missing_mappings(thread);
     if (!tracked->is_target)
         return;
+    bystander_filter_set_target(tracker->filter, thread->pid, true);
     if (thread->tid > 0)
         tracker->counts.live++;
     else
@@ -213,6 +215,8 @@ static void on_forgotten(void *context, struct thread *thread)
     struct tracker *tracker = context;
     tracker->accounting->forget_thread(tracker->accounting, thread);
     runtimes_forget_thread(tracker->runtimes, thread);
+    if (tracker->filter && !tasks_find_process(tracker->tasks, thread->pid))
+        bystander_filter_set_target(tracker->filter, thread->pid, false);
     free(thread->owner_data);
 }
 
@@ -227,6 +231,7 @@ struct tracker *tracker_new(const struct tracker_setup *setup)
                                 .pauses = setup->pauses,
                                 .runtimes = setup->runtimes,
                                 .copier = setup->copier,
+                                .filter = setup->filter,
                                 .origin = TIME_NEVER};
     struct task_callbacks callbacks = {.context = tracker,
                                        .added = on_added,
@@ -241,6 +246,7 @@ struct tracker *tracker_new(const struct tracker_setup *setup)
 
 void tracker_free(struct tracker *tracker)
 {
+    tracker->filter = NULL; /* the map cannot be asked while it is freed */
     tasks_free(tracker->tasks);
     vec_free(&tracker->changed);
     vec_free(&tracker->opened_late);

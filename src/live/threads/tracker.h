@@ -4,6 +4,7 @@
 #define LIVE_THREADS_TRACKER_H
 
 #include "../stacks/stack_copier.h"
+#include "bystander_filter.h"
 #include "pause_state.h"
 
 struct tracker;
@@ -18,6 +19,7 @@ struct tracker_setup {
     struct pause_state *pauses;
     struct runtimes *runtimes;
     struct stack_copier *copier;
+    struct bystander_filter *filter;
 };
 
 struct tracker_counts {

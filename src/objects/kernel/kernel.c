@@ -5,6 +5,7 @@
 #include "../loader.h"
 #include "../object.h"
 #include "kallsyms.h"
+#include "kernel_lookup.h"
 
 #include <symtop/clock.h>
 
@@ -19,6 +20,9 @@ struct kernel_object {
     bool is_identified, is_other_kernel;
     bool reading, has_core;
     bool may_put_off, is_put_off; /* the slow reading of the core */
+    bool may_look_up;
+    struct kernel_lookup *lookup; /* while it spares reading the list */
+    struct map looked_up;
     struct kallsyms symbols;
     uint64_t shift;          /* a recording's address minus today's */
     struct map outside_core; /* each address that was asked for, to its enum outside_state */
@@ -85,7 +89,7 @@ void object_store_set_kernel(struct object_store *store, const struct kernel_ide
     struct object *object = store->kernel;
     size_t size = MIN(identity->build_id_size, sizeof identity->build_id);
     if (object->kernel->is_identified && !is_same_kernel(&object->kernel->recorded, identity))
-        store->kernel = object = kernel_object_new(store, false);
+        store->kernel = object = kernel_object_new(store, &(struct object_store_options){0});
     pthread_mutex_lock(&object->lock);
     object->kernel->is_identified = true;
     object->kernel->recorded = *identity;
@@ -180,12 +184,29 @@ static void read_symbols(struct object *object)
     object_changed(object);
 }
 
+static void start_lookup(struct object *object)
+{
+    struct kernel_object *kernel = object->kernel;
+    struct kernel_lookup *lookup = kernel_lookup_new();
+    pthread_mutex_lock(&object->lock);
+    kernel->may_look_up = false;
+    kernel->lookup = lookup;
+    if (lookup)
+        kernel->reading = kernel->has_unread_addresses = false;
+    pthread_mutex_unlock(&object->lock);
+    if (lookup)
+        object_changed(object);
+    else
+        read_symbols(object);
+}
+
 static void request_read(struct object *object)
 {
     if (object->kernel->is_put_off)
         return;
     if (!object->kernel->reading)
-        loader_submit(object->store->loader, QUEUE_KERNEL, read_symbols, object);
+        loader_submit(object->store->loader, QUEUE_KERNEL,
+                      object->kernel->may_look_up ? start_lookup : read_symbols, object);
     object->kernel->reading = true;
 }
 
@@ -226,10 +247,34 @@ static bool note_outside_address(struct object *object, uint64_t address)
     return state != OUTSIDE_SETTLED;
 }
 
+/* Returns false once the list has to be read after all. */
+static bool look_up(struct object *object, uint64_t address, struct symbol *symbol)
+{
+    struct kernel_object *kernel = object->kernel;
+    struct symbol found = {0};
+    if (!map_get(&kernel->looked_up, address)) {
+        if (!kernel_lookup_find(kernel->lookup, address, &found)) {
+            kernel_lookup_free(kernel->lookup);
+            kernel->lookup = NULL;
+            kernel->may_put_off = false;
+            return false;
+        }
+        if (kernel->looked_up.count >= MAX_OUTSIDE_ADDRESSES)
+            map_clear(&kernel->looked_up);
+        map_put(&kernel->looked_up, address, true);
+    }
+    if (found.name)
+        range_names_add(&kernel->loaded, found.start, found.size, found.name,
+                        found.module ? object_keep_string(object, found.module) : NULL);
+    range_names_find(&kernel->loaded, address, symbol);
+    return true;
+}
+
 static void find_symbol(struct object *object, uint64_t address, struct symbol *symbol)
 {
     struct kernel_object *kernel = object->kernel;
-    if (kernel->is_other_kernel || kernel->is_put_off)
+    if (kernel->is_other_kernel || kernel->is_put_off ||
+        (kernel->lookup && look_up(object, address, symbol)))
         return;
     if (!kernel->has_core) {
         note_outside_address(object, address);
@@ -254,9 +299,9 @@ static struct advice name_advice(struct object *object)
     if (object->kernel->is_other_kernel)
         return (struct advice){"the recording is of another kernel, or does not say of which",
                                "report on a machine that runs the recorded kernel"};
-    if (!object->kernel->has_core)
+    if (!object->kernel->lookup && !object->kernel->has_core)
         return (struct advice){"the kernel's names have not been read yet", "wait a moment"};
-    if (!object->kernel->symbols.core_end)
+    if (!object->kernel->lookup && !object->kernel->symbols.core_end)
         return (struct advice){"/proc/kallsyms hides its addresses from this user",
                                "run as root, with the sysctl kernel.kptr_restrict at 0 or 1"};
     if (object->store->recorded)
@@ -274,12 +319,15 @@ static bool is_stale(struct object *object)
 static void release(struct object *object)
 {
     kallsyms_free(&object->kernel->symbols);
+    kernel_lookup_free(object->kernel->lookup);
+    map_free(&object->kernel->looked_up);
     map_free(&object->kernel->outside_core);
     range_names_free(&object->kernel->loaded);
     free(object->kernel);
 }
 
-struct object *kernel_object_new(struct object_store *store, bool may_put_off)
+struct object *kernel_object_new(struct object_store *store,
+                                 const struct object_store_options *options)
 {
     static const struct object_operations operations = {.find_symbol = find_symbol,
                                                         .name_advice = name_advice,
@@ -289,7 +337,8 @@ struct object *kernel_object_new(struct object_store *store, bool may_put_off)
     object->operations = &operations;
     object->kernel = mem_zalloc(1, sizeof *object->kernel);
     object->kernel->is_other_kernel = store->recorded;
-    object->kernel->may_put_off = may_put_off;
+    object->kernel->may_put_off = options->puts_off_kernel_names;
+    object->kernel->may_look_up = options->may_use_bpf;
     if (!store->recorded)
         read_host_build_id(&object->build_id);
     return object;

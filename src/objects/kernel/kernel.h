@@ -3,7 +3,8 @@
 
 #include <symtop/objects.h>
 
-struct object *kernel_object_new(struct object_store *store, bool may_put_off);
+struct object *kernel_object_new(struct object_store *store,
+                                 const struct object_store_options *options);
 /* Whether the store's kernel is the one that runs here. */
 bool kernel_object_is_host(struct object *object);
 /* Reads the kernel's symbols again if an address calls for it; unless `now`, only so often. */

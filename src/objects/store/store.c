@@ -23,7 +23,7 @@ struct object_store *object_store_new(const struct object_store_options *options
     pthread_mutex_init(&store->list_lock, NULL);
     pthread_mutex_init(&store->listener_lock, NULL);
     store->unknown = object_new(store, OBJECT_UNKNOWN, "[unknown]", "[unknown]");
-    store->kernel = kernel_object_new(store, options->puts_off_kernel_names);
+    store->kernel = kernel_object_new(store, options);
     store->reclaimer = reclaimer_new(store);
     return store;
 }

@@ -3,10 +3,10 @@
 #include <symtop/memory.h>
 #include <symtop/x86.h>
 
-#include <capstone.h>
 #include <elf.h>
 #include <stdio.h>
 #include <string.h>
+#include <symtop/capstone_library.h>
 
 #if CS_API_MAJOR >= 6
 #define CS_ARCH_ARM64 CS_ARCH_AARCH64
@@ -81,18 +81,19 @@ bool disassemble(uint16_t machine, const uint8_t *code, size_t size, uint64_t ad
         if (architectures[i].machine == machine)
             architecture = &architectures[i];
     csh handle;
-    if (!architecture || cs_open(architecture->arch, architecture->mode, &handle) != CS_ERR_OK)
+    if (!architecture ||
+        capstone()->cs_open(architecture->arch, architecture->mode, &handle) != CS_ERR_OK)
         return false;
     if (architecture->arch == CS_ARCH_X86)
-        cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-    cs_insn *decoded = mem_checked(cs_malloc(handle));
+        capstone()->cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+    cs_insn *decoded = mem_checked(capstone()->cs_malloc(handle));
     char text[sizeof decoded->mnemonic + sizeof decoded->op_str + 8];
     for (size_t done = 0; done < size;) {
         struct instruction instruction = {.address = address + done, .text = text};
         const uint8_t *at = code + done;
         size_t left = size - done;
         uint64_t next = instruction.address;
-        if (cs_disasm_iter(handle, &at, &left, &next, decoded)) {
+        if (capstone()->cs_disasm_iter(handle, &at, &left, &next, decoded)) {
             snprintf(text, sizeof text, *decoded->op_str ? "%-7s %s" : "%s%s", decoded->mnemonic,
                      decoded->op_str);
             instruction.size = decoded->size;
@@ -103,7 +104,7 @@ bool disassemble(uint16_t machine, const uint8_t *code, size_t size, uint64_t ad
         visit(context, &instruction);
         done += instruction.size;
     }
-    cs_free(decoded, 1);
-    cs_close(&handle);
+    capstone()->cs_free(decoded, 1);
+    capstone()->cs_close(&handle);
     return true;
 }

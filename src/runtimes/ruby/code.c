@@ -2,7 +2,7 @@
 
 #include <symtop/memory.h>
 
-#include <capstone.h>
+#include <symtop/capstone_library.h>
 
 struct listing {
     csh handle;
@@ -13,10 +13,10 @@ struct listing {
 static struct listing list_code(const struct ruby_code *code)
 {
     struct listing listing = {0};
-    if (code->size && cs_open(CS_ARCH_X86, CS_MODE_64, &listing.handle) == CS_ERR_OK) {
-        cs_option(listing.handle, CS_OPT_DETAIL, CS_OPT_ON);
-        listing.count = cs_disasm(listing.handle, code->bytes, code->size, code->address, 0,
-                                  &listing.instructions);
+    if (code->size && capstone()->cs_open(CS_ARCH_X86, CS_MODE_64, &listing.handle) == CS_ERR_OK) {
+        capstone()->cs_option(listing.handle, CS_OPT_DETAIL, CS_OPT_ON);
+        listing.count = capstone()->cs_disasm(listing.handle, code->bytes, code->size,
+                                              code->address, 0, &listing.instructions);
     }
     return listing;
 }
@@ -38,9 +38,9 @@ struct ruby_code ruby_code_of(struct object *object, const char *function)
 static void listing_free(struct listing *listing)
 {
     if (listing->count)
-        cs_free(listing->instructions, listing->count);
+        capstone()->cs_free(listing->instructions, listing->count);
     if (listing->handle)
-        cs_close(&listing->handle);
+        capstone()->cs_close(&listing->handle);
 }
 
 static const x86_op_mem *memory_operand(const cs_insn *instruction)
