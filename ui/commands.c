@@ -254,7 +254,16 @@ static void command_sampling(struct ui *ui, enum action action)
         period_advance(&ui->period, profile_length(ui->profile), true);
         period_forget(&ui->period);
         ui_selection_changed(ui);
+        ui_say(ui, "Forgot the history so far; %s brings it back.",
+               ui_key(ui, ACTION_RESTORE).text);
     }
+}
+
+static void command_restore(struct ui *ui, enum action action __attribute__((unused)))
+{
+    ui_say(ui, ui->period.horizon ? "The whole history is back." : "Nothing has been forgotten.");
+    ui->period.horizon = 0;
+    ui_selection_changed(ui);
 }
 
 static void command_theme(struct ui *ui, enum action action __attribute__((unused)))
@@ -325,6 +334,7 @@ void action_run(struct ui *ui, enum action action)
         [ACTION_PREVIOUS_SPIKE] = command_spike,
         [ACTION_PAUSE] = command_sampling,
         [ACTION_FORGET] = command_sampling,
+        [ACTION_RESTORE] = command_restore,
         [ACTION_SAVE] = command_save,
         [ACTION_NEXT_THEME] = command_theme,
         [ACTION_REDRAW] = command_terminal,

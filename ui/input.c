@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "refresh.h"
 #include "timeline_graph.h"
+#include "views/views.h"
 
 #define WHEEL_ROWS 3
 
@@ -30,6 +31,15 @@ static void point(struct ui *ui, struct pointer pointer)
             action_run(ui, pointer.kind == POINTER_WHEEL_UP ? ACTION_UP : ACTION_DOWN);
 }
 
+/* As in a pager, the letter that quits closes the help. Ctrl-C and F10 always quit. */
+static enum action action_of(const struct ui *ui, int key)
+{
+    enum action action = keymap_action(&ui->config->keymap, key);
+    bool is_letter = key > ' ' && key <= '~';
+    return action == ACTION_QUIT && is_letter && ui_view(ui)->type == &help_view ? ACTION_BACK
+                                                                                 : action;
+}
+
 void ui_handle_input(struct ui *ui, struct input_event input)
 {
     int key = key_normal(input.key);
@@ -38,5 +48,5 @@ void ui_handle_input(struct ui *ui, struct input_event input)
     if (!key && !ui->prompt.type)
         point(ui, input.pointer);
     else if (key && !prompt_press(&ui->prompt, ui, key))
-        action_run(ui, keymap_action(&ui->config->keymap, key));
+        action_run(ui, action_of(ui, key));
 }

@@ -57,7 +57,8 @@ static void draw_footer(struct ui *ui, struct pen pen)
         if ((hints[i] != ACTION_BACK || can_go_back) &&
             (hints[i] != ACTION_FREEZE || (ui_is_live(ui) && !ui->period.frozen)))
             add_hint(ui, &footer, hints[i], type->hint_texts[hints[i]], MAX_HINTS - i);
-    add_hint(ui, &footer, ACTION_QUIT, NULL, MAX_HINTS + 1);
+    if (type != &help_view)
+        add_hint(ui, &footer, ACTION_QUIT, NULL, MAX_HINTS + 1);
     strip_draw(&footer.strip, ui, &pen, 2);
 }
 

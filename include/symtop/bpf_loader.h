@@ -50,8 +50,10 @@ int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
                             const struct perf_event_attr *sampled, const struct ring *rings,
                             size_t count, struct error *error);
 
-/* Attaches a program to its tracepoint, until the descriptor that is returned is closed. */
-int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error);
+/* Attaches a program to a tracepoint, until the descriptor that is returned is closed. One that
+ * uses BTF names its own, and takes NULL. */
+int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, const char *tracepoint,
+                     struct error *error);
 /* Runs a program for raw tracepoints once, here and now. */
 int bpf_loader_run(const struct bpf_loader *loader, int program_fd);
 /* Runs an iterator over one thread, and returns the size of its output. Before Linux 6.1, it runs

@@ -4,6 +4,7 @@
 #define SYMTOP_TEXT_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* Makes `text` valid UTF-8 without control or direction-changing characters, in place: each byte
  * of anything else becomes '?'. Returns `text`. */
@@ -26,5 +27,10 @@ void text_append(char *into, size_t size, const char *separator, const char *tex
 
 /* Cuts white space from both ends, in place. Returns the new start. */
 char *text_trim(char *text);
+
+static inline const char *plural(uint64_t count, const char *ending)
+{
+    return count == 1 ? "" : ending;
+}
 
 #endif

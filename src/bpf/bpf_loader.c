@@ -255,9 +255,10 @@ int bpf_loader_add_samplers(struct bpf_loader *loader, int map_fd,
     return open_outputs(loader, map_fd, 0, &attr, rings, count, error);
 }
 
-int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error)
+int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, const char *tracepoint,
+                     struct error *error)
 {
-    int fd = loader->bpf_raw_tracepoint_open(NULL, program_fd);
+    int fd = loader->bpf_raw_tracepoint_open(tracepoint, program_fd);
     return fd < 0 ? refusal(error, fd) : fd;
 }
 
@@ -345,7 +346,8 @@ int bpf_loader_run(const struct bpf_loader *loader, int program_fd)
     return -ENOSYS;
 }
 
-int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, struct error *error)
+int bpf_loader_trace(const struct bpf_loader *loader, int program_fd, const char *tracepoint,
+                     struct error *error)
 {
     return -ENOSYS;
 }

@@ -81,6 +81,7 @@ static json_t *describe_event(const struct report *report, size_t index)
     put_count(object, "shown_samples", amount_count(totals.shown, event));
     put_count(object, "weight", totals.zoomed.weight);
     put_count(object, "lost", totals.lost);
+    put_count(object, "lost_to_full_rings", report->facts->rings_had_room ? 0 : totals.lost);
     put_count(object, "truncated", amount_count(totals.truncated, event));
     put_count(object, "evicted", amount_count(totals.evicted, event));
     put_count(object, "unnamed", amount_count(totals.unnamed, event));

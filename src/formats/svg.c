@@ -119,7 +119,8 @@ static void print_title(const struct painter *painter, const struct tree_node *n
     }
     struct count_series alone = {.event = profile_event(report->profile, report->query->event),
                                  .whole = painter->tree.totals.shown};
-    fprintf(out, ": %" PRIu64 " samples, %.2f%%", counts_next(&alone, node->total),
+    uint64_t count = counts_next(&alone, node->total);
+    fprintf(out, ": %" PRIu64 " sample%s, %.2f%%", count, plural(count, "s"),
             amount_percent(node->total, painter->tree.totals.zoomed));
     if (report->query->has_baseline) {
         struct change change = change_of(painter, node);

@@ -72,8 +72,9 @@ static void print_counts(const struct page *page)
     const struct run_facts *facts = page->report->facts;
     const struct totals *totals = &page->table.totals;
     FILE *out = page->out;
-    fprintf(out, "# %" PRIu64 " samples   lost %" PRIu64, amount_count(totals->all, page->event),
-            totals->lost);
+    uint64_t count = amount_count(totals->all, page->event),
+             selected = amount_count(totals->zoomed, page->event);
+    fprintf(out, "# %" PRIu64 " sample%s   lost %" PRIu64, count, plural(count, "s"), totals->lost);
     if (!amount_is_zero(totals->all)) {
         if (facts->has_stacks)
             fprintf(out, "   whole stacks %.1f%%", amount_percent(totals->whole, totals->all));
@@ -100,8 +101,8 @@ static void print_counts(const struct page *page)
         fprintf(out, "# hidden as idle: %.1f%%\n", amount_percent(totals->idle, totals->all));
     print_runtimes(page);
     if (totals->zoomed.weight != totals->all.weight)
-        fprintf(out, "# percentages are of the %" PRIu64 " samples selected\n",
-                amount_count(totals->zoomed, page->event));
+        fprintf(out, "# percentages are of the %" PRIu64 " sample%s selected\n", selected,
+                plural(selected, "s"));
     const char *filter = page->report->query->filter;
     if (filter && *filter)
         print_clean(out, "# filter: ", filter, "\n");

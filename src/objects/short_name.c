@@ -151,8 +151,25 @@ static bool is_scoped(const char *name)
            starts_with(name, "operator ");
 }
 
+/* A JVM's perf map has "java.lang.String com.shop.Cart.label(int)". Gives the method's name, or an
+ * empty span. */
+static struct span java_method(const char *full)
+{
+    const char *space = full + strcspn(full, " (<:*"), *open = strchr(space, '(');
+    if (*space != ' ' || !open || full[strlen(full) - 1] != ')')
+        return (struct span){0};
+    struct span name = {space + 1, open};
+    bool is_one_word = name.start + strcspn(name.start, " :(") == name.end;
+    return is_one_word && memchr(name.start, '.', (size_t)(name.end - name.start))
+               ? name
+               : (struct span){0};
+}
+
 char *name_shorten(const char *full)
 {
+    struct span method = java_method(full);
+    if (method.start)
+        return mem_strndup(method.start, (size_t)(method.end - method.start));
     if (!is_scoped(full))
         return mem_strdup(without_import_path(full));
     char *brief = NULL;

@@ -15,8 +15,6 @@ class Figure:
 
 def loss_figure(name: str, summary: dict[str, Any]) -> Figure:
     """Only samples that found a ring full are the profiler's doing."""
-    overflowed = any("buffers filled" in notice["cause"] for notice in summary["notices"])
-    lost = f"{summary['lost']} of {summary['samples']:,}"
-    if summary["lost"] and not overflowed:
-        lost += ", dropped by the kernel with room in the rings"
+    overflowed = summary["lost_to_full_rings"]
+    lost = f"{summary['lost']} of {summary['samples']:,}, {overflowed} to full rings"
     return Figure(name, lost, "", "none to full rings", not overflowed)

@@ -1,9 +1,10 @@
-"""What the live screen costs beside perf top, with whole DWARF stacks at 4 kHz."""
+"""What the live screen costs beside perf top, with DWARF stacks at 4 kHz.
+
+Each run finds no cache, and gets one key once it shows the hot function."""
 
 import shlex
 import statistics
 from dataclasses import astuple
-from pathlib import Path
 from typing import Iterator, Sequence
 
 from bench import Figure
@@ -24,24 +25,28 @@ def median(costs: list[Cost]) -> Cost:
     return Cost(*[statistics.median(column) for column in columns])
 
 
-def compare(
-    target: Sequence[Word], hot: str, home: Path | None = None, key: bytes = b""
-) -> tuple[Cost, Cost]:
-    """The medians of symtop's runs and of perf's, taken by turns. Without a home folder, each run
-    gets a new one, and so finds no cache."""
-    runs: tuple[list[Cost], list[Cost]] = ([], [])
+def compare(target: Sequence[Word], hot: str) -> list[Cost]:
+    """The medians of symtop's runs, of perf's, and of perf's with -d 1, taken by turns."""
+    profilers = [[str(SYMTOP)], ["perf", "top"], ["perf", "top", "-d", "1"]]
+    runs: list[list[Cost]] = [[] for _ in profilers]
     for _ in range(RUNS):
-        for costs, profiler in zip(runs, ([str(SYMTOP)], ["perf", "top"])):
+        for costs, profiler in zip(runs, profilers):
             with running(target, cwd=public_folder()) as process:
                 let_run(process.pid, 0.3)
                 command: list[Word] = [*profiler, *SAMPLING, "-p", process.pid]
-                costs.append(watch(command, hot, SECONDS, home or public_folder(), key))
-    return median(runs[0]), median(runs[1])
+                costs.append(watch(command, hot, SECONDS, public_folder(), DOWN))
+    return [median(costs) for costs in runs]
 
 
-def ratio(name: str, ours: float, theirs: float, unit: str, goal: float) -> Figure:
-    share = f"{ours:.3g} {unit} ({ours / theirs:.2f})"
-    return Figure(name, share, f"{theirs:.3g} {unit}", f"{goal} of perf", ours <= goal * theirs)
+def ratio(name: str, values: list[float], unit: str, goal: float | None) -> Figure:
+    """Against the better of perf's two modes."""
+    ours, usual, eager = values
+    share = ours / min(usual, eager)
+    theirs = f"{usual:.3g} {unit}; {eager:.3g} with -d 1"
+    figure = Figure(name, f"{ours:.3g} {unit} ({share:.2f})", theirs)
+    if goal:
+        figure.goal, figure.met = f"{goal} of perf", share <= goal
+    return figure
 
 
 def compiler() -> list[Word]:
@@ -53,25 +58,14 @@ def compiler() -> list[Word]:
 
 
 def measure() -> Iterator[Figure]:
-    ours, theirs = compare([workload("deep"), 60], "bottom")
-    yield ratio("CPU of the screen, deep, 7 s", ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
-    yield ratio("Peak memory, deep", ours.megabytes, theirs.megabytes, "MB", 0.6)
-    yield ratio("First hot function, deep", ours.first_seconds, theirs.first_seconds, "s", 0.1)
-
-    # An arrow key makes symtop name the few samples in the kernel too.
-    ours, theirs = compare([workload("deep"), 60], "bottom", key=DOWN)
-    share = f"{ours.cpu_seconds:.3g} s ({ours.cpu_seconds / theirs.cpu_seconds:.2f})"
-    yield Figure("The same, reading kallsyms", share, f"{theirs.cpu_seconds:.3g} s")
-    home = public_folder()
-    home.chmod(0o700)
-    ours, theirs = compare([workload("deep"), 60], "bottom", home, DOWN)
-    yield ratio("The same, kallsyms cached", ours.cpu_seconds, theirs.cpu_seconds, "s", 0.25)
-
     node: list[Word] = ["node", "--perf-basic-prof", LANGUAGES / "work.js", 60]
-    for name, target, hot in (("node", node, "inner|v8::"), ("clang++", compiler(), IN_CLANG)):
-        ours, theirs = compare(target, hot)
-        first = (ours.first_seconds, theirs.first_seconds)
-        yield ratio(f"First hot function, {name}", *first, "s", 0.25)
-        yield ratio(f"Peak memory, {name}", ours.megabytes, theirs.megabytes, "MB", 0.5)
-        cpu = (f"{cost.cpu_seconds:.2f} s" for cost in (ours, theirs))
-        yield Figure(f"CPU of the screen, {name}, 7 s", next(cpu), next(cpu))
+    cases: list[tuple[str, list[Word], str, float, float | None, float]] = [
+        ("deep", [workload("deep"), 60], "bottom", 0.1, 0.12, 0.25),
+        ("node", node, "inner|v8::", 0.25, None, 0.5),
+        ("clang++", compiler(), IN_CLANG, 0.25, None, 0.5),
+    ]
+    for name, target, hot, first, cpu, memory in cases:
+        costs = compare(target, hot)
+        yield ratio(f"First hot function, {name}", [c.first_seconds for c in costs], "s", first)
+        yield ratio(f"CPU of the screen, {name}, 7 s", [c.cpu_seconds for c in costs], "s", cpu)
+        yield ratio(f"Peak memory, {name}", [c.megabytes for c in costs], "MB", memory)

@@ -1,6 +1,7 @@
 """The shares of samples that are named and whose stacks are whole, beside perf's.
 
-Both tools get the same rate and stack size, and their stacks are judged by the same rule."""
+Both tools get the same rate and stack size, and their stacks are judged by the same rule. perf
+runs with DWARF and with frame pointers, and its better share counts."""
 
 import contextlib
 import re
@@ -9,7 +10,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from bench import Figure
+from bench import Figure, loss_figure
 from harness.names import LANGUAGES
 from harness.programs import Word, public_folder, record, run, running, wait_until
 from harness.servers import free_port, is_listening, nginx
@@ -17,7 +18,10 @@ from harness.servers import free_port, is_listening, nginx
 SECONDS = 2
 # Two runs of one program differ by about this many points.
 NOISE = 3
-ROOT = re.compile(r"(_start|__libc_start_main.*|_*clone3?|runtime\.(goexit|mstart|mcall|rt0_go).*)")
+# A chain of frame pointers ends at libc's first frame, which counts as a root.
+ROOT = re.compile(
+    r"(_start|__libc_start_(call_)?main.*|_*clone3?|start_thread|runtime\.(goexit|mstart|mcall|rt0_go).*)"
+)
 UNNAMED = re.compile(r"\[unknown\]|\[jit\]|\[kernel\]|.*\+0x[0-9a-f]+")
 JVM_FLAGS = [
     "-XX:+PreserveFramePointer",
@@ -34,8 +38,8 @@ def symtop_stacks(target: Target, folder: Path) -> Stacks:
     return [([re.sub(r"_\[[kj]\]$", "", name) for name in stack[1:]], n) for stack, n in stacks]
 
 
-def perf_stacks(target: Target, folder: Path) -> Stacks:
-    options = ["-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf,32768", "-N", "-o", "raw"]
+def perf_stacks(target: Target, folder: Path, mode: str) -> Stacks:
+    options = ["-e", "cpu-clock", "-F", "999", "--call-graph", mode, "-N", "-o", "raw"]
     if target[0] == "-p":
         target = [*target[:2], "--", "sleep", SECONDS]
     run(["perf", "record", *options, *target], cwd=folder)
@@ -66,10 +70,14 @@ def shares(stacks: Stacks) -> tuple[float, float]:
 
 
 def compare(program: str, target: Target, folder: Path) -> Iterator[Figure]:
-    ours, theirs = shares(symtop_stacks(target, folder)), shares(perf_stacks(target, folder))
-    for what, our, their in zip(("named", "whole stacks"), ours, theirs):
-        met = our >= their - NOISE
-        yield Figure(f"{program}: {what}", f"{our:.1f}%", f"{their:.1f}%", "no worse", met)
+    ours = shares(symtop_stacks(target, folder))
+    theirs = {mode: shares(perf_stacks(target, folder, mode)) for mode in ("dwarf,32768", "fp")}
+    for i, what in enumerate(("named", "whole stacks")):
+        best, mode = max((their[i], mode) for mode, their in theirs.items())
+        met = ours[i] >= best - NOISE
+        yield Figure(
+            f"{program}: {what}", f"{ours[i]:.1f}%", f"{best:.1f}% with {mode}", "no worse", met
+        )
 
 
 @contextlib.contextmanager
@@ -130,7 +138,7 @@ def measure() -> Iterator[Figure]:
     for name, command in commands.items():
         yield from compare(name, ["--", *command], folder)
     for name in ("clang++", "node"):
-        lost = record("-F", 4000, "--", *commands[name], cwd=folder).summary["lost"]
-        yield Figure(f"{name}: samples lost at 4 kHz", str(lost), "", "none", lost == 0)
+        summary = record("-F", 4000, "--", *commands[name], cwd=folder).summary
+        yield loss_figure(f"{name}: samples lost at 4 kHz", summary)
     for pid in (folder / "pids").read_text().split():
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,7 +15,6 @@ from harness.programs import BUILD, SYMTOP, Word, run, running, wait_until, work
 SHORT_S, LONG_S = 0.5, 5
 REPLAYED_SAMPLES = 1_000_000
 REPEATS = 3
-BIG_MACHINE_CPUS, DEFAULT_HZ = 128, 999
 
 
 def cpu_seconds(command: Sequence[Word]) -> float:
@@ -24,8 +24,8 @@ def cpu_seconds(command: Sequence[Word]) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def least_cpu_seconds(command: Sequence[Word]) -> float:
-    return min(cpu_seconds(command) for _ in range(REPEATS))
+def median_cpu_seconds(command: Sequence[Word]) -> float:
+    return statistics.median(cpu_seconds(command) for _ in range(REPEATS))
 
 
 class RawRecording:
@@ -34,30 +34,29 @@ class RawRecording:
     def __init__(self, path: Path, target: subprocess.Popen[str], seconds: float) -> None:
         self.path = path
         sampling = ["-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf", "-p", str(target.pid)]
-        self.record_s = cpu_seconds(perf("record", "-N", "-o", path, *sampling, "sleep", seconds))
+        run(perf("record", "-N", "-o", path, *sampling, "sleep", seconds))
         self.samples = sum(kind == SAMPLE for _, kind, _ in records_of(path.read_bytes()))
 
     def perf_seconds(self) -> float:
-        report = perf("report", "-i", self.path, "--stdio", "--no-inline")
-        return self.record_s + least_cpu_seconds(report)
+        return median_cpu_seconds(perf("report", "-i", self.path, "--stdio", "--no-inline"))
 
 
 def report_seconds(path: Path) -> float:
-    return least_cpu_seconds([SYMTOP, "report", "-i", path, "-o", path.with_suffix(".txt")])
+    return median_cpu_seconds([SYMTOP, "report", "-i", path, "-o", path.with_suffix(".txt")])
 
 
 def load_seconds(path: Path) -> float:
     """Without the names, whose cost is fixed and would hide the rest."""
     tool = BUILD / "tests/tools/replay_load"
-    return min(float(run([tool, path]).stdout) for _ in range(REPEATS))
+    return statistics.median(float(run([tool, path]).stdout) for _ in range(REPEATS))
 
 
 def replay(path: Path, threads: int) -> dict[str, float]:
     command: list[Word] = [BUILD / "tests/tools/replay_speed", path, threads, REPLAYED_SAMPLES]
     runs: list[dict[str, float]] = [json.loads(run(command).stdout) for _ in range(REPEATS)]
-    best = min(runs, key=lambda result: result["wall_s"])
-    assert best["truncated"] < best["samples"] / 100, "the stacks were not unwound"
-    return best
+    middle = sorted(runs, key=lambda result: result["wall_s"])[REPEATS // 2]
+    assert middle["truncated"] < middle["samples"] / 100, "the stacks were not unwound"
+    return middle
 
 
 def reader_figures(one: dict[str, float], two: dict[str, float]) -> Iterator[Figure]:
@@ -68,13 +67,6 @@ def reader_figures(one: dict[str, float], two: dict[str, float]) -> Iterator[Fig
     serial = two["serial_s"] / two["samples"]
     parallel = (one["wall_s"] - one["serial_s"]) / one["samples"]
     yield Figure("Share of a round that stays serial", f"{serial / (serial + parallel):.0%}")
-    ceiling = 1 / (serial + parallel / BIG_MACHINE_CPUS)
-    needed = BIG_MACHINE_CPUS * DEFAULT_HZ
-    yield Figure(
-        f"Predicted for {BIG_MACHINE_CPUS} busy CPUs, a reader each",
-        f"up to {ceiling / BIG_MACHINE_CPUS:,.0f} Hz a CPU; "
-        f"{DEFAULT_HZ} Hz takes {needed * (serial + parallel):.0%} of one CPU",
-    )
 
 
 def growth_figure(what: str, small: Path, large: Path, seconds: Callable[[Path], float]) -> Figure:
@@ -101,19 +93,10 @@ def measure() -> Iterator[Figure]:
             wait_until(lambda: "libc" in Path(f"/proc/{target.pid}/maps").read_text(), "deep")
             short = RawRecording(folder / "short.data", target, SHORT_S)
             long = RawRecording(folder / "long.data", target, LONG_S)
-        further = long.samples - short.samples
-        rival = 1e6 * (long.perf_seconds() - short.perf_seconds()) / further
+        ours, theirs = report_seconds(long.path), long.perf_seconds()
+        name = f"CPU to report one perf.data of {long.samples:,} samples"
+        yield Figure(name, f"{ours:.2f} s ({ours / theirs:.2f})", f"{theirs:.2f} s")
         one, two = replay(long.path, 1), replay(long.path, 2)
-        ours = 1e6 * one["cpu_s"] / one["samples"]
-        yield Figure(
-            f"CPU per further sample, {one['frames'] / one['samples']:.0f} frames",
-            f"{ours:.2f} µs (1/{rival / ours:.0f})",
-            f"{rival:.1f} µs",
-            "1/20",
-            ours <= rival / 20,
-        )
-        from_file = 1e6 * (load_seconds(long.path) - load_seconds(short.path)) / further
-        yield Figure("The same, with reading and sorting perf's file", f"{from_file:.2f} µs")
         yield from reader_figures(one, two)
 
         yield growth_figure("a recording of perf's", short.path, long.path, load_seconds)

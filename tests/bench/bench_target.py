@@ -10,29 +10,50 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from bench import Figure, loss_figure
+from bench.watch import watch
 from harness.background import printed_shares, recording, ring_bytes, threads
-from harness.programs import SYMTOP, Word, record, running, wait_until, workload
+from harness.programs import (
+    AS_NOBODY,
+    SYMTOP,
+    Word,
+    public_folder,
+    public_symtop,
+    record,
+    running,
+    wait_until,
+    workload,
+)
 
 RUNS = 7
+# Two medians of the same profiler differ by about this many points.
+NOISE = 2
 PERF = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-o", "/dev/null"]
 PERF_CLOCK = [*PERF, "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf"]
 PERF_SWITCHES = [*PERF, "-e", "context-switches", "-c", "1", "--call-graph", "dwarf"]
 RECORD = [str(SYMTOP), "record", "-o", "/dev/null", "--format", "data"]
 
 
+@contextlib.contextmanager
+def attached(profiler: Sequence[Word]) -> Iterator[None]:
+    """An empty command stands for no profiler."""
+    if not profiler:
+        yield
+        return
+    with running(profiler, stderr=subprocess.DEVNULL) as watcher:
+        wait_until(lambda: ring_bytes(watcher.pid), "the profiler's rings")
+        time.sleep(0.3)
+        yield
+        watcher.send_signal(signal.SIGINT)
+
+
 def attached_figure(program: Path, figure: str, profiler: Sequence[Word]) -> float:
     """What the program prints after a second's work, with the profiler attached beforehand."""
-    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with running([program, 1], **pipes) as target, contextlib.ExitStack() as stack:
+    with running([program, 1], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as target:
         time.sleep(0.05)
-        if profiler:
-            command = [*profiler, "-p", target.pid]
-            watcher = stack.enter_context(running(command, stderr=subprocess.DEVNULL))
-            wait_until(lambda: ring_bytes(watcher.pid), "the profiler's rings")
-            time.sleep(0.3)
-            stack.callback(watcher.send_signal, signal.SIGINT)
-        printed = target.communicate()[1]
-    return printed_shares(printed)[figure]
+        with attached(
+            [*profiler, "-p", target.pid] if profiler and "-a" not in profiler else profiler
+        ):
+            return printed_shares(target.communicate()[1])[figure]
 
 
 def by_turns(program: Path, figure: str, profilers: dict[str, list[str]]) -> dict[str, list[float]]:
@@ -45,19 +66,33 @@ def by_turns(program: Path, figure: str, profilers: dict[str, list[str]]) -> dic
 
 def slowdowns(kind: str, program: Path, figure: str) -> Iterator[Figure]:
     scopes = {scope: [*RECORD, "--scope", scope] for scope in ("cpu", "task", "thread")}
-    runs = by_turns(program, figure, {"alone": [], "perf": PERF_CLOCK, **scopes})
+    rivals = {"-p": PERF_CLOCK, "-a": [*PERF_CLOCK, "-a"]}
+    runs = by_turns(program, figure, {"alone": [], **rivals, **scopes})
     alone = statistics.median(runs["alone"])
-    lost = {name: sorted(100 - 100 * value / alone for value in runs[name]) for name in runs}
-    perf = lost["perf"]
-    for scope in scopes:
-        ours = statistics.median(lost[scope])
+    lost = {name: 100 - 100 * statistics.median(runs[name]) / alone for name in runs}
+    for scope, mode in (("cpu", "-a"), ("task", "-p"), ("thread", "-p")):
         yield Figure(
             f"Slowdown, {kind}, scope {scope}",
-            f"{ours:.1f}%",
-            f"{statistics.median(perf):.1f}% ({perf[0]:.1f} to {perf[-1]:.1f})",
-            "within perf's runs, or less",
-            ours <= perf[-1],
+            f"{lost[scope]:.1f}%",
+            f"{lost[mode]:.1f}% with {mode}",
+            f"perf's median, to {NOISE} points",
+            lost[scope] <= lost[mode] + NOISE,
         )
+
+
+def ordinary_user() -> Iterator[Figure]:
+    with running([*AS_NOBODY, workload("pingpong"), 60], stdin=subprocess.DEVNULL) as target:
+        command: list[Word] = [*AS_NOBODY, public_symtop(), "-p", target.pid]
+        told = watch(command, "slows the target", 5, public_folder()).first_seconds
+    name = "An ordinary user's screen says that the ping-pong is slowed"
+    yield Figure(name, f"after {told:.1f} s", "", "said", told < 5)
+
+
+def bystander() -> Iterator[Figure]:
+    with running(["sleep", 60]) as idle, running([workload("deep"), 60]):
+        summary = record("--scope", "cpu", "-p", idle.pid, "--duration", 3).summary
+    copied = sum(reader["bytes"] for reader in summary["readers"])
+    yield Figure("Bytes copied beside a busy bystander", f"{copied:,}", "", "none", not copied)
 
 
 def wall() -> Iterator[Figure]:
@@ -111,6 +146,8 @@ def many_threads() -> Iterator[Figure]:
 def measure() -> Iterator[Figure]:
     yield from slowdowns("CPU-bound", workload("crunch"), "speed")
     yield from slowdowns("switch-bound", workload("pingpong"), "switches")
+    yield from ordinary_user()
+    yield from bystander()
     yield from wall()
     yield from losses()
     yield from many_threads()

@@ -14,11 +14,13 @@ from harness.terminal import terminal
 @pytest.mark.races
 def test_rows_by_cgroup_user_and_title(cgroup):
     web = [*in_cgroup(cgroup / "web.service/workers"), *AS_NOBODY, workload("split"), 60]
-    with running(web) as split, running([*in_cgroup(cgroup / "batch"), workload("deep"), 60]) as deep:
+    with running(web) as split, running(
+        [*in_cgroup(cgroup / "batch"), workload("deep"), 60]
+    ) as deep:
         let_run(split.pid, 0.1)
         let_run(deep.pid, 0.1)
         both = f"/{cgroup.name}/web.service,/{cgroup.name}/batch"
-        with recording("-G", both, "-s", "cgroup,user,title") as symtop:
+        with recording("-G", both, "--sort", "cgroup,user,title") as symtop:
             let_run(split.pid, 0.3)
             symtop.finish()
     rows = symtop.recording().summary["rows"]
@@ -50,7 +52,9 @@ def test_the_view_shows_a_servers_titles_and_zooms(root, need):
 
 def test_follow_outlives_a_restart():
     name = "symtop-restarts"
-    first, second = (shutil.copy(workload(kind), public_folder() / name) for kind in ("split", "deep"))
+    first, second = (
+        shutil.copy(workload(kind), public_folder() / name) for kind in ("split", "deep")
+    )
     with running([first, 60]) as old:
         let_run(old.pid, 0.01)
         with recording("-p", name, "--follow") as symtop:

@@ -14,7 +14,7 @@ RANDOM = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=800"]
 
 
 def is_named():
-    return whole_percent(record("--", *RANDOM), "read", "vfs_read_[k]") >= 75
+    return whole_percent(record("--no-bpf", "--", *RANDOM), "read", "vfs_read_[k]") >= 75
 
 
 @pytest.fixture
@@ -47,14 +47,14 @@ def test_no_cache_in_another_users_folder(cache):
 
 
 def test_the_screen_reads_the_kernels_names_at_once_where_it_is_busy(cache):
-    with terminal([SYMTOP, "--", *RANDOM[:-1]]) as pane:
+    with terminal([SYMTOP, "--no-bpf", "--", *RANDOM[:-1]]) as pane:
         pane.wait_for(r" [a-z_]\w+ +\[kernel\]")
     assert cache.exists()
 
 
 def test_the_screen_puts_off_the_names_of_a_quiet_kernel_until_a_key(cache):
     lumped = r"\[kernel\] +\[kernel\]"
-    with terminal([SYMTOP, "--", workload("crunch"), 60], height=60) as pane:
+    with terminal([SYMTOP, "--no-bpf", "--", workload("crunch"), 60], height=60) as pane:
         pane.wait_for(lumped)
         pane.press("n")
         pane.wait_gone(lumped)
@@ -62,10 +62,28 @@ def test_the_screen_puts_off_the_names_of_a_quiet_kernel_until_a_key(cache):
     assert cache.exists()
 
 
-def test_bpf_program_is_named(root):
+def test_names_that_are_looked_up_are_those_of_the_list(cache):
+    looked_up = record("--", *RANDOM)
+    assert not cache.exists()
+    listed = record("--no-bpf", "--", *RANDOM)
+    assert max(looked_up.stacks, key=lambda s: s[1])[0] == max(listed.stacks, key=lambda s: s[1])[0]
+    assert whole_percent(looked_up, "read", "vfs_read_[k]") >= 75
+
+
+def test_a_call_without_arguments_is_not_named_as_for_32_bit_programs(cache):
+    loop = "import os\nfor _ in range(10**6): os.sched_yield()"
+    names = {
+        row["name"] for row in record("--", "/usr/bin/python3", "-c", loop).summary["functions"]
+    }
+    assert any(name.endswith("sys_sched_yield") for name in names)
+    assert not any(name.startswith("__ia32_") for name in names)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-bpf"]])
+def test_bpf_program_is_named(root, options):
     if run([script(), "bpf", 0], status=None).returncode:
         pytest.skip("this kernel loads no BPF program")
     with ready([script(), "say", "ready", "bpf", 60]) as process:
-        top = attach(process.pid).summary["functions"][0]
+        top = attach(process.pid, *options).summary["functions"][0]
     assert top["name"].startswith("bpf_prog_") and top["name"].endswith("_multiply")
     assert top["object"] == "[bpf]"

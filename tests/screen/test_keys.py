@@ -78,6 +78,31 @@ def test_forgetting_starts_the_history_anew():
         scene.samples(1, "main;fresh", 50, 20, 22)
         scene.show(22)
         assert "rising" not in pane.wait_for(r"\[last 2s\](.*\n)*.*fresh")
+        pane.press("z")
+        pane.wait_for("Forgot the history so far; Z brings it back")
+        pane.press("Z")
+        pane.wait_for("rising")
+
+
+def test_help_leads_with_the_most_used_keys_and_q_closes_it():
+    with playing(scenes.server(), width=72) as pane:
+        pane.press("?")
+        pane.wait_for(r"Most used.*\n +/ F3 F4 +filter by regular expression +filter")
+        pane.press("q")
+        pane.wait_for("FUNCTION")
+        pane.press("F5")
+        pane.wait_for("from the outermost callers")
+        pane.press("F4")
+        pane.wait_for("Enter keeps it")
+
+
+def test_callers_are_left_out_of_an_order_by_self_time():
+    scene = two_functions()
+    scene.show(20)
+    with playing(scene) as pane:
+        assert not re.search(r"100\.0.* main", pane.wait_for("and 1 caller with no self time"))
+        pane.press(">")
+        pane.wait_for(r"^> +0\.0 +100\.0.* main")
 
 
 def test_pause_and_resume():

@@ -19,7 +19,7 @@ SIZES = [(80, 24), (160, 50)]
 
 TOUR = {
     "functions": "",
-    "callees of a caller": "End",
+    "callees of a caller": "Down Down Down",
     "sorted by name, with counts": "Home n < < Home",
     "tree": "> > n 2",
     "tree, closed and opened by a level": "C Down +",

@@ -16,7 +16,7 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_NEXT_VIEW] = {"next-view", "Tab", "next view", "view", .heading = "Views"},
     [ACTION_PREVIOUS_VIEW] = {"previous-view", "Shift-Tab", "previous view", .hint = NULL},
     [ACTION_FUNCTIONS] = {"functions", "1", "functions, with callers and hot lines", .hint = NULL},
-    [ACTION_TREE] = {"tree", "2", "call tree", .hint = NULL},
+    [ACTION_TREE] = {"tree", "2 F5", "call tree", .hint = NULL},
     [ACTION_FLAME] = {"flame", "3", "flame graph", .hint = NULL},
     [ACTION_THREADS] = {"threads", "4", "processes and threads", .hint = NULL},
     [ACTION_LIBRARIES] = {"libraries", "5", "libraries", .hint = NULL},
@@ -28,7 +28,7 @@ const struct action_info actions[ACTION_COUNT] = {
     [ACTION_HEALTH] = {"health", "! H", "health: lost, cut and unnamed, and why", .hint = "health"},
     [ACTION_OUTPUT] = {"output", "o", "output of the launched command", .hint = NULL},
 
-    [ACTION_FILTER] = {"filter", "/", "filter by regular expression", "filter",
+    [ACTION_FILTER] = {"filter", "/ F3 F4", "filter by regular expression", "filter",
                        .heading = "Narrowing down"},
     [ACTION_ZOOM] = {"zoom", "Enter", "zoom into the selection", .hint = "zoom"},
     [ACTION_ZOOM_THREAD] = {"zoom-thread", "t", "zoom to its hottest thread", .hint = "thread"},
@@ -72,11 +72,12 @@ const struct action_info actions[ACTION_COUNT] = {
                          .hint = "baseline"},
     [ACTION_PAUSE] = {"pause", "f", "pause or resume sampling", .hint = NULL},
     [ACTION_FORGET] = {"forget", "z", "forget the history on screen", .hint = NULL},
+    [ACTION_RESTORE] = {"restore", "Z", "bring back what was forgotten", .hint = NULL},
 
     [ACTION_SAVE] = {"save", "P", "save what is shown to a file", "save", .heading = "The rest"},
     [ACTION_NEXT_THEME] = {"next-theme", "T", "next theme", .hint = NULL},
     [ACTION_REDRAW] = {"redraw", "Ctrl-L", "redraw the screen", .hint = NULL},
     [ACTION_SUSPEND] = {"suspend", "Ctrl-Z", "suspend to the shell", .hint = NULL},
     [ACTION_HELP] = {"help", "? h F1", "this page", .hint = "help"},
-    [ACTION_QUIT] = {"quit", "q F10 Ctrl-C", "quit", .hint = "quit"},
+    [ACTION_QUIT] = {"quit", "q F10 Ctrl-C", "quit; q here closes this page", .hint = "quit"},
 };

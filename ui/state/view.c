@@ -216,12 +216,17 @@ void describe_function(struct pen *pen, const struct function *function)
 
 void describe_frame(struct pen *pen, const struct view *view, const struct tree_node *node)
 {
+    const char *order = view->ui->bottom_up ? "from the innermost functions to their callers"
+                                            : "from the outermost callers inward";
+    uint64_t count = amount_count(node->total, ui_event(view->ui));
     if (node->function)
         describe_function(pen, node->function);
+    else if (ui_event(view->ui)->wall)
+        pen_printf(pen, ROLE_FAINT, "%s of thread time, %s",
+                   figure_duration(node->total.weight).text, order);
     else
-        pen_printf(pen, ROLE_FAINT, "%s samples, %s", figure_count(node->total.samples).text,
-                   view->ui->bottom_up ? "from where they were taken to their callers"
-                                       : "from the outermost callers inward");
+        pen_printf(pen, ROLE_FAINT, "%s sample%s, %s", figure_count(count).text, plural(count, "s"),
+                   order);
     if (node->pruned)
         pen_text(pen, ROLE_FAINT, "; zoom to see further");
 }

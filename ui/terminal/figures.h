@@ -2,6 +2,8 @@
 #ifndef UI_TERMINAL_FIGURES_H
 #define UI_TERMINAL_FIGURES_H
 
+#include <symtop/text.h>
+
 #include <stdint.h>
 
 struct figure {
@@ -19,10 +21,6 @@ struct figure figure_duration(uint64_t ns);
 /* A moment of the run, to the tenth of a second: 2.5s, 3:20.1, 4:05:00.0 */
 struct figure figure_moment(uint64_t ns);
 
-static inline const char *plural(uint64_t count, const char *ending)
-{
-    return count == 1 ? "" : ending;
-}
 /* In powers of 1024, as ps and free count: "812K", "1.4G". */
 struct figure figure_bytes(uint64_t bytes);
 

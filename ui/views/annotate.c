@@ -106,8 +106,9 @@ static void draw_headings(const struct annotate *view, struct pen pen)
 {
     const struct annotation *annotation = view->annotation;
     char samples[64];
-    snprintf(samples, sizeof samples, " 100%% = %s samples ",
-             figure_count(amount_count(annotation->total, ui_event(view->view.ui))).text);
+    uint64_t count = amount_count(annotation->total, ui_event(view->view.ui));
+    snprintf(samples, sizeof samples, " 100%% = %s sample%s ", figure_count(count).text,
+             plural(count, "s"));
     pen_paint(&pen, ROLE_HEADING, " ");
     pen_text(&pen, ROLE_HEADING, "  SELF% ");
     if (annotation->total.weight > annotation->self.weight)

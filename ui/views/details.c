@@ -123,7 +123,8 @@ static void draw_waits(const struct ui *ui, const struct function_details *answe
     }
 }
 
-static void draw_lines(const struct function_details *answer, struct area area)
+static void draw_lines(const struct view *view, const struct function_details *answer,
+                       struct area area)
 {
     const struct hot_line *lines = answer->lines.items;
     const char *file = answer->lines.count ? lines[0].file : NULL;
@@ -142,9 +143,10 @@ static void draw_lines(const struct function_details *answer, struct area area)
             pen_text(&pen, ROLE_TEXT, line->text + strspn(line->text, " \t"));
     }
     if (answer->total.weight && !file)
-        draw_remark(area, !answer->self.weight ? "all its time is in callees"
-                          : answer->loading    ? "loading…"
-                                               : "no line information");
+        draw_remark(area, !answer->self.weight       ? "all its time is in callees"
+                          : answer->loading          ? "loading…"
+                          : view->ui->facts.is_paged ? "the store keeps lines of scripts only"
+                                                     : "no line information");
 }
 
 void details_draw(const struct view *view, const struct function *function, struct area area)
@@ -169,5 +171,5 @@ void details_draw(const struct view *view, const struct function *function, stru
     else if (!wide && calls_matter)
         draw_callees(answer, area);
     else
-        draw_lines(answer, area);
+        draw_lines(view, answer, area);
 }

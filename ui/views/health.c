@@ -159,11 +159,12 @@ static void write_runtimes(struct text_page *page)
     for (size_t i = 0; i < facts->runtime_count; i++) {
         const struct runtime_facts *runtime = &facts->runtimes[i];
         char *text =
-            mem_printf("%s %s in %s process%s, %s. %s of the run's %s samples in it have them.",
+            mem_printf("%s %s in %s process%s, %s. %s of the run's %s sample%s in it have them.",
                        runtime->name, runtime->version, figure_count(runtime->processes).text,
                        plural(runtime->processes, "es"),
                        methods[runtime->method <= METHOD_EXACT ? runtime->method : METHOD_NONE],
-                       figure_count(runtime->resolved).text, figure_count(runtime->samples).text);
+                       figure_count(runtime->resolved).text, figure_count(runtime->samples).text,
+                       plural(runtime->samples, "s"));
         text_page_wrap(page, indented_line(page, 1),
                        runtime->method == METHOD_EXACT ? ROLE_GOOD : ROLE_WARNING, text);
         free(text);

@@ -4,6 +4,7 @@
 #define KEYS_WIDTH 16
 #define NAME_WIDTH 15
 #define HELP_WIDTH 48
+#define LEAST_HELP_WIDTH 24
 
 static void write_action(struct text_page *page, enum action action)
 {
@@ -13,14 +14,22 @@ static void write_action(struct text_page *page, enum action action)
     for (size_t i = 0; i < MAX_KEYS_PER_ACTION && keys[i]; i++)
         pen_printf(&key_pen, ROLE_KEY, " %s", key_label(keys[i]).text);
     pen_take(&pen, 1);
-    struct pen help = pen_take(
-        &pen, pen_room(&pen) >= 60 ? MIN(HELP_WIDTH, pen_room(&pen) - NAME_WIDTH) : pen_room(&pen));
+    int room = pen_room(&pen) - NAME_WIDTH;
+    struct pen help =
+        pen_take(&pen, room >= LEAST_HELP_WIDTH ? MIN(HELP_WIDTH, room) : pen_room(&pen));
     pen_text(&pen, ROLE_FAINT, actions[action].name);
     text_page_wrap(page, help, ROLE_TEXT, actions[action].help);
 }
 
 static void write_help(struct text_page *page)
 {
+    static const enum action most_used[] = {ACTION_FILTER,    ACTION_ZOOM,       ACTION_BACK,
+                                            ACTION_NEXT_VIEW, ACTION_ANNOTATE,   ACTION_FREEZE,
+                                            ACTION_EARLIER,   ACTION_GO_TO_TIME, ACTION_BASELINE,
+                                            ACTION_HEALTH,    ACTION_SAVE,       ACTION_QUIT};
+    text_page_heading(page, "Most used");
+    for (size_t i = 0; i < COUNT_OF(most_used); i++)
+        write_action(page, most_used[i]);
     for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
         if (actions[action].heading)
             text_page_heading(page, actions[action].heading);
@@ -34,8 +43,8 @@ static void write_help(struct text_page *page)
         "wheel resizes it.");
     text_page_heading(page, "Configuration");
     text_page_wrap(page, text_page_line(page), ROLE_TEXT,
-                   "To bind other keys, put lines such as `annotate = A F3` under [keys] in "
-                   "~/.config/symtop/config. A wide screen shows each action's name on the right.");
+                   "To bind other keys, put lines such as `annotate = A F2` under [keys] in "
+                   "~/.config/symtop/config. Each action's name is on the right.");
 }
 
 static void draw(struct view *view, struct area area)

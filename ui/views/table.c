@@ -11,6 +11,7 @@ struct table_view {
     unsigned keys;
     const struct table *table;
     VEC(struct sort_key) order;
+    size_t left_out; /* rows without self time */
 };
 
 static const struct row *row_at(const struct table_view *view, size_t index)
@@ -84,14 +85,26 @@ static bool passes_limit(const struct table_view *view, const struct row *row)
            (before.weight && view_baseline_percent(base, before.weight) >= style->percent_limit);
 }
 
+/* Callers have no place in an order by self time, unless a filter asks for them. */
+static bool is_only_a_caller(const struct table_view *view, const struct row *row)
+{
+    const struct ui *ui = view->grid.view.ui;
+    return view->keys & KEY_SYMBOL && view->grid.sort == COLUMN_SELF && !row->self.weight &&
+           !row->baseline_self.weight && !*ui->selection.filter && !ui->selection.switches.symbols;
+}
+
 static void arrange(struct grid *grid)
 {
     struct table_view *view = (struct table_view *)grid;
     size_t max_rows = grid->view.ui->style.max_rows;
-    view->order.count = 0;
+    view->order.count = view->left_out = 0;
     vec_each (row, &view->table->rows) {
         if (!passes_limit(view, row))
             continue;
+        if (is_only_a_caller(view, row)) {
+            view->left_out++;
+            continue;
+        }
         struct measures measures = measures_of(row);
         struct sort_key rank =
             grid_sort_key(grid, &measures, (size_t)(row - view->table->rows.items));
@@ -213,6 +226,13 @@ static void draw(struct view *base, struct area area)
     struct table_view *view = (struct table_view *)base;
     struct area pane = area_take_bottom(&area, pane_height(view, area.height));
     grid_draw(base, area);
+    int free_row = 1 + (int)MIN(view->order.count - view->grid.list.top, (size_t)area.height);
+    if (view->left_out && free_row < area.height) {
+        struct pen pen = pen_at(area, free_row);
+        pen_printf(&pen, ROLE_FAINT, "  and %s caller%s with no self time: %s sorts by total",
+                   figure_count(view->left_out).text, plural(view->left_out, "s"),
+                   ui_key(base->ui, ACTION_SORT_NEXT).text);
+    }
     if (pane.height)
         details_draw(base, selected_row(view)->function, pane);
 }

@@ -84,9 +84,37 @@ void grid_release(struct grid *grid)
     vec_free(&grid->columns);
 }
 
+/* Gives the spare room to the columns whose texts are cut, and returns what is left. */
+static int grow_columns(struct grid *grid, int spare)
+{
+    for (int before = 0; spare > 0 && spare != before;) {
+        before = spare;
+        vec_each (column, &grid->columns) {
+            int lacking = column->x ? 0 : MAX(grid->widest[column->id] - column->width, 0);
+            int extra = MIN(MIN(column->growth, lacking), spare);
+            column->width += extra;
+            spare -= extra;
+        }
+    }
+    return spare;
+}
+
+static void measure_texts(struct grid *grid, size_t end)
+{
+    vec_each (column, &grid->columns) {
+        int *widest = &grid->widest[column->id];
+        *widest = MAX(*widest, canvas_width(column->title) + 1);
+        for (size_t row = grid->list.top; column->growth && row < end; row++) {
+            struct pen unseen = {.y = -1, .end = grid->list.area.width};
+            grid->type->draw_cell(grid, row, column->id, &unseen);
+            *widest = MAX(*widest, unseen.x);
+        }
+    }
+}
+
 static void lay_out(struct grid *grid, int width)
 {
-    int spare = width - 1 + GAP, growth = 0, x = 1;
+    int spare = width - 1 + GAP, x = 1;
     vec_each (column, &grid->columns) {
         column->x = 0;
         column->width = known_columns[column->id].width;
@@ -103,18 +131,17 @@ static void lay_out(struct grid *grid, int width)
         least->x = -1;
         spare += least->width + GAP;
     }
-    vec_each (column, &grid->columns)
-        growth += column->x ? 0 : column->growth;
+    spare = grow_columns(grid, spare);
+    struct column *last = NULL;
     vec_each (column, &grid->columns) {
         if (column->x)
             continue;
-        int extra = column->growth && growth ? spare * column->growth / growth : 0;
-        spare -= extra;
-        growth -= column->growth;
         column->x = x;
-        column->width += extra;
         x += column->width + GAP;
+        last = column;
     }
+    if (last && last->is_text)
+        last->width += spare;
 }
 
 void grid_arrange(struct grid *grid)
@@ -301,10 +328,12 @@ static void draw_headings(const struct grid *grid, struct pen row)
 void grid_draw(struct view *view, struct area area)
 {
     struct grid *grid = (struct grid *)view;
-    lay_out(grid, area.width);
     grid->headings_y = area.y;
-    draw_headings(grid, pen_at(area_take_top(&area, 1), 0));
+    struct pen headings = pen_at(area_take_top(&area, 1), 0);
     size_t end = list_place(&grid->list, area);
+    measure_texts(grid, end);
+    lay_out(grid, area.width);
+    draw_headings(grid, headings);
     for (size_t row = grid->list.top; row < end; row++) {
         struct pen row_pen = list_pen(&grid->list, row);
         struct measures measures = grid->type->measure(grid, row);

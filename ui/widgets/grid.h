@@ -80,6 +80,7 @@ struct grid {
     enum column_id sort;
     bool compared;                  /* with a baseline, in the last answer */
     uint64_t lead_peak, trend_peak; /* the scales of the bars and the trends */
+    int widest[COLUMN_COUNT];       /* of the texts seen so far, so that columns do not jitter */
     int headings_y;
 };
 

@@ -67,7 +67,7 @@ static int load(struct wait_probes *probes, const struct plan *plan, struct erro
         result = probes->wakeups =
             bpf_loader_load(probes->loader, "wakeups", &settings, sizeof settings, error);
     if (result >= 0)
-        result = probes->link = bpf_loader_trace(probes->loader, probes->wakeups, error);
+        result = probes->link = bpf_loader_trace(probes->loader, probes->wakeups, NULL, error);
     /* Snapshots do without it. */
     if (result >= 0)
         probes->sleeper =
@@ -101,7 +101,7 @@ void wait_probes_set_tracing(struct wait_probes *probes, bool is_on)
     if (!is_on)
         close(probes->link);
     struct error ignored; /* the same call has worked before */
-    probes->link = is_on ? bpf_loader_trace(probes->loader, probes->wakeups, &ignored) : -1;
+    probes->link = is_on ? bpf_loader_trace(probes->loader, probes->wakeups, NULL, &ignored) : -1;
 }
 
 void wait_probes_add_thread(struct wait_probes *probes, int32_t tid)

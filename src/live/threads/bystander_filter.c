@@ -51,7 +51,8 @@ static bool watch_forks(struct bystander_filter *filter)
     filter->target_pids = bpf_loader_share(filter->loader, filter->maps[MAP_TARGET_PIDS],
                                            words * sizeof *filter->target_pids);
     int fd = filter->target_pids ? load_program(filter, "forks", 0) : -1;
-    if (fd < 0 || (filter->forks_fd = bpf_loader_trace(filter->loader, fd, &ignored)) < 0)
+    if (fd < 0 ||
+        (filter->forks_fd = bpf_loader_trace(filter->loader, fd, "task_newtask", &ignored)) < 0)
         return false;
     filter->word_count = words;
     return true;

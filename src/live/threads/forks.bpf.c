@@ -1,7 +1,7 @@
 /* Runs at each clone, so that the filter lets a child of the target pass from its first moment. */
 #include "filter.bpf.h"
 
-SEC("raw_tp/task_newtask")
+SEC("raw_tp")
 int symtop_forks(const uint64_t *arguments)
 {
     uint64_t child = arguments[0];
