@@ -1,4 +1,10 @@
-/* The kernel's counters, which write to the rings of their ring sets. The caller locks. */
+/* The kernel's counters, which write to the rings of their ring sets. The caller locks.
+ *
+ * An inherited counter is closed only when it hangs up, since closing it at its thread's EXIT would
+ * silence its children. The kernel swaps the counters of related threads at a switch, so an exiting
+ * worker can take its spawner's part of a period with it. Preventing that makes switches several
+ * times as dear, and short workers still go unsampled, so the unsampled time is reported instead.
+ */
 #ifndef SYMTOP_CAPTURE_H
 #define SYMTOP_CAPTURE_H
 

@@ -1,48 +1,46 @@
-"""screenshot FILE: a true picture of symtop on a Redis server whose load changes."""
+"""screenshot FILE: a true picture of the history of a Flask application whose load changes."""
 
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+from urllib.request import urlopen
 
-from harness.programs import SYMTOP, Word, run, running, wait_until
+from harness import servers
+from harness.daemon import daemon
+from harness.programs import SYMTOP, Word, public_folder, run, running, wait_until
+from harness.scripts import scripts_of
 from harness.terminal import terminal
 from screen.picture import svg
 
-WIDTH, HEIGHT = 120, 36
+WIDTH, HEIGHT = 120, 30
+
+
+def record_history(store: Path) -> None:
+    port = servers.free_port()
+    site = ["gunicorn", "-b", f"127.0.0.1:{port}", "-w2", "shop.site:app"]
+    with running(site, cwd=scripts_of("python"), stderr=subprocess.DEVNULL) as master:
+        wait_until(lambda: servers.is_listening(port), "gunicorn")
+        with daemon(store, "-p", master.pid) as symtop:
+            for step in range(1500):
+                if step == 1000:
+                    run(["wrk", "-t1", "-c4", "-d15", f"http://127.0.0.1:{port}/cart"])
+                urlopen(f"http://127.0.0.1:{port}/login").close()
+                time.sleep(0.04)
+            symtop.finish()
 
 
 def capture(folder: Path) -> str:
-    path = folder / "redis.socket"
-    # Debian's redis-server is a link to redis-check-rdb, and its object would be named so.
-    program = shutil.copy(shutil.which("redis-server") or "redis-server", folder)
-    serve: list[Word] = [program, "--port", 0, "--unixsocket", path, "--save", ""]
-    load: list[Word] = ["redis-benchmark", "-s", path, "-q", "-l"]
-    with running(serve, cwd=folder, stdout=subprocess.DEVNULL) as server:
-        wait_until(path.exists, "Redis to listen")
-        run(["redis-cli", "-s", path, "rpush", "list", *range(300)])
-        env = {"XDG_CONFIG_HOME": str(folder), "NO_COLOR": ""}
-        with terminal([SYMTOP, "-p", server.pid], WIDTH, HEIGHT, env) as pane:
-            with running([*load, "-c", 1, "-t", "set,get"], stdout=subprocess.DEVNULL):
-                pane.wait_for(r"\[last 10s\]", 60)
-                time.sleep(6)
-                with running([*load, "lrange", "list", 0, -1], stdout=subprocess.DEVNULL):
-                    time.sleep(6)
-                    pane.press("Space")
-                    rows = pane.wait_for("FROZEN").splitlines()[7:]
-                    own = next(i for i, row in enumerate(rows) if row.endswith("redis-server"))
-                    pane.press(*["Down"] * own, "Space")
-                    pane.wait_for("LIVE")
-                    time.sleep(0.3)
-                    return pane.text(colours=True)
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(sys.argv[1]).write_text(svg(capture(Path(folder)), WIDTH))
+    record_history(folder / "store")
+    env = {"XDG_CONFIG_HOME": str(folder), "NO_COLOR": ""}
+    command: list[Word] = [SYMTOP, "history", "--dir", folder / "store", "--frames", "script"]
+    with terminal([*command, "--window", 15], WIDTH, HEIGHT, env) as pane:
+        pane.wait_for("log_in")
+        pane.press("S")
+        pane.wait_for("^>.*show_cart")
+        time.sleep(5)
+        return pane.text(colours=True)
 
 
 if __name__ == "__main__":
-    main()
+    Path(sys.argv[1]).write_text(svg(capture(public_folder()), WIDTH))

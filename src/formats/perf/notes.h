@@ -6,7 +6,11 @@
  * names; the FORK, MMAP2 and LOST records are there for other tools.
  *
  * Every release must open every earlier file. Append kinds and fields freely: a reader skips what
- * it does not know, and takes a missing field for 0 or "". Any other change needs a new version. */
+ * it does not know, and takes a missing field for 0 or "". Any other change needs a new version.
+ *
+ * All that a sample needs precedes it, but for stored names, which follow as they load. The
+ * header's data size is rewritten after each write, and counts whole records only. The closing
+ * sections repeat the build ids and event names for other tools. */
 #ifndef FORMATS_PERF_NOTES_H
 #define FORMATS_PERF_NOTES_H
 

@@ -1,4 +1,6 @@
-/* Joins a wait's stack and its waker's into one sample of WAKEUP_EVENT. */
+/* Joins a wait's stack and its waker's into one sample of WAKEUP_EVENT.
+ *
+ * It is one stack, the waker's below the waiter's, and so ages and is evicted like any other. */
 #ifndef LIVE_ACCOUNTING_WAKERS_H
 #define LIVE_ACCOUNTING_WAKERS_H
 

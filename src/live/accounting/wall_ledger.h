@@ -1,4 +1,6 @@
-/* One thread's time in one state that has no stack yet, and the samples to share it among. */
+/* One thread's time in one state that has no stack yet, and the samples to share it among.
+ *
+ * Each sample weighs the inverse of its chance to be taken. */
 #ifndef LIVE_ACCOUNTING_WALL_LEDGER_H
 #define LIVE_ACCOUNTING_WALL_LEDGER_H
 

@@ -2,7 +2,10 @@
  *
  * A running target changes while it is being attached. The side band is therefore live before
  * procfs is read, and passes over procfs repeat until one finds nothing that the side band had not
- * told. A thread that is covered twice as a result is counted once by the readers. */
+ * told. A thread that is covered twice as a result is counted once by the readers.
+ *
+ * After eight passes the run begins regardless, and the passes go on beside it. After a loss on the
+ * side band, threads and mappings are read from procfs again. */
 #ifndef LIVE_THREADS_ATTACH_H
 #define LIVE_THREADS_ATTACH_H
 

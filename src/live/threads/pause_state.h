@@ -1,5 +1,9 @@
 /* When each event is sampled: from the run's origin to its end, less its pauses. Keeps the counters
- * in step with that. The caller holds the thread map's lock, for writing to change anything. */
+ * in step with that. The caller holds the thread map's lock, for writing to change anything.
+ *
+ * Enabling and disabling race with clone: a new thread can keep the old state and pass it on. So
+ * samples are dropped by their time, against a log of pauses, and for a second after each change,
+ * every round that sees a FORK repeats it. */
 #ifndef LIVE_THREADS_PAUSE_STATE_H
 #define LIVE_THREADS_PAUSE_STATE_H
 

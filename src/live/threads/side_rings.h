@@ -1,5 +1,9 @@
 /* Merges every ring that holds no event's samples in time order, and applies the records. The
- * caller holds the thread map's lock, for writing to apply. */
+ * caller holds the thread map's lock, for writing to apply.
+ *
+ * Only records up to a given time are applied, so that an EXIT cannot overtake its FORK on another
+ * CPU. The side band is thus ahead of the samples, which is why threads, names and mappings keep
+ * the times between which they held. */
 #ifndef LIVE_THREADS_SIDE_RINGS_H
 #define LIVE_THREADS_SIDE_RINGS_H
 
