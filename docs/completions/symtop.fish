@@ -84,7 +84,7 @@ complete -c symtop -n '__symtop_in top record' -l switch-max-files -x -d "keep o
 complete -c symtop -n '__symtop_in top record' -l last -x -d "a written file holds only the last TIME"
 complete -c symtop -n '__symtop_in record' -l overwrite -d "leave samples in the kernel's rings until a dump"
 complete -c symtop -n '__symtop_in top' -s d -l delay -x -d "refresh interval (default: 1)"
-complete -c symtop -n '__symtop_in top report diff history' -l window -x -a 'all' -d "the time that the table covers (default: 10s; all in report; 10m in history)"
+complete -c symtop -n '__symtop_in top report diff history' -l window -x -a 'all' -d "the table's time (default: 10s; all in report; 10m in history)"
 complete -c symtop -n '__symtop_in top' -s z -l zero -d "the window is one refresh interval"
 complete -c symtop -n '__symtop_in top record report diff history' -s s -l sort -x -a 'symbol dso comm pid tid cpu srcline reason cgroup user title' -d "rows by symbol dso comm pid tid cpu srcline reason cgroup user title"
 complete -c symtop -n '__symtop_in top record report diff history' -s K -l hide_kernel_symbols -d "leave out samples in the kernel"

@@ -4,22 +4,9 @@
 #ifndef SYMTOP_PUSH_H
 #define SYMTOP_PUSH_H
 
-#include <symtop/error.h>
-#include <symtop/vec.h>
-
-#include <stdbool.h>
-
-struct push_options {
-    const char *url;
-    const char *credentials; /* a file, or NULL for the environment's */
-    VEC(char *) labels;      /* each KEY=VALUE */
-};
+#include <symtop/push_options.h>
 
 struct pusher;
-
-/* These two fail with -EINVAL. The second tidies the label in place. */
-int push_check_url(const char *url, struct error *error);
-int push_check_label(char *label, struct error *error);
 
 /* Starts no thread yet. The options must outlive it. */
 struct pusher *pusher_new(const struct push_options *options, const char *folder,

@@ -580,7 +580,7 @@ const struct option_entry option_table[] = {
 
     {"Showing", 'd', "delay", "SECONDS", TOP, true, set_refresh, "refresh interval (default: 1)"},
     {NULL, 0, "window", "TIME|all", SHOWN, true, set_window,
-     "the time that the table covers (default: 10s; all in report; 10m in history)"},
+     "the table's time (default: 10s; all in report; 10m in history)"},
     {NULL, 'z', "zero", NULL, TOP, true, set_zero, "the window is one refresh interval"},
     {NULL, 's', "sort", "KEY[,...]", PROFILED, true, set_sort,
      "rows by symbol dso comm pid tid cpu srcline reason cgroup user title"},

@@ -4,7 +4,7 @@
 #define CLI_OPTIONS_H
 
 #include <symtop/live.h>
-#include <symtop/push.h>
+#include <symtop/push_options.h>
 #include <symtop/replay_options.h>
 #include <symtop/store.h>
 #include <symtop/ui.h>

@@ -4,7 +4,7 @@
 
 #include "http.h"
 
-#include <symtop/push.h>
+#include <symtop/push_options.h>
 #include <symtop/run.h>
 #include <symtop/when.h>
 

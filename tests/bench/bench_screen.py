@@ -35,7 +35,7 @@ STEPS: list[tuple[str, ...]] = [
     ("1", r"d library", r"^>.*dead_end"),
     ("/turn_b2\r", r"filter: turn_b2\s*\n(.*\n)*\? help", r"^>.*turn_b2"),
     ("\r", r"all › turn_b2", r"^>[ 0-9.<]+ 100\.0 .*turn_b2"),
-    ("\x7f\x7f", r"Libraries *$", r"dead_end *maze(.*\n)*.*turn_a0"),
+    ("\x7f\x7f", r"Services *$", r"dead_end *maze(.*\n)*.*turn_a0"),
     ("g", r"^>.*dead_end"),
     ("?", r"Moving"),
     ("?", r"d library"),

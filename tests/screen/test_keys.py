@@ -131,7 +131,7 @@ def test_filter_and_zooms_are_undone_last_first():
         pane.press("BSpace")
         pane.wait_for(r"all › pool-1 \(103\)$")
         pane.press("Escape")
-        pane.wait_for(r"Libraries$")
+        pane.wait_for(r"Services$")
 
 
 @pytest.mark.parametrize(
@@ -168,10 +168,10 @@ def test_the_prompt_edits_whole_characters():
 
 def test_a_foreign_key_sequence_is_not_taken_for_several_keys():
     with playing(scenes.server()) as pane:
-        pane.press("t")
-        pane.wait_for("all › ")
+        pane.press("t", ">")
+        pane.wait_for(r"all › .*\n.*TOTAL%▾")
         pane.type("\x1b[99;7q\x1b[F")
-        text = pane.wait_for("^>.*start_thread")
+        text = pane.wait_for(r"^>.*\n *\n")
         assert "all › " in text and "LIVE" in text
 
 
@@ -279,8 +279,8 @@ def test_hostile_names_and_output_stay_text():
     with playing(scene) as pane:
         pane.wait_for(r"\?\[5mblink\?\?\?\?")
         # Wide and combining characters leave the next column where it belongs.
-        rows = ["".join(c or "_" for c, _ in row) for row in cells(pane.text())[7:11]]
-        assert [row.index("demo") for row in rows] == [64] * 4
+        rows = ["".join(c or "_" for c, _ in row) for row in cells(pane.text())[7:10]]
+        assert [row.index("demo") for row in rows] == [66] * 3
         for key, sign in zip("234o", ["▾ all", "▏all", r"\?\[2J", r"\?\]2;owned\?plain\?\?\?$"]):
             pane.press(key)
             pane.wait_for(sign)

@@ -82,6 +82,7 @@ def test_from_the_package(from_tarball, need, tmp_path):
     names = [f"{dependency.split()[0]}:{architecture}" for dependency in depends]
     provided = {Path(path).name for path in run(["dpkg", "--listfiles", *names]).stdout.split()}
     assert linked and set(linked) <= provided
+    assert any(name.startswith("libcapstone.so") for name in provided)
 
 
 def test_from_a_clone_with_a_packagers_settings(need, tmp_path):

@@ -10,7 +10,7 @@ from harness.programs import BUILD, ROOT, SANITIZED, run
 INCLUDE = Path("/usr/include")
 MACHINE = INCLUDE / sysconfig.get_config_var("MULTIARCH")
 LIBRARIES = """linux asm asm-generic elfutils *elf.h dwarf.h z*.h lzma* ini.h jansson* protobuf-c
-    *curses*.h unctrl.h term.h bpf libunwind* capstone""".split()
+    *curses*.h unctrl.h term.h bpf libunwind* capstone curl sqlite3.h""".split()
 
 
 @pytest.mark.skipif(SANITIZED, reason="it runs none of the program")

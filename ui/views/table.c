@@ -85,12 +85,14 @@ static bool passes_limit(const struct table_view *view, const struct row *row)
            (before.weight && view_baseline_percent(base, before.weight) >= style->percent_limit);
 }
 
-/* Callers have no place in an order by self time, unless a filter asks for them. */
+/* Callers have no place in an order by self time, unless a filter asks for them. A script's
+ * functions stay, since the user's own often spend all their time in native code. */
 static bool is_only_a_caller(const struct table_view *view, const struct row *row)
 {
     const struct ui *ui = view->grid.view.ui;
     return view->keys & KEY_SYMBOL && view->grid.sort == COLUMN_SELF && !row->self.weight &&
-           !row->baseline_self.weight && !*ui->selection.filter && !ui->selection.switches.symbols;
+           !(row->function && row->function->script) && !row->baseline_self.weight &&
+           !*ui->selection.filter && !ui->selection.switches.symbols;
 }
 
 static void arrange(struct grid *grid)

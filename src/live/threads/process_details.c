@@ -21,7 +21,7 @@
 #define MAX_REQUESTS 4096
 #define CACHED_SERVICES 64
 
-struct known_process {
+struct detailed_process {
     int32_t pid;
     uint32_t parent, threads;
     uint64_t due, delay; /* of the next read, on the samples' clock */
@@ -29,7 +29,7 @@ struct known_process {
     struct process_update *last;
 };
 
-struct read_request {
+struct details_request {
     uint32_t process;
     int32_t pids[1 + MAX_ANCESTORS]; /* its own first; ended by 0 where there are fewer */
 };
@@ -56,7 +56,7 @@ struct process_details {
     struct map process_of; /* by thread serial; the low bit tells that the thread has ended */
     struct map processes;  /* by serial */
     VEC(struct ended_serial) ended; /* oldest first */
-    VEC(struct read_request) requests;
+    VEC(struct details_request) requests;
     VEC(struct process_update) ready;
     uint64_t round;
     bool is_reading, must_end;
@@ -109,7 +109,7 @@ static bool is_launcher(int32_t pid)
     return false;
 }
 
-static bool read_process(struct process_details *details, const struct read_request *request,
+static bool read_process(struct process_details *details, const struct details_request *request,
                          struct process_update *update)
 {
     int32_t pid = request->pids[0];
@@ -129,7 +129,7 @@ static bool read_process(struct process_details *details, const struct read_requ
 
 static void keep_result(struct process_details *details, struct process_update *update)
 {
-    struct known_process *process = map_get_pointer(&details->processes, update->process);
+    struct detailed_process *process = map_get_pointer(&details->processes, update->process);
     /* A process that has exited has neither memory nor a command line, and its cgroup may be reset.
      */
     if (!process || (process->last && (update->is_inherited || !update->resident_bytes)))
@@ -151,7 +151,7 @@ static void *read_requests(void *context)
             continue;
         }
         /* The newest is the likeliest to be still there. */
-        struct read_request request = details->requests.items[--details->requests.count];
+        struct details_request request = details->requests.items[--details->requests.count];
         struct process_update update;
         pthread_mutex_unlock(&details->lock);
         bool is_read = read_process(details, &request, &update);
@@ -174,7 +174,7 @@ struct process_details *process_details_new(bool with_titles)
     return details;
 }
 
-static void free_process(struct known_process *process)
+static void free_process(struct detailed_process *process)
 {
     free(process->last);
     free(process);
@@ -189,7 +189,7 @@ void process_details_free(struct process_details *details)
     if (details->has_thread)
         pthread_join(details->thread, NULL);
     map_each (slot, &details->processes)
-        free_process((struct known_process *)(uintptr_t)slot->value);
+        free_process((struct detailed_process *)(uintptr_t)slot->value);
     map_each (slot, &details->user_names)
         free((char *)(uintptr_t)slot->value);
     map_free(&details->user_names);
@@ -210,7 +210,7 @@ static void forget_ended(struct process_details *details, uint64_t now)
          done++) {
         uint32_t thread = details->ended.items[done].thread;
         uint64_t serial = map_get(&details->process_of, thread) >> 1;
-        struct known_process *process = map_get_pointer(&details->processes, serial);
+        struct detailed_process *process = map_get_pointer(&details->processes, serial);
         map_remove(&details->process_of, thread);
         if (--process->threads == 0) {
             map_remove(&details->processes, serial);
@@ -231,10 +231,10 @@ static void note_thread(struct process_details *details, const struct thread_upd
     if (update->pid <= 0 || !update->process || known & 1)
         return;
     uint64_t serial = known ? known >> 1 : update->process;
-    struct known_process *process = map_get_pointer(&details->processes, serial);
+    struct detailed_process *process = map_get_pointer(&details->processes, serial);
     if (!process) {
         process = mem_zalloc(1, sizeof *process);
-        *process = (struct known_process){.pid = update->pid, .parent = update->parent_process};
+        *process = (struct detailed_process){.pid = update->pid, .parent = update->parent_process};
         map_put_pointer(&details->processes, serial, process);
     }
     process->threads += !known;
@@ -246,9 +246,9 @@ static void note_thread(struct process_details *details, const struct thread_upd
 }
 
 static void request_read(struct process_details *details, uint32_t serial,
-                         const struct known_process *process)
+                         const struct detailed_process *process)
 {
-    struct read_request request = {.process = serial};
+    struct details_request request = {.process = serial};
     for (size_t i = 0; process && i < COUNT_OF(request.pids); i++) {
         request.pids[i] = process->pid;
         process = map_get_pointer(&details->processes, process->parent);
@@ -260,7 +260,7 @@ static void request_read(struct process_details *details, uint32_t serial,
 static void note_sample(struct process_details *details, const struct batch_sample *sample)
 {
     uint32_t serial = (uint32_t)(map_get(&details->process_of, sample->thread) >> 1);
-    struct known_process *process = map_get_pointer(&details->processes, serial);
+    struct detailed_process *process = map_get_pointer(&details->processes, serial);
     if (!process)
         return;
     if (process->told_in != details->round && process->last)
