@@ -51,11 +51,16 @@ static void free_group(struct counter_group *group)
     free(group);
 }
 
-static struct counter_group *add_group(struct capture *capture, enum counter_mode mode, int32_t tid)
+static struct counter_group *new_group(enum counter_mode mode, int32_t tid)
 {
     struct counter_group *group = mem_zalloc(1, sizeof *group);
-    *group = (struct counter_group){
-        .mode = mode, .tid = tid, .cgroup_fd = -1, .index = capture->groups.count};
+    *group = (struct counter_group){.mode = mode, .tid = tid, .cgroup_fd = -1};
+    return group;
+}
+
+static struct counter_group *add_group(struct capture *capture, struct counter_group *group)
+{
+    group->index = capture->groups.count;
     vec_push(&capture->groups, group);
     return group;
 }
@@ -94,12 +99,13 @@ static int open_sets(struct capture *capture, struct counter_group *opened,
                          ? open_set(capture, &capture->sets[i], opened)
                          : 0;
         if (result < 0) {
-            remove_group(capture, opened);
+            free_group(opened);
             return result;
         }
     }
     vec_each (counter, &opened->counters)
         counter->set->opened++;
+    add_group(capture, opened);
     if (group)
         *group = opened;
     return 0;
@@ -108,12 +114,12 @@ static int open_sets(struct capture *capture, struct counter_group *opened,
 int capture_open_group(struct capture *capture, enum counter_mode mode, int32_t tid,
                        struct counter_group **group)
 {
-    return open_sets(capture, add_group(capture, mode, tid), group);
+    return open_sets(capture, new_group(mode, tid), group);
 }
 
 int capture_open_cgroup(struct capture *capture, int cgroup_fd, struct counter_group **group)
 {
-    struct counter_group *opened = add_group(capture, COUNTERS_PER_CPU, -1);
+    struct counter_group *opened = new_group(COUNTERS_PER_CPU, -1);
     opened->cgroup_fd = cgroup_fd;
     return open_sets(capture, opened, group);
 }
@@ -175,8 +181,9 @@ int capture_resize_copies(struct capture *capture, struct ring_set *set, uint32_
     bool is_inherited = set->mode == COUNTERS_INHERITED;
     size_t count = is_inherited ? tid_count : capture->groups.count;
     for (size_t i = 0; i < count && (result == 0 || result == -ESRCH); i++) {
-        struct counter_group *group =
-            is_inherited ? add_group(capture, set->mode, tids[i]) : capture->groups.items[i];
+        struct counter_group *group = is_inherited
+                                          ? add_group(capture, new_group(set->mode, tids[i]))
+                                          : capture->groups.items[i];
         size_t had = group->counters.count;
         result = group->mode == set->mode ? open_set(capture, set, group) : 0;
         set->opened += group->counters.count - had;

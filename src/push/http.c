@@ -14,10 +14,11 @@
 #define CONNECT_TIMEOUT_S 10L
 #define TIMEOUT_S 30L
 
+// clang-format off
 #define CURL_FUNCTIONS(X)                                                                          \
-    X(easy_init)                                                                                   \
-    X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(easy_escape) \
-        X(free) X(slist_append) X(slist_free_all)
+    X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_cleanup) X(easy_strerror)   \
+    X(easy_escape) X(free) X(slist_append) X(slist_free_all)
+// clang-format on
 
 struct http_client {
 #define DECLARE(name) __typeof__(curl_##name) *(name);

@@ -20,7 +20,8 @@ SECONDS = 2
 NOISE = 3
 # A chain of frame pointers ends at libc's first frame, which counts as a root.
 ROOT = re.compile(
-    r"(_start|__libc_start_(call_)?main.*|_*clone3?|start_thread|runtime\.(goexit|mstart|mcall|rt0_go).*)"
+    r"(_start|__libc_start_(call_)?main.*|_*clone3?|start_thread"
+    r"|runtime\.(goexit|mstart|mcall|rt0_go).*)"
 )
 UNNAMED = re.compile(r"\[unknown\]|\[jit\]|\[kernel\]|.*\+0x[0-9a-f]+")
 JVM_FLAGS = [

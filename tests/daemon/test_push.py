@@ -54,7 +54,11 @@ def split():
 def samples_in(body, need, folder):
     (folder / "pushed.pb.gz").write_bytes(body)
     command = [need("go"), "tool", "pprof", "-top", "-sample_index=0", folder / "pushed.pb.gz"]
-    return int(re.search(r"of (\d+) total", run(command, env={**os.environ, "HOME": str(folder)}).stdout)[1])
+    return int(
+        re.search(r"of (\d+) total", run(command, env={**os.environ, "HOME": str(folder)}).stdout)[
+            1
+        ]
+    )
 
 
 @pytest.mark.races
@@ -71,7 +75,9 @@ def test_each_service_is_sent_with_its_labels(server, cgroup, tmp_path):
                 symtop.finish()
     bodies = {}
     for path, query, headers, body in server.taken:
-        labels = re.fullmatch(r"[\w.-]+\{host=[^,]+,service_name=([^,{}=]+),env=test}", query["name"])
+        labels = re.fullmatch(
+            r"[\w.-]+\{host=[^,]+,service_name=([^,{}=]+),env=test}", query["name"]
+        )
         bodies[labels[1]] = bodies.get(labels[1], b"") + gzip.decompress(body)
         assert (path, query["format"], query["sampleRate"]) == ("/ingest", "pprof", "97")
         assert 0 < int(query["until"]) - int(query["from"]) <= 6

@@ -30,8 +30,10 @@ static void write_as_bucket(const char *path, const uint8_t *data, size_t size)
     }
     struct blob definitions = blob_pack(columns, DEFINITION_COLUMNS);
     struct blob counts = blob_pack(columns + DEFINITION_COLUMNS, COUNT_COLUMNS);
-    struct file_head head = {.event_count = 1, .events = {{.name = "cpu-clock", .period = NS_PER_MS}}};
-    struct bucket_totals totals = {.span = {1000 * NS_PER_DAY, 1000 * NS_PER_DAY + NS_PER_S}, .sampled_ns = NS_PER_S};
+    struct file_head head = {.event_count = 1,
+                             .events = {{.name = "cpu-clock", .period = NS_PER_MS}}};
+    struct bucket_totals totals = {.span = {1000 * NS_PER_DAY, 1000 * NS_PER_DAY + NS_PER_S},
+                                   .sampled_ns = NS_PER_S};
     struct store_file *file;
     struct error error;
     if (store_file_create(path, &head, true, &file, &error) < 0 ||
@@ -47,15 +49,20 @@ static void query_all(struct store_reader *reader, struct time_span span)
     static struct run_facts facts;
     size_t count;
     const struct event_info *events = store_reader_events(reader, &count);
-    struct object_store *objects = object_store_new(&(struct object_store_options){.recorded = true});
+    struct object_store *objects =
+        object_store_new(&(struct object_store_options){.recorded = true});
     struct profile *profile = profile_new(objects, 64 << 20);
     struct query query = {.window = WINDOW_ALL};
     struct timeline_column columns[16] = {0};
     struct table table;
     struct thread_table threads;
     profile_begin(profile, NS_PER_S, events, count);
-    store_reader_timeline(reader, &query, span.from, (span.to - span.from) / COUNT_OF(columns) + 1, columns, COUNT_OF(columns));
-    store_reader_fill(reader, &(struct store_request){{span}, TREND_POINTS, .realtime_offset = span.from - NS_PER_S}, profile, &facts);
+    store_reader_timeline(reader, &query, span.from, (span.to - span.from) / COUNT_OF(columns) + 1,
+                          columns, COUNT_OF(columns));
+    store_reader_fill(
+        reader,
+        &(struct store_request){{span}, TREND_POINTS, .realtime_offset = span.from - NS_PER_S},
+        profile, &facts);
     query_table(profile, &query, KEY_SYMBOL | KEY_CGROUP | KEY_SRCLINE, &table);
     query_threads(profile, &query, &threads);
     table_free(&table);

@@ -36,6 +36,14 @@ def ring_bytes(pid: int) -> int:
     return sum(int(end, 16) - int(start, 16) for start, end in spans)
 
 
+def writes_from_bpf(pid: int) -> bool:
+    """Whether it holds a map of perf events, as the copier and the runtimes' walkers do."""
+    listing = subprocess.run(
+        ["grep", "-rsx", "map_type:\t4", f"/proc/{pid}/fdinfo"], stdout=subprocess.PIPE
+    )
+    return bool(listing.stdout)
+
+
 def let_run(pid: int, seconds: float) -> None:
     """Waits until the process has used that much more CPU time."""
     goal = cpu_seconds(pid) + seconds

@@ -184,7 +184,7 @@ def pipe_head(events: int = 1) -> bytes:
 
 
 def timed_recording(start: float, seconds: range, host: str = "web1") -> bytes:
-    """Begins at a Unix time, and has a sample in each of these seconds from a thread named for it."""
+    """Begins at a Unix time, with a sample in each of these seconds from a thread named for it."""
     second, boot = 10**9, 1000 * 10**9
     clock = struct.pack("QIIQQ", FEATURE_CLOCK_DATA, 1, 1, int(start) * second, boot)
     name = struct.pack("QI", FEATURE_HOST, 64) + host.encode().ljust(68, b"\0")

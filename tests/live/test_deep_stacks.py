@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from harness.background import let_run, recording
+from harness.background import let_run, recording, writes_from_bpf
 from harness.programs import AS_NOBODY, record, running, workload
 
 pytestmark = pytest.mark.races
@@ -74,8 +74,8 @@ def test_otherwise_the_kernels_copy_grows_and_no_time_is_lost_or_doubled(root, p
     assert (summary["samples"] + summary["lost"]) / 1000 == pytest.approx(used, rel=0.15)
 
 
-def test_a_shallow_target_loads_no_program(root):
+def test_a_shallow_target_loads_no_copier(root):
     with running([workload("deep"), 60]) as deep, recording("-p", deep.pid) as symtop:
         let_run(deep.pid, 0.3)
-        assert "libbpf" not in open(f"/proc/{symtop.pid}/maps").read()
+        assert not writes_from_bpf(symtop.pid)
         symtop.finish()

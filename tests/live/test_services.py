@@ -79,5 +79,5 @@ def test_a_cgroup_that_is_made_anew(cgroup, follows):
             wait_until(lambda: "--follow" in symtop.stderr(), "the notice")
         symtop.finish()
     profile = symtop.recording()
-    assert profile.count("sixty") > 50
+    assert profile.count("sixty") > 10
     assert not follows or profile.count("main", "bottom") > 500

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness.background import let_run, recording
+from harness.background import let_run, recording, writes_from_bpf
 from harness.programs import ROOT, public_folder, record, run, running, workload
 from harness.scripts import count, functions, scripts_of, under
 
@@ -70,10 +70,10 @@ def test_a_target_without_a_runtime_loads_and_starts_nothing(root):
         with running(command) as target, recording("-p", target.pid, "--duration", 60) as symtop:
             let_run(target.pid, 0.3)
             names = Path(f"/proc/{symtop.pid}/task").glob("*/comm")
-            text = Path(f"/proc/{symtop.pid}/maps").read_text()
+            text = "walkers" * writes_from_bpf(symtop.pid)
             text += "".join(name.read_text() for name in names)
             symtop.finish()
-        return {word for word in ("libbpf", "symtop-bpf", "symtop-scripts") if word in text}
+        return {word for word in ("walkers", "symtop-bpf", "symtop-scripts") if word in text}
 
     assert extras([workload("split"), 60]) == set()
     assert len(extras(lines_py(60))) == 3

@@ -23,7 +23,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static void assert_named_by_file(const char *cgroup, const char *file, const char *text, const char *expected)
+static void assert_named_by_file(const char *cgroup, const char *file, const char *text,
+                                 const char *expected)
 {
     char root[] = "/tmp/symtop-services-XXXXXX";
     assert_non_null(mkdtemp(root));
@@ -45,20 +46,23 @@ TEST(units_name_their_cgroups)
     assert_named("/", "", "/");
     assert_named("/system.slice/nginx.service", "", "nginx.service");
     assert_named("/system.slice/systemd-udevd.service/udev", "", "systemd-udevd.service");
-    assert_named("/user.slice/user-1.slice/user@1.service/app.slice/my\\x2dapp.scope", "", "my-app.scope");
+    assert_named("/user.slice/user-1.slice/user@1.service/app.slice/my\\x2dapp.scope", "",
+                 "my-app.scope");
     assert_named("/batch/nightly", "", "nightly");
 }
 
 TEST(containers_have_the_names_that_their_engines_keep)
 {
     const char *docker = "var/lib/docker/containers/" ID "/config.v2.json";
-    assert_named_by_file("/system.slice/docker-" ID ".scope", docker, "{\"Name\": \"/web\"}", "web");
+    assert_named_by_file("/system.slice/docker-" ID ".scope", docker, "{\"Name\": \"/web\"}",
+                         "web");
     assert_named_by_file("/docker/" ID, docker, "{\"Name\": ", "container 0123456789ab");
     assert_named_by_file("/machine.slice/libpod-" ID ".scope/container",
                          "var/lib/containers/storage/overlay-containers/containers.json",
                          "[{\"id\": \"1\"}, {\"id\": \"" ID "\", \"names\": [\"db\"]}]", "db");
     assert_named_by_file("/kubepods.slice/cri-containerd-" ID ".scope",
-                         "var/log/containers/cart-7d9_shop_app-" ID ".log", "", "shop/cart-7d9/app");
+                         "var/log/containers/cart-7d9_shop_app-" ID ".log", "",
+                         "shop/cart-7d9/app");
 }
 
 TEST(a_cgroup_is_within_whole_names_only)
