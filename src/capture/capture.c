@@ -34,7 +34,7 @@ static int open_counter(const struct capture *capture, const struct ring_set *se
 {
     struct perf_event_attr attr = set->attr;
     attr.disabled = set->disabled;
-    if (attr.type == PERF_TYPE_RAW)
+    if (attr.type == PERF_TYPE_RAW && capture->raw_types)
         attr.type = capture->raw_types[ring->cpu];
     /* Redirected while it opens, so that nothing is written before there is a ring. */
     unsigned long flags = PERF_FLAG_FD_OUTPUT | PERF_FLAG_FD_NO_GROUP;

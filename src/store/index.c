@@ -67,7 +67,7 @@ static uint64_t number_at(const void *files, size_t at)
 struct indexed_file *index_find_file(const struct store_index *index, uint32_t number)
 {
     size_t after = search_up_to(number, index->files.items, index->files.count, number_at);
-    return after && number_at(index->files.items, after - 1) == number
+    return after && index->files.items && number_at(index->files.items, after - 1) == number
                ? &index->files.items[after - 1]
                : NULL;
 }

@@ -33,7 +33,8 @@ def cpu_percent(*loads: list[Word]) -> float:
         time.sleep(WARM_UP_S)
         before = cpu_seconds(symtop.pid)
         time.sleep(COST_S)
-        return 100 * (cpu_seconds(symtop.pid) - before) / COST_S
+        used = cpu_seconds(symtop.pid) - before
+    return 100 * used / COST_S
 
 
 def measure_cost() -> Iterator[Figure]:

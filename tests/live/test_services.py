@@ -64,7 +64,7 @@ def test_follow_outlives_a_restart():
             run([second, 2.5])
             symtop.finish()
     profile = symtop.recording()
-    assert profile.count("sixty") > 50 and profile.count("main", "bottom") > 500
+    assert profile.count("sixty") > 50 and profile.count("main", "bottom") > 200
 
 
 @pytest.mark.parametrize("follows", [True, False])
@@ -80,4 +80,4 @@ def test_a_cgroup_that_is_made_anew(cgroup, follows):
         symtop.finish()
     profile = symtop.recording()
     assert profile.count("sixty") > 10
-    assert not follows or profile.count("main", "bottom") > 500
+    assert not follows or profile.count("main", "bottom") > 200

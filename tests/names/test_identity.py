@@ -153,9 +153,9 @@ def test_recording_of_a_program_that_has_changed(flags, tmp_path):
         stderr = run([SYMTOP, "report", "-i", data, "-o", folded, *options]).stderr
         return {name for stack, _ in read_folded(folded) for name in stack}, stderr
 
-    names, _ = report("--inline")
-    assert "first" in names and not {"again", "spin_[i]"} & names
-    assert {"first", "spin_[i]"} <= report("--inline", "--symfs", kept.parent)[0]
+    for options in ([], ["--symfs", kept.parent]):
+        names, _ = report("--inline", *options)
+        assert {"first", "spin_[i]"} <= names and "again" not in names
 
 
 @pytest.mark.parametrize("damage", [": >", "head -c 20000 /dev/urandom 1<>"])

@@ -56,7 +56,8 @@ static void announce_workers(const struct made_up_machine *machine, struct batch
 
 static void add_sample(struct made_up_machine *machine, struct batch *batch, uint64_t time)
 {
-    uint64_t draw = hash_mix(++machine->draws), worker = machine->draws % (SERVICES * WORKERS);
+    uint64_t draw = hash_mix(++machine->draws),
+             worker = machine->draws % ((uint64_t)SERVICES * WORKERS);
     /* The n-th stack is drawn with a chance of about 1/n. */
     uint64_t stack = (uint64_t)pow(STACKS, (double)(draw >> 11) / (double)(UINT64_C(1) << 53)) - 1;
     uint64_t path = worker / WORKERS + 1, choices = stack;

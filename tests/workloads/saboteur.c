@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,6 +18,7 @@
 
 static char victim[32];
 static atomic_long calls_left;
+static _Thread_local bool is_spared __attribute__((tls_model("initial-exec")));
 
 __attribute__((constructor)) static void read_orders(void)
 {
@@ -31,7 +33,7 @@ __attribute__((constructor)) static void read_orders(void)
 static bool fails(const char *name, int code)
 {
     static const char note[] = "saboteur: struck\n";
-    long left = strcmp(name, victim) ? 1 : --calls_left;
+    long left = is_spared || strcmp(name, victim) ? 1 : --calls_left;
     if (left > 0 || (left == 0 && write(STDERR_FILENO, note, sizeof note - 1) == 0))
         return false;
     errno = code;
@@ -56,6 +58,14 @@ void *calloc(size_t count, size_t size)
 void *realloc(void *block, size_t size)
 {
     return fails("alloc", ENOMEM) ? NULL : __libc_realloc(block, size);
+}
+/* glibc 2.36 crashes where an allocation fails while it reads nsswitch.conf. */
+int getpwuid_r(uid_t uid, struct passwd *entry, char *room, size_t size, struct passwd **found)
+{
+    is_spared = true;
+    int result = REAL(getpwuid_r)(uid, entry, room, size, found);
+    is_spared = false;
+    return result;
 }
 int pipe2(int fds[2], int flags)
 {

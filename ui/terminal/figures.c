@@ -45,8 +45,8 @@ struct figure figure_bytes(uint64_t bytes)
 {
     const char *unit = "KMGTPE";
     double value = (double)bytes / 1024;
-    for (; value >= 999.5; value /= 1024)
-        unit++;
+    for (; value >= 999.5 && unit[1]; unit++)
+        value /= 1024;
     return figure("%.*f%c", value < 9.95, value, *unit);
 }
 
