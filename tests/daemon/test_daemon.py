@@ -88,6 +88,8 @@ def test_waiting_time_keeps_its_reasons(root, store):
 
 
 def test_a_kill_loses_at_most_ten_seconds(tmp_path):
+    public_symtop()  # made before the threads can race for it
+
     def kill_again_and_again(seed):
         chance, store, losses, samples = random.Random(seed), tmp_path / str(seed), [], 0
         made_up_store(store, int(time.time()) - 100, 5)

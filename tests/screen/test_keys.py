@@ -105,6 +105,15 @@ def test_callers_are_left_out_of_an_order_by_self_time():
         pane.wait_for(r"^> +0\.0 +100\.0.* main")
 
 
+def test_a_java_method_loses_its_package_first():
+    scene = Scene()
+    name = "org.eclipse.jetty.server.handler.ContextHandler.doScope"
+    scene.samples(scene.thread("java", 100), f"main;[jit]!{name}", 50, 0, 10)
+    scene.show(10)
+    with playing(scene) as pane:
+        pane.wait_for(r"^>.*….*ContextHandler\.doScope")
+
+
 def test_pause_and_resume():
     with playing(scenes.server()) as pane:
         pane.press("f")

@@ -193,10 +193,16 @@ enum role share_role(double percent)
                                      : ROLE_FAINT;
 }
 
-/* Without a name, it is the address at the end that tells functions apart. */
+static bool begins_with_package(const struct function *function)
+{
+    return function->kind != FUNCTION_USER && function->kind != FUNCTION_KERNEL &&
+           strchr(function->short_name, '.') && !strpbrk(function->short_name, " :");
+}
+
+/* It is the end that tells apart functions without a name, and Java's methods. */
 void draw_function(struct pen *pen, enum role role, const struct function *function)
 {
-    if (function->named || function->kind == FUNCTION_MARK)
+    if ((function->named && !begins_with_package(function)) || function->kind == FUNCTION_MARK)
         pen_text(pen, role, function->short_name);
     else
         pen_tail(pen, role, function->short_name);
