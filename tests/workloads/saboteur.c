@@ -33,7 +33,7 @@ __attribute__((constructor)) static void read_orders(void)
 static bool fails(const char *name, int code)
 {
     static const char note[] = "saboteur: struck\n";
-    long left = is_spared || strcmp(name, victim) ? 1 : --calls_left;
+    long left = is_spared || strcmp(name, victim) != 0 ? 1 : --calls_left;
     if (left > 0 || (left == 0 && write(STDERR_FILENO, note, sizeof note - 1) == 0))
         return false;
     errno = code;
