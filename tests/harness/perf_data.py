@@ -72,7 +72,12 @@ def perf_counts(path: Path) -> list[Counts]:
     """Each event's samples by function."""
     return [
         comparable(
-            (place, re.sub(r"^\[.\] ((0x)?[0-9a-f]{16})?", "", symbol), int(samples))
+            (
+                # perf has no object for code that the kernel generated.
+                "[kernel]" if place == "[unknown]" and symbol.startswith("[k]") else place,
+                re.sub(r"^\[.\] ((0x)?[0-9a-f]{16})?", "", symbol),
+                int(samples),
+            )
             for samples, place, symbol in rows
         )
         for rows in perf_tables(path, "--no-children", "-F", "sample,dso,sym")

@@ -93,7 +93,8 @@ def test_failed_calls(sabotage, tmp_path, name):
             break
         assert result.returncode in (0, 1), f"call {call}: {result.returncode} {result.stderr}"
         if result.returncode:
-            assert result.stderr.splitlines()[-1].startswith("symtop: "), result.stderr
+            # libdw ends the program itself, under its whole path.
+            assert "symtop: " in result.stderr.splitlines()[-1], result.stderr
         failures += 1
         call += 1 + call // 4
     assert failures and result.returncode == 0

@@ -60,7 +60,10 @@ def test_two_threads_that_switch_very_fast(root):
     total = summary["running_s"] + summary["runnable_s"] + summary["blocked_s"]
     # A sanitized symtop falls behind, and so ends late.
     assert total == pytest.approx(2 * summary["duration_s"], rel=0.5 if SANITIZED else 0.1)
-    assert min(profile.percent("ping"), profile.percent("pong")) > (5 if SANITIZED else 35)
+    # At this rate the kernel may stop sampling switches. Those waits must be marked, not misplaced.
+    ping, pong = profile.percent("ping"), profile.percent("pong")
+    assert min(ping, pong) > (5 if SANITIZED else 15)
+    assert ping + pong + profile.percent("[truncated]") > 90
 
 
 def test_a_pause_counts_for_no_thread(root):

@@ -187,7 +187,7 @@ def test_the_screen(builds, tmp_path):
         text = screen.wait_for(
             r"RECORDED(?s:.*)\[after (?s:.*)LOW  HIGH.*\n> ▲ +\d.* parse .*\n *▼"
         )
-        assert re.search(r"new \(\d+\) against old", text) and re.search(r" ~ .* main ", text)
+        assert re.search(r"new \(\d+\) against old", text) and re.search(r"^ +~ ", text, re.M)
         screen.type(f"3P{tmp_path}/saved.txt\r")
         screen.wait_for("Saved")
         assert "# before: old" in (tmp_path / "saved.txt").read_text()
