@@ -108,7 +108,8 @@ static inline bool output_is_wanted(const struct output_options *output)
 
 static inline bool live_options_allow_dumps(const struct live_options *options)
 {
-    return options->output.switches || options->output.last_ns || options->sampling.overwrite;
+    return options->output.store.take || options->output.switches || options->output.last_ns ||
+           options->sampling.overwrite;
 }
 
 enum exit_status {

@@ -287,9 +287,10 @@ static int read_head(struct store_file *file, struct error *error)
 {
     uint64_t application = 0, version = 0, coarseness = 0;
     const char *name = text_file_name(file->path);
-    int result = each_row(file, "PRAGMA application_id", take_number, &application, error);
+    /* In this order, since the daemon may commit both in between. */
+    int result = each_row(file, "PRAGMA user_version", take_number, &version, error);
     if (result < 0 ||
-        (result = each_row(file, "PRAGMA user_version", take_number, &version, error)) < 0)
+        (result = each_row(file, "PRAGMA application_id", take_number, &application, error)) < 0)
         return result;
     if (!application && !version)
         return error_set(error, ENOENT, "%s has no bucket yet", name);

@@ -51,6 +51,7 @@ def end_of(store: Path) -> float:
     answer = run([public_symtop(), "history", "--dir", store, "--format=json"], status=None)
     if "holds nothing yet" in answer.stderr:
         return 0
+    assert answer.returncode == 0, answer.stderr
     summary = json.loads(answer.stdout)
     start = datetime.datetime.fromisoformat(summary["started_at"])
     return start.timestamp() + float(summary["duration_s"])
@@ -60,6 +61,7 @@ def flush(symtop: Background, store: Path) -> None:
     asked = time.time()
     symtop.process.send_signal(signal.SIGUSR2)
     wait_until(lambda: end_of(store) > asked - 0.01, "a bucket")
+    assert "no dump" not in symtop.stderr()
 
 
 def made_up_store(
