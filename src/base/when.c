@@ -13,7 +13,6 @@
 
 static struct tm *in_zone(uint64_t time, struct tm *local)
 {
-    tzset();
     localtime_r(&(time_t){(time_t)(time / NS_PER_S)}, local);
     return local;
 }

@@ -42,19 +42,23 @@ def test_last_nights_job_is_named_after_its_program_and_the_daemon_have_gone(cgr
         with running([workload("deep"), 60]) as usual:
             quiet = time.time()
             let_run(usual.pid, 1)
-            flush(symtop, store)
-            busy = time.time()
+        flush(symtop, store)
+        busy = time.time()
+        flush(symtop, store)
         run([*in_cgroup(cgroup / "reindex.service"), program, 3])
         os.remove(program)
         done = time.time()
-        wait_until(lambda: end_of(store) >= done - 0.5, "the job's last bucket")
+        flush(symtop, store)
         symtop.finish(signal.SIGKILL, -signal.SIGKILL)
     with daemon(store):
-        then = history(store, "--at", iso(busy + 2), "--window", 2).summary
-        sides = [f"{iso(quiet - 1)}..{iso(busy)}", f"{iso(busy + 1)}..{iso(done + 1)}"]
+        then = history(
+            store, "--at", iso((busy + done) / 2), "--window", f"{done - busy:.3f}"
+        ).summary
+        sides = [f"{iso(quiet)}..{iso(busy)}", f"{iso(busy)}..{iso(done)}"]
         change = run([SYMTOP, "diff", "--dir", store, *sides, "--format", "json"]).stdout
     assert (then["functions"][0]["name"], then["functions"][0]["object"]) == ("sixty", "reindex")
-    assert then["services"][0]["service"] == "reindex.service"
+    services = {row["service"]: row["self_samples"] for row in then["services"]}
+    assert services["reindex.service"] > then["functions"][0]["self_samples"]
     assert json.loads(change)["functions"][0]["name"] == "sixty"
 
 

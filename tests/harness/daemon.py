@@ -92,7 +92,7 @@ def change(file: Path, statements: str) -> None:
 
 
 def iso(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat()
 
 
 def cgroup_root() -> Path | None:
