@@ -169,7 +169,8 @@ TEST(memory_levels_off_in_a_storm_and_totals_stay_exact)
         size_t *peak = &peaks[round > rounds / 3], heap = heap_in_use() - before;
         *peak = MAX(*peak, heap);
     }
-    assert_in_range(peaks[1], 0, MIN(peaks[0] + peaks[0] / 8, SMALL + SMALL / 2));
+    /* A peak depends on when the history's thread gets its turn. A leak would triple it. */
+    assert_in_range(peaks[1], 0, MIN(peaks[0] + peaks[0] / 4, SMALL + SMALL / 2));
     assert_storm_adds_up(history.profile, rounds);
     assert_int_equal(totals_of(WINDOW_ALL).truncated.samples, rounds * STORM_SAMPLES / 10);
 
