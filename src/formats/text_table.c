@@ -28,7 +28,7 @@ static void print_run(const struct page *page)
     print_clean(out, "# ", facts->target, "");
     if (facts->threads.live && facts->state != RUN_RECORDED)
         fprintf(out, "   %" PRIu64 " thread%s", facts->threads.live,
-                facts->threads.live == 1 ? "" : "s");
+                plural(facts->threads.live, "s"));
     else if (facts->threads.started || facts->threads.exited)
         fputs("   threads", out);
     if (facts->threads.started || facts->threads.exited)

@@ -52,8 +52,7 @@ static void report_plan(const struct sampling_gaps *gaps)
     if (has_small_rings(plan))
         engine_notice(gaps->engine, NOTICE_SMALL_RINGS, sampling->ring_size ? "-m" : "each buffer",
                       plan->sets[0].ring.size / 1024);
-    if (sampling->call_graph == CALL_GRAPH_DWARF &&
-        plan_stack_bytes(plan) < plan->wanted_stack_bytes)
+    if (plan_stack_bytes(plan) < plan->wanted_stack_bytes)
         engine_notice(gaps->engine, NOTICE_SMALL_STACK_COPIES, plan_stack_bytes(plan));
     if (plan->events[0].frequency < sampling->frequency)
         engine_notice(gaps->engine, NOTICE_RATE_LOWERED, plan->events[0].frequency);

@@ -1,10 +1,10 @@
 #include "decode.h"
 
+#include <symtop/capstone_library.h>
 #include <symtop/memory.h>
 
 #include <pthread.h>
 #include <string.h>
-#include <symtop/capstone_library.h>
 
 #define CACHED_INSTRUCTIONS (1 << 15)
 #define BUFFER_SIZE 4096

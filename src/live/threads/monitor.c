@@ -107,8 +107,8 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
     /* A process may join an open-ended target some time before symtop learns of it. */
     monitor->filter =
         bystander_filter_new(setup->plan, capture,
-                             setup->plan->samples_bystanders && !setup->sampling->no_bpf &&
-                                 !target_is_open_ended(setup->target));
+                             setup->plan->samples_bystanders && setup->plan->permissions.bpf &&
+                                 !setup->sampling->no_bpf && !target_is_open_ended(setup->target));
     monitor->copier =
         stack_copier_new(&(struct stack_copier_setup){.plan = setup->plan,
                                                       .may_use_bpf = !setup->sampling->no_bpf,
