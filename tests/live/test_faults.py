@@ -91,8 +91,10 @@ def test_failed_calls(sabotage, tmp_path, name):
         result = run(command, status=None, cwd=tmp_path, env=environment, timeout=20)
         if "saboteur: struck" not in result.stderr:
             break
-        assert result.returncode in (0, 1), f"call {call}: {result.returncode} {result.stderr}"
-        if result.returncode:
+        # libdw asserts that it got its tables. symtop has no assertions of its own.
+        in_libdw = result.returncode == -signal.SIGABRT and "Unexpected error" in result.stderr
+        assert in_libdw or result.returncode in (0, 1), f"call {call}: {result}"
+        if result.returncode == 1:
             # libdw ends the program itself, under its whole path.
             assert "symtop: " in result.stderr.splitlines()[-1], result.stderr
         failures += 1
