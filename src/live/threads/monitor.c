@@ -418,6 +418,7 @@ void monitor_run_periodic(struct monitor *monitor)
     monitor->samples = monitor->samples / 2;
     monitor->full_copies = monitor->full_copies / 2;
     begin_change(monitor);
+    tracker_end_missed_exits(monitor->tracker);
     tracker_close_unused_counters(monitor->tracker);
     cgroup_counters_check(monitor->cgroups);
     attach_count_refused(monitor->attach); /* forgets those that have ended */

@@ -17,9 +17,10 @@
 struct tracked_thread {
     struct counter_group *own_counters; /* those that are not inherited */
     uint64_t opened_at;                 /* when inheritable counters were opened on it, or 0 */
-    unsigned generation;
-    bool was_gone; /* when those were to be opened */
-    bool has_forked, is_target, is_changed, awaits_counters;
+    unsigned generation;                /* how many of its line had them opened, itself included */
+    bool was_gone;                      /* when those were to be opened */
+    bool may_be_cloning;                /* since before they were open */
+    bool is_target, is_changed, awaits_counters;
 };
 
 struct tracker {
@@ -92,10 +93,17 @@ static bool may_have_missed_inheritance(const struct thread *parent, uint64_t ti
     struct tracked_thread *tracked = tracked_of(parent);
     if (time <= tracked->opened_at)
         return true;
-    bool is_first = !tracked->has_forked;
-    tracked->has_forked = true;
-    return is_first && tracked->opened_at && time - tracked->opened_at < CLONE_IN_FLIGHT_NS &&
+    bool was_cloning = tracked->may_be_cloning;
+    tracked->may_be_cloning = false;
+    return was_cloning && time - tracked->opened_at < CLONE_IN_FLIGHT_NS &&
            tracked->generation < MAX_DOUBTFUL_GENERATIONS;
+}
+
+/* No clone sleeps interruptibly, so a thread that does has none under way. */
+static bool is_asleep(const struct thread *thread)
+{
+    struct task_status status;
+    return procfs_status(thread->pid, thread->tid, &status) && status.state == 'S';
 }
 
 static void count_unopened(struct tracker *tracker, const struct thread *thread, uint64_t until)
@@ -113,9 +121,10 @@ static void cover_new_thread(struct tracker *tracker, struct thread *thread,
     if (capture_has_mode(tracker->capture, COUNTERS_INHERITED) &&
         may_have_missed_inheritance(parent, thread->born)) {
         result = capture_open_group(tracker->capture, COUNTERS_INHERITED, thread->tid, NULL);
+        tracked->may_be_cloning = result == 0 && !is_asleep(thread);
         tracked->opened_at = clock_now();
         tracked->was_gone = result == -ESRCH;
-        tracked->generation = parent ? tracked_of(parent)->generation + 1 : 1;
+        tracked->generation = (parent ? tracked_of(parent)->generation : 0) + (result == 0);
         tracker->counts.direct_opens++;
         tracker->wants_scan = true;
         vec_push(&tracker->opened_late, thread);
@@ -295,8 +304,10 @@ int tracker_add_found(struct tracker *tracker, int32_t pid, int32_t tid,
     tracked_of(thread)->own_counters = own;
     /* A launched command waits at its gate, so it has no clone under way. */
     if (!inherited_already &&
-        (tracker->target->kind != TARGET_COMMAND || tracker->origin != TIME_NEVER))
+        (tracker->target->kind != TARGET_COMMAND || tracker->origin != TIME_NEVER)) {
         tracked_of(thread)->opened_at = clock_now();
+        tracked_of(thread)->may_be_cloning = true;
+    }
     tracker->counts.direct_opens++;
     return 0;
 }
@@ -446,7 +457,7 @@ static void mark_opened(void *now, struct thread *thread)
 {
     struct tracked_thread *tracked = tracked_of(thread);
     tracked->opened_at = *(uint64_t *)now;
-    tracked->has_forked = false;
+    tracked->may_be_cloning = true;
     tracked->generation = 0;
 }
 
@@ -466,6 +477,23 @@ bool tracker_resize_copies(struct tracker *tracker, uint32_t stack_bytes)
         tasks_each(tracker->tasks, mark_opened, &now);
     pause_state_note_new_counters(tracker->pauses, now);
     return done;
+}
+
+/* A thread that inherited the counters of only some CPUs may end with no record. */
+static void end_if_gone(void *context, struct thread *thread)
+{
+    struct tracker *tracker = context;
+    struct task_status status;
+    if (thread->tid > 0 && thread->ended == TIME_NEVER &&
+        !tasks_find_live(tracker->tasks, thread->pid) &&
+        !procfs_process_lives(thread->pid, &status))
+        tasks_end(tracker->tasks, thread, clock_now());
+}
+
+void tracker_end_missed_exits(struct tracker *tracker)
+{
+    if (!has_side_band_on_cpus(tracker))
+        tasks_each(tracker->tasks, end_if_gone, tracker);
 }
 
 void tracker_close_unused_counters(struct tracker *tracker)

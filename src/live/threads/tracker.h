@@ -68,6 +68,8 @@ void tracker_begin_scan(struct tracker *tracker, struct id_list *survivors);
 void tracker_list_processes(const struct tracker *tracker, struct id_list *pids);
 /* Gives every event counters that copy so much stack. Returns false if the old ones stay. */
 bool tracker_resize_copies(struct tracker *tracker, uint32_t stack_bytes);
+/* Ends the threads that the map still holds of a process that is gone. */
+void tracker_end_missed_exits(struct tracker *tracker);
 /* Closes the inherited counters that no thread has any more. */
 void tracker_close_unused_counters(struct tracker *tracker);
 
