@@ -29,6 +29,7 @@ enum scope {
 };
 
 #define MAX_STACK_BYTES 65528 /* the kernel's limit */
+#define USUAL_STACK_BYTES 32768
 
 enum call_graph {
     CALL_GRAPH_DWARF,

@@ -31,15 +31,16 @@ enum option_value option_value_kind(const struct option_entry *option)
 
 int options_init(struct options *options, int *argc, char ***argv, struct error *error)
 {
-    *options = (struct options){.subcommand = TOP,
-                                .fail_above = NO_LIMIT,
-                                .store = {.keep_ns = 7 * NS_PER_DAY, .max_size = UINT64_C(2) << 30},
-                                .live = {.sampling = {.frequency = 999, .stack_bytes = 32768},
-                                         .control = {.byte_fd = -1, .byte_ack_fd = -1},
-                                         .max_memory = UINT64_C(256) << 20},
-                                .view = {.refresh_ns = NS_PER_S,
-                                         .window_ns = 10 * NS_PER_S,
-                                         .style.keys = KEY_DSO | KEY_SYMBOL}};
+    *options =
+        (struct options){.subcommand = TOP,
+                         .fail_above = NO_LIMIT,
+                         .store = {.keep_ns = 7 * NS_PER_DAY, .max_size = UINT64_C(2) << 30},
+                         .live = {.sampling = {.frequency = 999, .stack_bytes = USUAL_STACK_BYTES},
+                                  .control = {.byte_fd = -1, .byte_ack_fd = -1},
+                                  .max_memory = UINT64_C(256) << 20},
+                         .view = {.refresh_ns = NS_PER_S,
+                                  .window_ns = 10 * NS_PER_S,
+                                  .style.keys = KEY_DSO | KEY_SYMBOL}};
     const char *word = *argc > 1 ? (*argv)[1] : "-";
     if (word[0] == '-' || strchr(word, '/'))
         return 0;

@@ -216,16 +216,23 @@ uint64_t plan_cpu_rate(const struct plan *plan)
     return rate;
 }
 
-bool plan_allows_largest_copies(const struct plan *plan, size_t threads)
+static bool rings_have_room(const struct plan *plan, uint32_t stack_bytes)
 {
     for (size_t i = 0; i < plan->event_count; i++)
         if (plan->sets[i].ring.size <
-            MAX_STACK_BYTES * MAX(expected_rate(&plan->events[i]) * RING_HOLDS_MS / 2000, 4))
+            stack_bytes * MAX(expected_rate(&plan->events[i]) * RING_HOLDS_MS / 2000, 4))
             return false;
+    return true;
+}
+
+uint32_t plan_largest_copy(const struct plan *plan, size_t threads)
+{
+    uint32_t bytes = rings_have_room(plan, MAX_STACK_BYTES) ? MAX_STACK_BYTES : USUAL_STACK_BYTES;
     /* The old counters close only when the new ones are open. */
-    return plan->may_copy_more && plan_stack_bytes(plan) < MAX_STACK_BYTES &&
-           has_descriptors(plan, (plan->sets[0].mode == COUNTERS_PER_CPU ? 1 : threads) *
-                                     (plan->set_count + plan->event_count));
+    bool may_grow = plan_stack_bytes(plan) < bytes && rings_have_room(plan, bytes) &&
+                    has_descriptors(plan, (plan->sets[0].mode == COUNTERS_PER_CPU ? 1 : threads) *
+                                              (plan->set_count + plan->event_count));
+    return may_grow ? bytes : 0;
 }
 
 static size_t sample_ring_size(const struct plan *plan, const struct sampling_options *options,
@@ -358,13 +365,17 @@ static void add_wall_sets(struct plan *plan, const struct sampling_options *opti
     plan->wait_stacks->in_cgroup = plan->switches->in_cgroup;
 }
 
+static bool is_fast(const struct sampling_options *options)
+{
+    return !options->period && options->frequency > MOST_FREQUENCY_FOR_WHOLE_COPIES;
+}
+
 /* The kernel reserves the whole copy in the ring, however shallow the stack. At high rates that
  * takes large rings, so there the BPF copier gets to extend a smaller copy where it is needed. */
 static struct sampling_options with_first_copy_size(const struct plan *plan,
                                                     struct sampling_options options)
 {
-    if (plan->may_copy_more && plan->permissions.bpf && !options.no_bpf && !options.period &&
-        options.frequency > MOST_FREQUENCY_FOR_WHOLE_COPIES)
+    if (plan->may_copy_more && plan->permissions.bpf && !options.no_bpf && is_fast(&options))
         options.stack_bytes /= 2;
     return options;
 }
@@ -397,6 +408,8 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
     if (sampling->wall)
         add_wall_sets(plan, sampling, target, permissions);
     plan->samples_bystanders = plan->scope == SCOPE_CPU && !target_owns_every_sample(target);
+    /* In the other scopes, each change of size is a new attach. */
+    plan->may_copy_less = plan->may_copy_more && plan->scope == SCOPE_CPU && is_fast(sampling);
     plan->wanted_stack_bytes = plan_stack_bytes(plan);
     plan->wanted_ring_size = plan->sets[0].ring.size;
     for (size_t i = 0; i < plan->set_count; i++)

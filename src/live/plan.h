@@ -17,6 +17,7 @@ struct plan {
     bool samples_bystanders;   /* the rings get other processes' samples too */
     bool filters_bystanders;   /* but a BPF program keeps nearly all of them out */
     bool may_copy_more;        /* of deep stacks, than at the start */
+    bool may_copy_less;        /* where all are shallow */
     struct stat pid_namespace; /* zeroed for the first one */
     struct cpus online, sampled;
     size_t event_count;
@@ -39,8 +40,8 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
 uint64_t plan_cpu_rate(const struct plan *plan);
 /* Copied with each sample; 0 without --call-graph dwarf. */
 uint32_t plan_stack_bytes(const struct plan *plan);
-/* Whether there is room for the kernel's largest copies, with counters on so many threads. */
-bool plan_allows_largest_copies(const struct plan *plan, size_t threads);
+/* The larger copy that there is room for, with counters on so many threads; or 0. */
+uint32_t plan_largest_copy(const struct plan *plan, size_t threads);
 /* Whether -c gave a clock a period that timers in the target may share. */
 bool plan_has_round_period(const struct plan *plan);
 /* Names whichever of -F and -c sets the rate. */

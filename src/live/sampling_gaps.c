@@ -184,7 +184,7 @@ static void add_unreported_losses(struct sampling_gaps *gaps, const struct reade
                                                  MAX(sums->dropped + sums->samples, 1)});
     }
     monitor_lock_samples(gaps->monitor);
-    monitor_deliver(gaps->monitor, &batch);
+    monitor_deliver(gaps->monitor, &batch, 0);
     monitor_unlock_samples(gaps->monitor);
     batch_free(&batch);
 }

@@ -308,7 +308,7 @@ static void steer_sampling(struct supervisor *self)
     check(self, writer_check(self->run.writer, &error), &error);
     if (self->must_stop)
         return;
-    monitor_deepen_stacks(self->run.monitor);
+    monitor_fit_copies(self->run.monitor);
     run_timers(self);
     watch_target(self);
 }

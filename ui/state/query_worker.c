@@ -17,6 +17,7 @@ struct query_worker {
     pthread_cond_t has_work, has_answer;
     struct query_job *asked[SLOT_COUNT], *answered[SLOT_COUNT];
     enum job_slot running; /* SLOT_COUNT for none */
+    enum job_slot awaited; /* the last slot that is, or was, waited for */
     bool signalled, closing;
 };
 
@@ -42,7 +43,12 @@ static void answer_one(struct query_worker *worker, enum job_slot slot)
     if (!worker->signalled)
         eventfd_write(worker->fd, 1);
     worker->signalled = true;
+    if (first_asked(worker) <= worker->awaited)
+        return;
+    /* Woken under the lock, the screen's thread would only go to sleep again. */
+    pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->has_answer);
+    pthread_mutex_lock(&worker->lock);
 }
 
 static void *serve(void *argument)
@@ -123,6 +129,7 @@ void query_worker_wait(struct query_worker *worker, enum job_slot last, uint64_t
 {
     struct timespec until = {(time_t)(deadline / NS_PER_S), (long)(deadline % NS_PER_S)};
     pthread_mutex_lock(&worker->lock);
+    worker->awaited = last;
     while (MIN(first_asked(worker), worker->running) <= last && clock_now() < deadline)
         pthread_cond_clockwait(&worker->has_answer, &worker->lock, CLOCK_MONOTONIC, &until);
     pthread_mutex_unlock(&worker->lock);

@@ -44,6 +44,7 @@ struct round {
     struct runtime_reader *scripts;
     struct stack_copier *copier;
     struct batch batch;
+    uint64_t deepest; /* the most bytes that a stack has needed of its copy */
     struct round_counts counts;
 };
 
@@ -164,7 +165,10 @@ static void take_sample(struct round *round, struct sample_ring *source,
     runtime_reader_prepare(round->scripts, round->unwinder, thread, record->time);
     struct unwound_stack stack =
         unwind_sample(round->unwinder, record, thread_space_at(thread, record->time));
-    source->bytes_used += walked_bytes(&stack, record->sample.stack_size);
+    size_t walked = walked_bytes(&stack, record->sample.stack_size);
+    source->bytes_used += walked;
+    bool is_known = stack.cut == STACK_WHOLE && !stack.lacks_cfi;
+    round->deepest = MAX(round->deepest, is_known ? walked : record->sample.stack_size);
     atomic_store_explicit(&round->counts.last_tid, record->tid, memory_order_relaxed);
     uint32_t copy_end = is_extended ? source->extension.end : COPY_NOT_EXTENDED;
     stack.cut = stack_copier_observe(round->copier, record->tid, copy_end,
@@ -189,7 +193,7 @@ static void deliver(struct round *round)
     count_add(&round->counts.samples, round->batch.samples.count);
     vec_each (sample, &round->batch.samples)
         count_add(&round->counts.cuts[sample->cut], 1);
-    monitor_deliver(round->monitor, &round->batch);
+    monitor_deliver(round->monitor, &round->batch, round->deepest);
 }
 
 /* Ends a round: delivers its samples, and the earlier ones whose script frames have come. */

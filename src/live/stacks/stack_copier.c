@@ -38,7 +38,7 @@ enum copier_map {
 struct stack_copier {
     struct stack_copier_setup run;
     _Atomic enum copier_state state;
-    uint32_t cpu_limit;
+    uint32_t cpu_limit, kernel_copy;
 
     pthread_mutex_t load_lock; /* guards these until the state is COPIER_RUNNING */
     struct bpf_loader *loader;
@@ -57,6 +57,7 @@ struct stack_copier *stack_copier_new(const struct stack_copier_setup *setup)
     struct stack_copier *copier = mem_zalloc(1, sizeof *copier);
     *copier = (struct stack_copier){.run = *setup,
                                     .state = can_run ? COPIER_IDLE : COPIER_UNAVAILABLE,
+                                    .kernel_copy = plan_stack_bytes(plan),
                                     .load_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
     cpus_each (cpu, &plan->online)
@@ -104,7 +105,7 @@ static int attach_to(struct stack_copier *copier, size_t event, struct error *er
                                        .most_unread = set->ring.size / 2,
                                        .ring_set = (uint32_t)event,
                                        .first_output = (uint32_t)event * copier->cpu_limit,
-                                       .kernel_copy = set->attr.sample_stack_user,
+                                       .kernel_copy = copier->kernel_copy,
                                        .stack_pointer_offset = STACK_POINTER_OFFSET};
     int fd = bpf_loader_load(copier->loader, "copier", &settings, sizeof settings, error);
     if (fd < 0)

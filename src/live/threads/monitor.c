@@ -1,5 +1,6 @@
 #include "monitor.h"
 
+#include "../stacks/copy_size.h"
 #include "attach.h"
 #include "cgroup_counters.h"
 #include "process_details.h"
@@ -17,9 +18,6 @@
 /* A program that is deleted as soon as it has run must be opened while it runs. */
 #define SHORT_LIVED_INTERVAL_NS NS_PER_MS
 #define SHORT_LIVED_WATCH_NS (3 * NS_PER_S)
-/* Larger copies cost every sample more, so a few deep stacks do not call for them. */
-#define MANY_CUT_STACKS 8
-#define MANY_CUT_PERCENT 2
 
 struct monitor {
     struct engine *engine;
@@ -27,14 +25,14 @@ struct monitor {
     struct plan *plan;
     struct runtimes *runtimes;
     struct stack_copier *copier;
+    struct copy_size *copy_size;
     struct accounting *accounting;
     struct process_details *details;
     struct outputs *outputs;
     int wake_fd;
     _Atomic uint64_t end;
     uint64_t short_lived_files, polls_fast_until; /* the first reader's own */
-    _Atomic bool has_paused, may_resize_copies;
-    _Atomic uint64_t samples, full_copies; /* of about the last second */
+    _Atomic bool has_paused;
 
     pthread_rwlock_t lock; /* guards what follows */
     struct capture *capture;
@@ -101,7 +99,7 @@ struct monitor *monitor_new(const struct monitor_setup *setup, struct capture *c
                                 .outputs = setup->outputs,
                                 .wake_fd = setup->wake_fd,
                                 .end = TIME_NEVER,
-                                .may_resize_copies = setup->plan->may_copy_more,
+                                .copy_size = copy_size_new(setup->plan),
                                 .capture = capture};
     pthread_rwlock_init(&monitor->lock, &prefers_writers);
     /* A process may join an open-ended target some time before symtop learns of it. */
@@ -145,6 +143,7 @@ void monitor_free(struct monitor *monitor)
     monitor->accounting->destroy(monitor->accounting);
     runtimes_free(monitor->runtimes);
     stack_copier_free(monitor->copier);
+    copy_size_free(monitor->copy_size);
     capture_free(monitor->capture);
     bystander_filter_free(monitor->filter);
     cgroup_counters_free(monitor->cgroups);
@@ -313,40 +312,34 @@ const struct thread *monitor_sampled_thread(struct monitor *monitor, size_t even
     return thread && sample->time >= thread->counts_from ? thread : NULL;
 }
 
-static bool wants_larger_copies(const struct monitor *monitor)
+static void grow_copies(struct monitor *monitor)
 {
-    uint64_t full = monitor->full_copies;
-    return monitor->may_resize_copies && full >= MANY_CUT_STACKS &&
-           100 * full >= MANY_CUT_PERCENT * monitor->samples;
+    uint32_t bytes = plan_largest_copy(monitor->plan, tracker_counts(monitor->tracker).live);
+    if (bytes && tracker_resize_copies(monitor->tracker, bytes))
+        engine_notice(monitor->engine, NOTICE_LARGER_STACK_COPIES, bytes);
 }
 
-static void count_full_copies(struct monitor *monitor, const struct batch *batch)
+void monitor_fit_copies(struct monitor *monitor)
 {
-    uint64_t full = 0;
-    vec_each (sample, &batch->samples)
-        full += sample->cut == CUT_COPY_FULL;
-    monitor->samples += batch->samples.count;
-    monitor->full_copies += full;
-    if (full && wants_larger_copies(monitor))
-        eventfd_write(monitor->wake_fd, 1);
-}
-
-void monitor_deepen_stacks(struct monitor *monitor)
-{
-    if (stack_copier_start(monitor->copier) || !wants_larger_copies(monitor))
+    uint32_t fitting = copy_size_take_fitting(monitor->copy_size);
+    /* Going back comes first, as the copier takes a while to load. */
+    if (!fitting &&
+        (stack_copier_start(monitor->copier) || !copy_size_take_growth(monitor->copy_size)))
         return;
-    monitor->may_resize_copies = false;
     begin_change(monitor);
     side_rings_apply(monitor->side, clock_now());
-    if (plan_allows_largest_copies(monitor->plan, tracker_counts(monitor->tracker).live) &&
-        tracker_resize_copies(monitor->tracker, MAX_STACK_BYTES))
-        engine_notice(monitor->engine, NOTICE_LARGER_STACK_COPIES, MAX_STACK_BYTES);
+    if (fitting)
+        tracker_resize_copies(monitor->tracker, fitting);
+    else
+        grow_copies(monitor);
     end_change(monitor);
+    stack_copier_start(monitor->copier);
 }
 
-void monitor_deliver(struct monitor *monitor, struct batch *batch)
+void monitor_deliver(struct monitor *monitor, struct batch *batch, uint64_t deepest)
 {
-    count_full_copies(monitor, batch);
+    if (copy_size_observe(monitor->copy_size, batch, deepest))
+        eventfd_write(monitor->wake_fd, 1);
     monitor->accounting->take_samples(monitor->accounting, batch);
     process_details_exchange(monitor->details, batch);
     outputs_add(monitor->outputs, batch);
@@ -415,8 +408,7 @@ bool monitor_target_lives(struct monitor *monitor)
 
 void monitor_run_periodic(struct monitor *monitor)
 {
-    monitor->samples = monitor->samples / 2;
-    monitor->full_copies = monitor->full_copies / 2;
+    copy_size_tick(monitor->copy_size);
     begin_change(monitor);
     tracker_end_missed_exits(monitor->tracker);
     tracker_close_unused_counters(monitor->tracker);

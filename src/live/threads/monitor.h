@@ -47,7 +47,8 @@ void monitor_unlock_samples(struct monitor *monitor);
  * of the lock for a moment. The second empties the batch. */
 const struct thread *monitor_sampled_thread(struct monitor *monitor, size_t event,
                                             const struct record *sample);
-void monitor_deliver(struct monitor *monitor, struct batch *batch);
+/* `deepest` is the most bytes that one of the batch's stacks needed of its copy. */
+void monitor_deliver(struct monitor *monitor, struct batch *batch, uint64_t deepest);
 
 /* These take no lock. The end is TIME_NEVER while sampling. */
 uint64_t monitor_end_time(const struct monitor *monitor);
@@ -63,8 +64,8 @@ uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t u
 bool monitor_set_paused(struct monitor *monitor, size_t event, bool paused);
 /* Whether any event has ever been paused. */
 bool monitor_has_paused(const struct monitor *monitor);
-/* Copies more of the stacks, if they are being cut. */
-void monitor_deepen_stacks(struct monitor *monitor);
+/* Copies more of the stacks if they are being cut, or less. */
+void monitor_fit_copies(struct monitor *monitor);
 /* These two may scan procfs, which is too slow for a round. */
 bool monitor_target_lives(struct monitor *monitor);
 void monitor_run_periodic(struct monitor *monitor);
