@@ -118,7 +118,7 @@ static uint64_t next_refresh(const struct ui_loop *loop, uint64_t now)
         return TIME_NEVER;
     uint64_t interval = ui->refresh_ns;
     if (loop->first_samples && !ui->facts.is_paged)
-        interval = MIN(interval, MAX(now - loop->first_samples, FIRST_INTERVAL_NS));
+        interval = MIN(interval, MAX(3 * (now - loop->first_samples), FIRST_INTERVAL_NS));
     return now + MAX(interval, REST_FACTOR * refresh_cost(ui->refresh));
 }
 

@@ -19,14 +19,20 @@ struct task_status {
     char name[COMM_SIZE];
     char state;   /* R, S, D and so on */
     bool exiting; /* or a zombie: its EXIT record may be written already */
+    bool is_kernel_thread;
     int32_t parent_pid;
     uint32_t threads;
     uint64_t started;     /* on the records' clock, to a tick */
     uint64_t start_ticks; /* since boot; with the id, it identifies the task */
 };
 
-/* Both append, for use with the vec macros. */
+/* The parent of all kernel threads. */
+#define KTHREADD 2
+
+/* These append, for use with the vec macros. */
 void procfs_processes(struct id_list *pids);
+/* The children of kthreadd, where the kernel lists children. */
+void procfs_kernel_threads(struct id_list *pids);
 void procfs_threads(int32_t pid, struct id_list *tids);
 
 bool procfs_status(int32_t pid, int32_t tid, struct task_status *status);

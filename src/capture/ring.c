@@ -88,9 +88,14 @@ void ring_prefetch_next(const struct ring *ring, const struct perf_event_header 
     uint64_t next = ring->position + record->size;
     if (next >= head)
         return;
-    __builtin_prefetch(ring->data + ((next + record->size - 1) & (ring->size - 1)));
     for (uint64_t at = next; at < next + MIN(used, MAX_PREFETCH); at += CACHE_LINE)
-        __builtin_prefetch(ring->data + (at & (ring->size - 1)), 0, 2);
+        __builtin_prefetch(ring->data + (at & (ring->size - 1)));
+    /* The ends of the record after that, so that their pages' addresses are translated in time. */
+    uint64_t after = next + record->size;
+    if (after < head) {
+        __builtin_prefetch(ring->data + (after & (ring->size - 1)));
+        __builtin_prefetch(ring->data + ((after + record->size - 1) & (ring->size - 1)));
+    }
 }
 
 static void release_until(struct ring *ring, uint64_t position)

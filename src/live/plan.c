@@ -24,6 +24,7 @@
 #define ALL_RINGS_BUDGET (256 * MIB)
 /* The default copies fill the smallest ring in that time at this rate. */
 #define MOST_FREQUENCY_FOR_WHOLE_COPIES 2100
+#define SAMPLE_FIELDS_BYTES 512
 #define WAIT_STACK_FREQUENCY 200
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 
@@ -189,7 +190,7 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct sampling_o
 
 static size_t sample_size(const struct sampling_options *options)
 {
-    return 512 + (options->call_graph == CALL_GRAPH_NONE ? 0 : copy_size(options));
+    return SAMPLE_FIELDS_BYTES + (options->call_graph == CALL_GRAPH_NONE ? 0 : copy_size(options));
 }
 
 static size_t power_of_two_from(size_t least)
@@ -233,6 +234,17 @@ uint32_t plan_largest_copy(const struct plan *plan, size_t threads)
                     has_descriptors(plan, (plan->sets[0].mode == COUNTERS_PER_CPU ? 1 : threads) *
                                               (plan->set_count + plan->event_count));
     return may_grow ? bytes : 0;
+}
+
+uint64_t plan_unwatched_interval(const struct plan *plan, uint32_t stack_bytes)
+{
+    uint64_t holds_ms = UINT32_MAX, spare_ms = RING_HOLDS_MS * 3 / 4;
+    for (size_t i = 0; i < plan->event_count; i++) {
+        uint64_t bytes_a_second =
+            (stack_bytes + SAMPLE_FIELDS_BYTES) * expected_rate(&plan->events[i]);
+        holds_ms = MIN(holds_ms, plan->sets[i].ring.size * 1000 / bytes_a_second);
+    }
+    return holds_ms > 2 * spare_ms ? (holds_ms - spare_ms) * NS_PER_MS : 0;
 }
 
 static size_t sample_ring_size(const struct plan *plan, const struct sampling_options *options,

@@ -40,6 +40,9 @@ int plan_make(struct plan *plan, const struct live_options *options, const struc
 uint64_t plan_cpu_rate(const struct plan *plan);
 /* Copied with each sample; 0 without --call-graph dwarf. */
 uint32_t plan_stack_bytes(const struct plan *plan);
+/* How long the sample rings take to fill with such copies, less a reader's usual time to spare; 0
+ * where that is short. */
+uint64_t plan_unwatched_interval(const struct plan *plan, uint32_t stack_bytes);
 /* The larger copy that there is room for, with counters on so many threads; or 0. */
 uint32_t plan_largest_copy(const struct plan *plan, size_t threads);
 /* Whether -c gave a clock a period that timers in the target may share. */

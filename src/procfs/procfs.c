@@ -13,6 +13,7 @@
 
 /* The kernel's PF_EXITING, which is set before the EXIT record is written. */
 #define FLAG_EXITING 4
+#define FLAG_KERNEL_THREAD 0x200000
 
 /* Fields of the stat file, numbered as in proc(5). */
 enum {
@@ -38,6 +39,22 @@ static void list_ids(const char *path, struct id_list *ids)
 void procfs_processes(struct id_list *pids)
 {
     list_ids("/proc", pids);
+}
+
+void procfs_kernel_threads(struct id_list *pids)
+{
+    /* In a pid namespace, that id is an ordinary process's. */
+    struct task_status status;
+    if (!procfs_status(KTHREADD, KTHREADD, &status) || !status.is_kernel_thread)
+        return;
+    FILE *list = fopen("/proc/2/task/2/children", "re");
+    if (!list)
+        return;
+    uint64_t id;
+    for (char word[16]; fscanf(list, "%15s", word) == 1;)
+        if (parse_count(word, INT32_MAX, &id))
+            vec_push(pids, (int32_t)id);
+    fclose(list);
 }
 
 void procfs_threads(int32_t pid, struct id_list *tids)
@@ -76,6 +93,7 @@ bool procfs_status(int32_t pid, int32_t tid, struct task_status *status)
     for (int i = FIELD_STATE + 1; i <= FIELD_START; i++)
         fields[i] = strtoull(at, &at, 10);
     status->exiting = fields[FIELD_FLAGS] & FLAG_EXITING;
+    status->is_kernel_thread = fields[FIELD_FLAGS] & FLAG_KERNEL_THREAD;
     status->parent_pid = (int32_t)fields[FIELD_PARENT];
     status->threads = (uint32_t)fields[FIELD_THREADS];
     status->start_ticks = fields[FIELD_START];

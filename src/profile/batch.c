@@ -13,11 +13,11 @@ const char *wait_reason_name(enum wait_reason reason)
     return names[reason];
 }
 
-void batch_use_frames(struct batch *batch, size_t first_frame)
+static void use_objects(struct batch *batch, const struct frame *frames, size_t count)
 {
     const struct object *previous = NULL;
-    for (size_t i = first_frame; i < batch->frames.count; i++) {
-        struct object *object = batch->frames.items[i].object;
+    for (size_t i = 0; i < count; i++) {
+        struct object *object = frames[i].object;
         if (object == previous)
             continue;
         previous = object;
@@ -26,6 +26,12 @@ void batch_use_frames(struct batch *batch, size_t first_frame)
             map_put_pointer(&batch->used, (uintptr_t)object, object);
         }
     }
+}
+
+void batch_use_frames(struct batch *batch, size_t first_frame)
+{
+    if (first_frame < batch->frames.count)
+        use_objects(batch, batch->frames.items + first_frame, batch->frames.count - first_frame);
 }
 
 void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
@@ -39,7 +45,7 @@ void batch_add_sample(struct batch *batch, const struct batch_sample *sample,
     if (depth)
         memcpy(batch->frames.items + batch->frames.count, frames, depth * sizeof *frames);
     batch->frames.count += depth;
-    batch_use_frames(batch, placed.first_frame);
+    use_objects(batch, frames, depth); /* reading the copy would wait for its stores */
 }
 
 void batch_append(struct batch *batch, const struct batch *more)

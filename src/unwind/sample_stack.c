@@ -121,17 +121,13 @@ static bool load_registers(struct register_order *order, struct stack_walk *walk
     return registers_have(&walk->registers, arch->sp) && registers_have(&walk->registers, arch->pc);
 }
 
-static struct stack_walk walk_over(const struct arch *arch, const void *stack, uint64_t size,
-                                   uint64_t capacity, const struct address_space *space,
-                                   uint64_t time)
+/* The walk is zeroed. Returning one instead would copy all its registers for each sample. */
+static void begin_walk(struct stack_walk *walk, const void *stack, uint64_t size, uint64_t capacity)
 {
-    return (struct stack_walk){.arch = arch,
-                               .space = space,
-                               .time = time,
-                               .stack = stack,
-                               .stack_size = size,
-                               .stack_is_full = size && size >= capacity,
-                               .is_exact = true};
+    walk->stack = stack;
+    walk->stack_size = size;
+    walk->stack_is_full = size && size >= capacity;
+    walk->is_exact = true;
 }
 
 static enum stack_cut add_user_frames(struct unwinder *unwinder, const struct record *sample,
@@ -164,9 +160,9 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
     unwinder->lacks_cfi = false;
     add_kernel_frames(unwinder, sample, &chain);
     unwinder->kernel_depth = unwinder->depth;
-    struct stack_walk walk =
-        walk_over(arch_of_sample(fields->register_abi, fields->register_mask), fields->stack,
-                  fields->stack_size, fields->stack_capacity, space, sample->time);
+    const struct arch *arch = arch_of_sample(fields->register_abi, fields->register_mask);
+    struct stack_walk walk = {.arch = arch, .space = space, .time = sample->time};
+    begin_walk(&walk, fields->stack, fields->stack_size, fields->stack_capacity);
     enum stack_cut cut = add_user_frames(unwinder, sample, chain, &walk);
     uint64_t ip = fields->ip;
     if (ip && ip != unwinder->addresses[0] && is_user_mode(sample))
@@ -188,8 +184,8 @@ struct unwound_stack unwind_snapshot(struct unwinder *unwinder,
 {
     const struct arch *arch =
         arch_of_machine(object_machine(address_space_frame(space, snapshot->pc, time).object));
-    struct stack_walk walk = walk_over(arch ? arch : HOST_ARCH, snapshot->bytes, snapshot->size,
-                                       snapshot->capacity, space, time);
+    struct stack_walk walk = {.arch = arch ? arch : HOST_ARCH, .space = space, .time = time};
+    begin_walk(&walk, snapshot->bytes, snapshot->size, snapshot->capacity);
     registers_set(&walk.registers, walk.arch->pc, snapshot->pc);
     registers_set(&walk.registers, walk.arch->sp, snapshot->sp);
     if (snapshot->fp)

@@ -4,8 +4,8 @@ import os
 import re
 
 import pytest
-from harness.background import let_run, recording, writes_from_bpf
-from harness.programs import AS_NOBODY, record, running, workload
+from harness.background import children, let_run, recording, writes_from_bpf
+from harness.programs import AS_NOBODY, record, running, wait_until, workload
 
 pytestmark = pytest.mark.races
 
@@ -79,3 +79,19 @@ def test_a_shallow_target_loads_no_copier(root):
         let_run(deep.pid, 0.3)
         assert not writes_from_bpf(symtop.pid)
         symtop.finish()
+
+
+def test_at_a_high_rate_copies_shrink_until_a_stack_needs_more(root):
+    deep = workload("deep")
+    with running(["sh", "-c", f"{deep} 2.5 10; {deep} 0.6 120; :"]) as shell:
+        (shallow,) = wait_until(lambda: children(shell.pid), "the first program")
+        let_run(shallow, 0.05)
+        with recording("--scope", "cpu", "-F", 4000, "-p", shell.pid) as symtop:
+            symtop.finish(stop=None)
+    profile = symtop.recording()
+    summary = profile.summary
+    assert whole_depths(profile) == {10, 120}
+    assert profile.percent("_start", "main") > 90
+    assert summary["samples"] + summary["lost"] < 4000 * summary["duration_s"] * 1.02
+    assert summary["samples"] > 4000 * summary["duration_s"] * 0.8
+    assert sum(reader["bytes"] for reader in summary["readers"]) / summary["samples"] < 13000

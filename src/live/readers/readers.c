@@ -48,6 +48,7 @@ struct reader {
     bool is_running;
     bool is_sampling;           /* between the messages to go and to finish */
     uint64_t rest_ns;           /* between rounds, where that is longer than usual */
+    uint64_t unwatched_ns;      /* the longest between rounds while no sample ring wakes it, or 0 */
     uint64_t copies_whole_from; /* with --overwrite */
     atomic_int failure;         /* an errno */
 };
@@ -76,6 +77,8 @@ static uint64_t streaming_interval(const struct reader *reader, uint64_t now)
     const struct readers *all = reader->all;
     /* Quick at first, for the first picture. */
     uint64_t interval = MIN(FIRST_TICK_NS + (now - all->origin) / 4, MAX(reader->rest_ns, TICK_NS));
+    if (reader->unwatched_ns)
+        interval = MIN(interval, reader->unwatched_ns);
     interval = MIN(interval, MAX(round_deadline(reader->round, now), now) - now);
     return reader == all->readers ? monitor_poll_interval(all->run.monitor, now, interval)
                                   : interval;
@@ -108,6 +111,31 @@ static uint64_t latest_done(const struct readers *readers)
 static const struct read_mode streaming = {round_drain, streaming_interval, earliest_done};
 static const struct read_mode overwriting = {round_watch, overwrite_interval, latest_done};
 
+static bool watch(const struct reader *reader, int fd)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+    return epoll_ctl(reader->poll_set, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+/* A ring's watermark is fixed, and too low for copies that have shrunk. A wake-up costs as much as
+ * dozens of samples, so the timer alone starts the rounds then. */
+static void choose_wakeups(struct reader *reader)
+{
+    const struct plan *plan = reader->all->run.plan;
+    bool was_unwatched = reader->unwatched_ns;
+    reader->unwatched_ns = monitor_unwatched_interval(reader->all->run.monitor);
+    if (was_unwatched == (reader->unwatched_ns != 0))
+        return;
+    for (size_t i = 0; i < plan->event_count; i++)
+        vec_each (ring, &plan->sets[i].rings) {
+            if (!cpus_has(&reader->place.cpus, ring->cpu))
+                continue;
+            if (was_unwatched ? !watch(reader, ring->fd)
+                              : epoll_ctl(reader->poll_set, EPOLL_CTL_DEL, ring->fd, NULL) < 0)
+                reader->failure = errno;
+        }
+}
+
 static void run_round(struct reader *reader, bool is_last)
 {
     const struct readers *all = reader->all;
@@ -118,6 +146,7 @@ static void run_round(struct reader *reader, bool is_last)
     reader->rest_ns =
         rests ? MIN(2 * MAX(reader->rest_ns, TICK_NS), IDLE_TICK_NS) : reader->rest_ns / 2;
     outputs_advance(all->run.outputs, all->mode->done_until(all));
+    choose_wakeups(reader);
 }
 
 static void acknowledge(struct reader *reader)
@@ -196,12 +225,6 @@ static bool await_acknowledgement(const struct reader *reader)
 {
     char ack;
     return TEMP_FAILURE_RETRY(read(reader->acks[READ_END], &ack, 1)) == 1;
-}
-
-static bool watch(const struct reader *reader, int fd)
-{
-    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
-    return epoll_ctl(reader->poll_set, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
 static bool make_poll_set(struct reader *reader)

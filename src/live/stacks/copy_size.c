@@ -7,15 +7,14 @@
 /* Larger copies cost every sample more, so a few deep stacks do not call for them. */
 #define MANY_CUT_STACKS 8
 #define MANY_CUT_PERCENT 2
-#define SAMPLES_BEFORE_SHRINKING 2000
+#define SAMPLES_BEFORE_SHRINKING 1000
 #define SMALLEST_COPY 4096
 #define COPY_STEP 1024
 
 struct copy_size {
     uint32_t first;
     _Atomic uint32_t shrunk; /* 0 unless it is */
-    bool may_shrink, has_enough_samples;
-    _Atomic bool may_grow;
+    _Atomic bool may_shrink, may_grow;
     _Atomic uint64_t deepest;
     _Atomic uint64_t samples, full_copies; /* of about the last second */
 };
@@ -47,6 +46,11 @@ static bool is_too_small(const struct copy_size *size)
     return shrunk && size->deepest >= shrunk;
 }
 
+static bool has_seen_enough(const struct copy_size *size)
+{
+    return size->may_shrink && size->samples >= SAMPLES_BEFORE_SHRINKING;
+}
+
 bool copy_size_observe(struct copy_size *size, const struct batch *batch, uint64_t deepest)
 {
     uint64_t full = 0, known = size->deepest;
@@ -57,12 +61,16 @@ bool copy_size_observe(struct copy_size *size, const struct batch *batch, uint64
     size->samples += batch->samples.count;
     if (full)
         size->full_copies += full;
-    return (full && cuts_many(size)) || is_too_small(size);
+    return (full && cuts_many(size)) || is_too_small(size) || has_seen_enough(size);
+}
+
+uint32_t copy_size_shrunk(const struct copy_size *size)
+{
+    return is_too_small(size) ? 0 : size->shrunk;
 }
 
 void copy_size_tick(struct copy_size *size)
 {
-    size->has_enough_samples = size->samples >= SAMPLES_BEFORE_SHRINKING;
     size->samples = size->samples / 2;
     size->full_copies = size->full_copies / 2;
 }
@@ -74,7 +82,7 @@ uint32_t copy_size_take_fitting(struct copy_size *size)
         size->full_copies = 0;
         return size->first;
     }
-    if (!size->may_shrink || !size->has_enough_samples)
+    if (!has_seen_enough(size))
         return 0;
     size->may_shrink = false;
     uint64_t fitting = MAX((size->deepest * 5 / 4 / COPY_STEP + 1) * COPY_STEP, SMALLEST_COPY);

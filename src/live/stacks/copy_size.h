@@ -17,8 +17,10 @@ struct copy_size *copy_size_new(const struct plan *plan);
 void copy_size_free(struct copy_size *size);
 
 /* From any reader. `deepest` is the most bytes that one of the batch's stacks needed. Returns
- * whether the size must change at once. */
+ * whether a change of size may be due. */
 bool copy_size_observe(struct copy_size *size, const struct batch *batch, uint64_t deepest);
+/* The size while it is shrunk and suffices, or 0. */
+uint32_t copy_size_shrunk(const struct copy_size *size);
 
 /* The rest is for one thread. This is called about once a second. */
 void copy_size_tick(struct copy_size *size);

@@ -63,6 +63,24 @@ static bool belongs(const struct target *target, const struct map *members, int3
            (target->kind == TARGET_USER && procfs_user(pid) == target->user);
 }
 
+/* They are most of a machine's processes, and descend from none but kthreadd. */
+static void drop_kernel_threads(struct id_list *pids, const struct map *members)
+{
+    struct id_list listed = {0};
+    struct map unwanted = {0};
+    procfs_kernel_threads(&listed);
+    vec_each (pid, &listed)
+        if (!map_get(members, (uint32_t)*pid))
+            map_put(&unwanted, (uint32_t)*pid, 1);
+    size_t kept = 0;
+    vec_each (pid, pids)
+        if (!map_get(&unwanted, (uint32_t)*pid))
+            pids->items[kept++] = *pid;
+    pids->count = kept;
+    map_free(&unwanted);
+    vec_free(&listed);
+}
+
 void target_find_named(const struct target *target, bool by_program_too, struct id_list *pids)
 {
     struct id_list all = {0};
@@ -94,6 +112,9 @@ void target_find(const struct target *target, const struct id_list *seeds,
     bool seeds_only = !target->follows_children && target->kind != TARGET_USER;
     if (!seeds_only)
         procfs_processes(&pids);
+    if (!seeds_only && target->kind != TARGET_MACHINE && target->kind != TARGET_USER &&
+        !map_get(&members, KTHREADD))
+        drop_kernel_threads(&pids, &members);
     struct parent_links tree = {0};
     read_process_tree(&tree, seeds_only ? seeds : &pids, target->kind == TARGET_MACHINE);
 

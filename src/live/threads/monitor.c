@@ -228,6 +228,12 @@ uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t u
     return monitor->accounting->poll_interval(now, usual);
 }
 
+uint64_t monitor_unwatched_interval(const struct monitor *monitor)
+{
+    uint32_t shrunk = copy_size_shrunk(monitor->copy_size);
+    return shrunk ? plan_unwatched_interval(monitor->plan, shrunk) : 0;
+}
+
 void monitor_close(struct monitor *monitor)
 {
     begin_change(monitor);

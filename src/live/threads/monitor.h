@@ -64,6 +64,8 @@ uint64_t monitor_poll_interval(struct monitor *monitor, uint64_t now, uint64_t u
 bool monitor_set_paused(struct monitor *monitor, size_t event, bool paused);
 /* Whether any event has ever been paused. */
 bool monitor_has_paused(const struct monitor *monitor);
+/* How long the sample rings can be left alone, or 0 where they must wake their reader. */
+uint64_t monitor_unwatched_interval(const struct monitor *monitor);
 /* Copies more of the stacks if they are being cut, or less. */
 void monitor_fit_copies(struct monitor *monitor);
 /* These two may scan procfs, which is too slow for a round. */
