@@ -35,6 +35,12 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
     }
 }
 
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[hash_mix(key) & (map->capacity - 1)]);
+}
+
 void map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);
 void map_clear(struct map *map);

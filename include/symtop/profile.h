@@ -7,6 +7,7 @@
 
 #include <symtop/batch.h>
 #include <symtop/run.h>
+#include <symtop/stack_tree.h>
 
 #define BUCKET_NS UINT64_C(100000000)
 
@@ -21,6 +22,9 @@ void profile_free(struct profile *profile);
 void profile_begin(struct profile *profile, uint64_t origin, const struct event_info *events,
                    size_t event_count);
 void profile_add(struct profile *profile, const struct batch *batch);
+/* The batch has no frames: each sample's first_frame is a node of the tree. Waits for queries. */
+void profile_add_tree(struct profile *profile, const struct batch *batch,
+                      const struct stack_tree *tree);
 /* The history is complete up to `time`, even if nothing was sampled. */
 void profile_advance(struct profile *profile, uint64_t time);
 /* Paused time counts in no percentage. Calls come in time order. */

@@ -5,6 +5,7 @@
 #include <symtop/batch.h>
 #include <symtop/records.h>
 #include <symtop/run.h>
+#include <symtop/stack_tree.h>
 
 struct recording_sink {
     void *context;
@@ -17,6 +18,8 @@ struct recording_sink {
     /* The samples from `from` to `to` have no finer times. Before them; may be NULL. */
     void (*set_bucket)(void *context, uint64_t from, uint64_t to);
     void (*add)(void *context, const struct batch *batch);
+    /* As profile_add_tree(); may be NULL. */
+    void (*add_tree)(void *context, const struct batch *batch, const struct stack_tree *tree);
     void (*set_paused)(void *context, bool paused, uint64_t time);
     void (*set_event_paused)(void *context, size_t event, bool paused, uint64_t time);
     void (*advance)(void *context, uint64_t time);

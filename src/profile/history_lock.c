@@ -174,10 +174,8 @@ static bool set_aside(struct profile *profile, const struct batch *batch)
     return bytes > MAX(profile->history.max_memory / 8, MIN_INBOX_BYTES);
 }
 
-void profile_add(struct profile *profile, const struct batch *batch)
+static void lengthen_for(struct profile *profile, const struct batch *batch)
 {
-    if (!profile->event_count || batch_is_empty(batch))
-        return;
     uint64_t latest = 0;
     vec_each (sample, &batch->samples)
         latest = MAX(latest, sample->time);
@@ -185,7 +183,13 @@ void profile_add(struct profile *profile, const struct batch *batch)
         latest = MAX(latest, loss->time);
     if (batch->samples.count || batch->losses.count)
         lengthen(profile, history_since_origin(&profile->history, latest) + 1);
+}
 
+void profile_add(struct profile *profile, const struct batch *batch)
+{
+    if (!profile->event_count || batch_is_empty(batch))
+        return;
+    lengthen_for(profile, batch);
     if (!profile->compaction_due && pthread_mutex_trylock(&profile->lock) == 0) {
         merge_inbox(profile);
         history_add(&profile->history, batch);
@@ -196,6 +200,16 @@ void profile_add(struct profile *profile, const struct batch *batch)
         profile_lock(profile);
         profile_unlock(profile);
     }
+}
+
+void profile_add_tree(struct profile *profile, const struct batch *batch,
+                      const struct stack_tree *tree)
+{
+    if (!profile->event_count || batch_is_empty(batch))
+        return;
+    lengthen_for(profile, batch);
+    history_add_tree(profile_lock(profile), batch, tree);
+    profile_unlock(profile);
 }
 
 void profile_clear(struct profile *profile)

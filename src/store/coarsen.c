@@ -48,7 +48,7 @@ static uint32_t copy_definition(struct coarsening *work, enum definition_table t
 
 static uint32_t copy_stack(struct coarsening *work, uint32_t stack)
 {
-    const struct stored_node *nodes = work->old.nodes.items;
+    const struct frame_node *nodes = work->old.nodes.items;
     while (work->new_nodes.count < work->old.nodes.count)
         vec_push(&work->new_nodes, 0);
     for (; stack && !work->new_nodes.items[stack]; stack = nodes[stack].parent)
@@ -66,7 +66,7 @@ static uint32_t copy_stack(struct coarsening *work, uint32_t stack)
 /* A wait belongs to its innermost frame outside the kernel. */
 static uint32_t copy_leaf(struct coarsening *work, uint32_t stack, bool is_running)
 {
-    const struct stored_node *nodes = work->old.nodes.items;
+    const struct frame_node *nodes = work->old.nodes.items;
     const struct definition *frames = work->old.tables[TABLE_FRAMES].items;
     while (!is_running && nodes[stack].parent && frames[nodes[stack].frame].kind == FRAME_OF_KERNEL)
         stack = nodes[stack].parent;

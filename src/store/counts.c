@@ -4,6 +4,7 @@
 #define STATE_BITS 2
 #define REASON_BITS 4
 #define ID_BITS 24
+#define COUNTS_AT_ONCE 32
 /* No sum of these overflows. */
 #define MAX_SAMPLES UINT32_MAX
 #define MAX_WEIGHT (UINT64_C(1) << 52)
@@ -114,10 +115,33 @@ struct blob stack_counts_pack(struct stack_counts *counts, const struct event_in
     return blob_pack(columns, COUNTS_COLUMNS);
 }
 
+/* Their places are asked for as they are read, so that the cache misses overlap. */
+struct pending_counts {
+    struct stack_count all[COUNTS_AT_ONCE];
+    size_t count;
+};
+
+static void add_pending(struct stack_counts *counts, struct pending_counts *pending)
+{
+    for (size_t i = 0; i < pending->count; i++)
+        stack_counts_add(counts, &pending->all[i]);
+    pending->count = 0;
+}
+
+static void add_soon(struct stack_counts *counts, struct pending_counts *pending,
+                     const struct stack_count *more)
+{
+    map_prefetch(&counts->places, key_of(more));
+    pending->all[pending->count++] = *more;
+    if (pending->count == COUNTS_AT_ONCE)
+        add_pending(counts, pending);
+}
+
 /* Only checks where `counts` is NULL. */
 static bool read_columns(struct stack_counts *counts, struct cursor *columns,
                          const struct dictionary *dictionary, const struct event_info *events)
 {
+    struct pending_counts pending = {0};
     for (uint64_t group = 0; columns[COLUMN_RUNS].left;) {
         group += blob_take_number(&columns[COLUMN_RUNS]);
         struct stack_count count = {(uint32_t)group,
@@ -138,9 +162,11 @@ static bool read_columns(struct stack_counts *counts, struct cursor *columns,
                 count.weight > MAX_WEIGHT)
                 return false;
             if (counts)
-                stack_counts_add(counts, &count);
+                add_soon(counts, &pending, &count);
         }
     }
+    if (counts)
+        add_pending(counts, &pending);
     return !blob_is_overrun(columns, COUNTS_COLUMNS);
 }
 

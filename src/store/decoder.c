@@ -6,7 +6,7 @@
 /* Named functions get made-up addresses, above those of unnamed ones. */
 #define FIRST_NAMED_ADDRESS (UINT64_C(1) << 56)
 #define FUNCTION_SIZE 2
-#define MAX_DEPTH 8192
+#define BATCH_SAMPLES 4096
 #define BATCH_FRAMES 65536
 
 struct stored_module {
@@ -85,24 +85,28 @@ static struct frame make_frame(struct bucket_decoder *decoder, struct object_sto
     return (struct frame){object_store_unknown(store), 0};
 }
 
-static void add_frames(struct bucket_decoder *decoder, struct object_store *store,
-                       const struct dictionary *dictionary, uint32_t stack,
+struct frame_source {
+    struct bucket_decoder *decoder;
+    struct object_store *store;
+    const struct dictionary *dictionary;
+};
+
+static struct frame frame_of(void *context, uint32_t id)
+{
+    const struct frame_source *source = context;
+    struct frame *frame = &source->decoder->frames.items[id];
+    if (!frame->object)
+        *frame = make_frame(source->decoder, source->store, source->dictionary,
+                            &source->dictionary->tables[TABLE_FRAMES].items[id]);
+    return *frame;
+}
+
+static void add_frames(struct batch *batch, const struct stack_tree *tree, uint32_t stack,
                        struct batch_sample *sample)
 {
-    struct batch *batch = &decoder->batch;
     sample->first_frame = (uint32_t)batch->frames.count;
-    struct frame *frames =
-        vec_reserve(&batch->frames, batch->frames.count + MAX_DEPTH) + batch->frames.count;
-    for (; stack && sample->depth < MAX_DEPTH; stack = dictionary->nodes.items[stack].parent) {
-        uint32_t id = dictionary->nodes.items[stack].frame;
-        struct frame *frame = &decoder->frames.items[id];
-        if (!frame->object)
-            *frame =
-                make_frame(decoder, store, dictionary, &dictionary->tables[TABLE_FRAMES].items[id]);
-        frames[sample->depth++] = *frame;
-    }
-    if (stack)
-        sample->cut = CUT_TOO_DEEP;
+    vec_reserve(&batch->frames, batch->frames.count + MAX_TREE_DEPTH);
+    stack_tree_frames(tree, stack, sample, batch->frames.items + batch->frames.count);
     batch->frames.count += sample->depth;
     batch_use_frames(batch, sample->first_frame);
 }
@@ -151,9 +155,27 @@ static uint32_t tell_group(struct bucket_decoder *decoder, const struct dictiona
                                      : tell_thread(decoder, process.process, pid, thread, false);
 }
 
-static void send_batch(struct bucket_decoder *decoder, const struct recording_sink *sink)
+/* `threads` has the serials of the groups told so far. */
+static void set_thread(struct bucket_decoder *decoder, const struct dictionary *dictionary,
+                       const struct stack_counts *counts, struct map *threads, uint32_t id,
+                       struct batch_sample *sample)
 {
-    sink->add(sink->context, &decoder->batch);
+    const struct definition *group = &dictionary->tables[TABLE_GROUPS].items[id];
+    if (!map_get(threads, id))
+        map_put(threads, id,
+                tell_group(decoder, dictionary, group, map_get(&counts->resident, id)));
+    sample->thread = (uint32_t)map_get(threads, id);
+    text_copy(sample->thread_name, sizeof sample->thread_name,
+              dictionary_text(dictionary, group, GROUP_THREAD));
+}
+
+static void send_batch(struct bucket_decoder *decoder, const struct stack_tree *tree,
+                       const struct recording_sink *sink)
+{
+    if (sink->add_tree)
+        sink->add_tree(sink->context, &decoder->batch, tree);
+    else
+        sink->add(sink->context, &decoder->batch);
     batch_clear(&decoder->batch);
 }
 
@@ -161,39 +183,43 @@ void decoder_send(struct bucket_decoder *decoder, const struct dictionary *dicti
                   const struct stack_counts *counts, const uint8_t events[MAX_EVENTS],
                   uint64_t time, const struct recording_sink *sink)
 {
+    struct frame_source source = {decoder, sink->store, dictionary};
+    struct stack_tree tree = {dictionary->nodes.items, dictionary->nodes.count, frame_of, &source,
+                              &decoder->taken};
     struct map threads = {0};
+    struct batch_sample of_group = {.time = time, .cpu = UINT32_MAX};
+    uint32_t last_group = UINT32_MAX;
     while (decoder->frames.count < dictionary->tables[TABLE_FRAMES].count)
         vec_push(&decoder->frames, (struct frame){0});
     vec_each (count, &counts->all) {
-        const struct definition *group = &dictionary->tables[TABLE_GROUPS].items[count->group];
-        struct batch_sample sample = {.time = time,
-                                      .weight = count->weight,
-                                      .cpu = UINT32_MAX,
-                                      .count = (uint32_t)MIN(count->samples, UINT32_MAX)};
+        struct batch_sample sample = of_group;
         tag_apply(count->tag, &sample);
         if (sample.event != WAKEUP_EVENT &&
             (sample.event >= MAX_EVENTS || events[sample.event] == MAX_EVENTS))
             continue;
         sample.event = sample.event == WAKEUP_EVENT ? WAKEUP_EVENT : events[sample.event];
-        if (!(sample.thread = (uint32_t)map_get(&threads, count->group))) {
-            sample.thread =
-                tell_group(decoder, dictionary, group, map_get(&counts->resident, count->group));
-            map_put(&threads, count->group, sample.thread);
+        if (count->group != last_group) {
+            set_thread(decoder, dictionary, counts, &threads, count->group, &sample);
+            of_group = sample;
+            last_group = count->group;
         }
-        text_copy(sample.thread_name, sizeof sample.thread_name,
-                  dictionary_text(dictionary, group, GROUP_THREAD));
-        add_frames(decoder, sink->store, dictionary, count->stack, &sample);
+        sample.weight = count->weight;
+        sample.count = (uint32_t)MIN(count->samples, UINT32_MAX);
+        sample.first_frame = count->stack;
+        if (!sink->add_tree)
+            add_frames(&decoder->batch, &tree, count->stack, &sample);
         vec_push(&decoder->batch.samples, sample);
-        if (decoder->batch.frames.count > BATCH_FRAMES)
-            send_batch(decoder, sink);
+        if (decoder->batch.frames.count > BATCH_FRAMES ||
+            decoder->batch.samples.count == BATCH_SAMPLES)
+            send_batch(decoder, &tree, sink);
     }
-    send_batch(decoder, sink);
+    send_batch(decoder, &tree, sink);
     map_free(&threads);
 }
 
 void decoder_next_file(struct bucket_decoder *decoder)
 {
-    decoder->frames.count = 0;
+    decoder->frames.count = decoder->taken.all.count = 0;
 }
 
 void decoder_free(struct bucket_decoder *decoder)
@@ -211,5 +237,6 @@ void decoder_free(struct bucket_decoder *decoder)
     map_free(&decoder->threads);
     map_free(&decoder->processes);
     vec_free(&decoder->frames);
+    vec_free(&decoder->taken.all);
     batch_free(&decoder->batch);
 }

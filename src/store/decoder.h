@@ -14,6 +14,7 @@ struct bucket_decoder {
 
     /* Of the file at hand. */
     VEC(struct frame) frames; /* by id; no object until it is needed */
+    struct taken_nodes taken;
     struct batch batch;
 };
 

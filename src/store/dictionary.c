@@ -20,7 +20,7 @@ void dictionary_init(struct dictionary *dictionary)
 {
     *dictionary = (struct dictionary){.packed_texts = 1, .packed_nodes = 1};
     vec_push(&dictionary->texts, mem_strdup(""));
-    vec_push(&dictionary->nodes, (struct stored_node){0});
+    vec_push(&dictionary->nodes, (struct frame_node){0});
     vec_push(&dictionary->callees, (struct callee_list){0});
 }
 
@@ -91,11 +91,11 @@ uint32_t dictionary_define(struct dictionary *dictionary, enum definition_table 
 }
 
 /* A struct map would take four times the memory. */
-static uint32_t *slot_of(const struct dictionary *dictionary, struct stored_node node)
+static uint32_t *slot_of(const struct dictionary *dictionary, struct frame_node node)
 {
     for (size_t i = hash_mix((uint64_t)node.parent << 32 | node.frame);; i++) {
         uint32_t *slot = &dictionary->node_slots[i & (dictionary->slot_count - 1)];
-        const struct stored_node *known = &dictionary->nodes.items[*slot];
+        const struct frame_node *known = &dictionary->nodes.items[*slot];
         if (!*slot || (known->parent == node.parent && known->frame == node.frame))
             return slot;
     }
@@ -110,10 +110,10 @@ uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uin
         for (uint32_t id = 1; id < dictionary->nodes.count; id++)
             *slot_of(dictionary, dictionary->nodes.items[id]) = id;
     }
-    uint32_t *slot = slot_of(dictionary, (struct stored_node){parent, frame});
+    uint32_t *slot = slot_of(dictionary, (struct frame_node){parent, frame});
     if (!*slot) {
         *slot = (uint32_t)dictionary->nodes.count;
-        vec_push(&dictionary->nodes, (struct stored_node){parent, frame});
+        vec_push(&dictionary->nodes, (struct frame_node){parent, frame});
     }
     return *slot;
 }
@@ -164,7 +164,7 @@ static bool unpack_definitions(struct dictionary *dictionary, size_t table, stru
     return true;
 }
 
-static void pack_call(struct dictionary *dictionary, struct stored_node node, struct blob *columns)
+static void pack_call(struct dictionary *dictionary, struct frame_node node, struct blob *columns)
 {
     uint32_t caller = caller_index(dictionary, node.parent);
     uint64_t key = (uint64_t)caller << 32 | node.frame, rank = map_get(&dictionary->ranks, key);
@@ -193,7 +193,7 @@ static bool unpack_call(struct dictionary *dictionary, uint32_t parent, struct c
     if (rank > callees->count || columns[COLUMN_RANKS].overrun ||
         dictionary->nodes.count == MAX_DEFINITIONS)
         return false;
-    vec_push(&dictionary->nodes, (struct stored_node){parent, callees->items[rank - 1]});
+    vec_push(&dictionary->nodes, (struct frame_node){parent, callees->items[rank - 1]});
     return true;
 }
 
@@ -204,7 +204,7 @@ struct blob dictionary_pack(struct dictionary *dictionary)
         blob_put_text(&columns[COLUMN_TEXTS], dictionary->texts.items[dictionary->packed_texts++]);
     for (size_t table = 0; table < TABLE_COUNT; table++)
         pack_definitions(dictionary, table, &columns[COLUMN_FRAMES + table]);
-    const struct stored_node *nodes = dictionary->nodes.items;
+    const struct frame_node *nodes = dictionary->nodes.items;
     for (size_t *id = &dictionary->packed_nodes; *id < dictionary->nodes.count;) {
         size_t first = *id;
         do

@@ -10,6 +10,7 @@
 #include "blob.h"
 
 #include <symtop/map.h>
+#include <symtop/stack_tree.h>
 
 #define MAX_DEFINITIONS (UINT32_C(1) << 24)
 #define TEXT_FIELDS 6
@@ -55,10 +56,6 @@ struct definition {
     uint64_t number;
 };
 
-struct stored_node {
-    uint32_t parent, frame;
-};
-
 struct callee_list {
     uint32_t *items;
     size_t count, capacity;
@@ -67,7 +64,7 @@ struct callee_list {
 struct dictionary {
     VEC(char *) texts;
     VEC(struct definition) tables[TABLE_COUNT];
-    VEC(struct stored_node) nodes;
+    VEC(struct frame_node) nodes;
     VEC(struct callee_list) callees; /* by a frame's id plus one; the first has the roots */
     size_t text_bytes;
 

@@ -46,6 +46,11 @@ static void add(void *context, const struct batch *batch)
     profile_add(((struct filling *)context)->profile, batch);
 }
 
+static void add_tree(void *context, const struct batch *batch, const struct stack_tree *tree)
+{
+    profile_add_tree(((struct filling *)context)->profile, batch, tree);
+}
+
 static void advance(void *context, uint64_t time)
 {
     profile_advance(((struct filling *)context)->profile, time);
@@ -61,6 +66,7 @@ void store_reader_fill(struct store_reader *reader, const struct store_request *
                                                .begin = begin,
                                                .set_bucket = set_bucket,
                                                .add = add,
+                                               .add_tree = add_tree,
                                                .set_paused = set_paused,
                                                .set_event_paused = set_event_paused,
                                                .advance = advance,

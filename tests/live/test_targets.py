@@ -64,7 +64,8 @@ def test_threads_born_during_the_attach_count_once(root, scope, attempt):
     rows = symtop.recording().summary["rows"]
     finishers = [row["total_samples"] for row in rows if row["name"] == "finish"]
     assert len(finishers) == 16
-    assert all(20 <= samples <= 64 for samples in finishers), finishers
+    assert min(finishers) >= 20
+    assert max(finishers) <= 64
 
 
 @pytest.mark.parametrize("scope", SCOPES)

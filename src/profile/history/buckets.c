@@ -98,13 +98,27 @@ static bool join_entry(struct bucket_entry *entry, const struct bucket_entry *mo
     return true;
 }
 
-void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct bucket_entry *entry)
+static struct bucket *add_to_sums(struct bucket_list *list, uint64_t tick,
+                                  const struct bucket_entry *entry)
 {
     struct bucket *bucket = bucket_list_at(list, tick);
     if (entry->key.event != WAKEUP_EVENT)
         amount_add(&bucket->sums[entry->key.event].states[entry->key.state], entry_amount(entry));
     bucket->shown_for = 0;
+    return bucket;
+}
 
+void bucket_list_count_new(struct bucket_list *list, uint64_t tick,
+                           const struct bucket_entry *entry)
+{
+    struct bucket *bucket = add_to_sums(list, tick, entry);
+    vec_push(&bucket->entries, *entry);
+    list->entry_count++;
+}
+
+void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct bucket_entry *entry)
+{
+    struct bucket *bucket = add_to_sums(list, tick, entry);
     /* A wrong guess costs only a second entry, which coarsening will join with the first. */
     if (!list->recent)
         list->recent = mem_zalloc(RECENT_SLOTS, sizeof *list->recent);

@@ -51,6 +51,9 @@ struct bucket *bucket_list_at(struct bucket_list *list, uint64_t tick);
 /* Makes one of those of the ticks that come after the last bucket, if any do. */
 void bucket_list_append(struct bucket_list *list, uint64_t first_tick, uint64_t end_tick);
 void bucket_list_count(struct bucket_list *list, uint64_t tick, const struct bucket_entry *entry);
+/* For an entry whose key the bucket is unlikely to have. */
+void bucket_list_count_new(struct bucket_list *list, uint64_t tick,
+                           const struct bucket_entry *entry);
 void bucket_list_count_loss(struct bucket_list *list, uint64_t tick, const struct batch_loss *loss);
 /* The index of the first bucket that ends after the tick's start. */
 size_t bucket_list_search(const struct bucket_list *list, uint64_t tick);

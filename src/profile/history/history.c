@@ -1,5 +1,7 @@
 #include "history.h"
 
+#include "tree_import.h"
+
 void history_init(struct history *history, struct object_store *store, uint64_t max_memory)
 {
     *history = (struct history){
@@ -59,13 +61,34 @@ void history_begin(struct history *history, uint64_t origin, const struct event_
     history->buckets.event_count = history->pauses.event_count = event_count;
 }
 
+static bool is_counted(const struct history *history, const struct batch_sample *sample)
+{
+    return (sample->event < history->buckets.event_count || sample->event == WAKEUP_EVENT) &&
+           sample->state < THREAD_STATE_COUNT && (sample->count || sample->weight);
+}
+
+/* All but what depends on its stack. */
+static struct bucket_entry entry_of(struct history *history, const struct batch_sample *sample)
+{
+    history->has_blocked |= sample->state == STATE_BLOCKED;
+    return (struct bucket_entry){
+        .key.comm = thread_list_comm(&history->threads, sample),
+        .key.cpu = (uint16_t)MIN(sample->cpu, ENTRY_NO_CPU),
+        .key.event = sample->event & 127U,
+        .key.state = sample->state & 3U,
+        .samples = sample->count,
+        .weight = sample->weight,
+    };
+}
+
+static uint64_t tick_of(const struct history *history, uint64_t time)
+{
+    return history_since_origin(history, time) / BUCKET_NS;
+}
+
 static void merge_sample(struct history *history, const struct batch_sample *sample,
                          const struct frame *frames)
 {
-    if ((sample->event >= history->buckets.event_count && sample->event != WAKEUP_EVENT) ||
-        sample->state >= THREAD_STATE_COUNT || (!sample->count && !sample->weight))
-        return;
-    history->has_blocked |= sample->state == STATE_BLOCKED;
     enum mark root = sample->depth ? MARK_ROOT : MARK_UNKNOWN;
     unsigned cut = sample->cut < STACK_CUT_COUNT ? sample->cut : CUT_IMPORTED;
     if (sample->cut == CUT_EVICTED) {
@@ -76,34 +99,67 @@ static void merge_sample(struct history *history, const struct batch_sample *sam
         root = MARK_TRUNCATED;
     }
     struct stack_marks marks = {root, sample->state, sample->reason};
-    struct bucket_entry entry = {
-        .key.stack = stack_trie_add(&history->trie, marks, frames, sample->depth),
-        .key.comm = thread_list_comm(&history->threads, sample),
-        .key.cpu = (uint16_t)MIN(sample->cpu, ENTRY_NO_CPU),
-        .key.event = sample->event & 127U,
-        .key.evicted = root == MARK_EVICTED,
-        .key.state = sample->state & 3U,
-        .key.kernel = sample->depth && object_kind(frames[0].object) == OBJECT_KERNEL,
-        .key.cut = cut & 31U,
-        .samples = sample->count,
-        .weight = sample->weight,
-    };
-    uint64_t tick = history_since_origin(history, sample->time) / BUCKET_NS;
-    bucket_list_count(&history->buckets, tick, &entry);
+    struct bucket_entry entry = entry_of(history, sample);
+    entry.key.stack = stack_trie_add(&history->trie, marks, frames, sample->depth);
+    entry.key.evicted = root == MARK_EVICTED;
+    entry.key.kernel = sample->depth && object_kind(frames[0].object) == OBJECT_KERNEL;
+    entry.key.cut = cut & 31U;
+    bucket_list_count(&history->buckets, tick_of(history, sample->time), &entry);
 }
 
-void history_add(struct history *history, const struct batch *batch)
+static void merge_node(struct history *history, const struct batch_sample *sample,
+                       const struct taken_node *node)
+{
+    struct bucket_entry entry = entry_of(history, sample);
+    entry.key.stack = stack_trie_add_marks(
+        &history->trie, (struct path_level){.hash = node->hash, .node = node->stack},
+        (struct stack_marks){MARK_ROOT, sample->state, sample->reason});
+    entry.key.kernel = node->is_in_kernel;
+    bucket_list_count_new(&history->buckets, tick_of(history, sample->time), &entry);
+}
+
+static void add_all_but_samples(struct history *history, const struct batch *batch)
 {
     vec_each (update, &batch->threads)
         thread_list_update(&history->threads, update);
     vec_each (update, &batch->processes)
         process_records_update(&history->threads.processes, update);
-    vec_each (sample, &batch->samples)
-        merge_sample(history, sample,
-                     sample->depth ? batch->frames.items + sample->first_frame : NULL);
     vec_each (loss, &batch->losses)
-        bucket_list_count_loss(&history->buckets,
-                               history_since_origin(history, loss->time) / BUCKET_NS, loss);
+        bucket_list_count_loss(&history->buckets, tick_of(history, loss->time), loss);
+}
+
+void history_add(struct history *history, const struct batch *batch)
+{
+    add_all_but_samples(history, batch);
+    vec_each (sample, &batch->samples)
+        if (is_counted(history, sample))
+            merge_sample(history, sample,
+                         sample->depth ? batch->frames.items + sample->first_frame : NULL);
+}
+
+void history_add_tree(struct history *history, const struct batch *batch,
+                      const struct stack_tree *tree)
+{
+    struct tree_import import = tree_import_begin(&history->trie, tree);
+    struct frame *frames = mem_resize(NULL, MAX_TREE_DEPTH, sizeof *frames);
+    add_all_but_samples(history, batch);
+    for (size_t i = 0; i < batch->samples.count; i++) {
+        struct batch_sample sample = batch->samples.items[i];
+        uint32_t node = sample.first_frame;
+        tree_import_prefetch(&import, batch, i);
+        if (!is_counted(history, &sample))
+            continue;
+        const struct taken_node *taken =
+            node && sample.cut == STACK_WHOLE ? tree_import_node(&import, node) : NULL;
+        if (taken) {
+            merge_node(history, &sample, taken);
+        } else {
+            stack_tree_frames(tree, node, &sample, frames);
+            merge_sample(history, &sample, frames);
+        }
+    }
+    free(frames);
+    tree_import_end(&import);
 }
 
 uint64_t history_stack_memory(const struct history *history)

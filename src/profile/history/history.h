@@ -8,6 +8,8 @@
 #include "symbolizer.h"
 #include "thread_list.h"
 
+#include <symtop/stack_tree.h>
+
 /* A bucket is widened to 1/FULL_AGE_RATIO of its age, or more when memory is short. */
 #define FULL_AGE_RATIO 120
 
@@ -46,6 +48,8 @@ void history_begin(struct history *history, uint64_t origin, const struct event_
                    size_t event_count);
 void history_clear(struct history *history);
 void history_add(struct history *history, const struct batch *batch);
+void history_add_tree(struct history *history, const struct batch *batch,
+                      const struct stack_tree *tree);
 /* Drops what queries have derived. */
 void history_forget_derived(struct history *history);
 

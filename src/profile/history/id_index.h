@@ -45,6 +45,12 @@ static inline uint32_t id_index_next(const struct id_index *index, struct id_sea
     }
 }
 
+static inline void id_index_prefetch(const struct id_index *index, uint64_t hash)
+{
+    if (index->count)
+        __builtin_prefetch(&index->slots[id_search(hash).position & (index->capacity - 1)]);
+}
+
 void id_index_reserve(struct id_index *index, size_t count);
 void id_index_add(struct id_index *index, uint64_t hash, uint32_t id);
 void id_index_free(struct id_index *index);

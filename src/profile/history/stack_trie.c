@@ -1,5 +1,7 @@
 #include "stack_trie.h"
 
+#include <stdatomic.h>
+
 static uint64_t frame_bits(struct frame frame)
 {
     return frame.address + (uintptr_t)frame.object * 0xd6e8feb86659fd93ULL;
@@ -17,7 +19,8 @@ static uint64_t root_hash(uint32_t mark)
 
 void stack_trie_init(struct stack_trie *trie)
 {
-    *trie = (struct stack_trie){0};
+    static _Atomic uint64_t last_numbering;
+    *trie = (struct stack_trie){.numbering = ++last_numbering};
     for (uint32_t mark = 0; mark < MARK_COUNT; mark++) {
         vec_push(&trie->locations, (struct frame){NULL, mark});
         vec_push(&trie->nodes, (struct stack_node){.location = mark});
@@ -102,18 +105,52 @@ static size_t set_last_path(struct stack_trie *trie, enum mark root, const struc
     return shared;
 }
 
-static struct path_level add_mark(struct stack_trie *trie, struct path_level parent, uint32_t mark)
+static struct path_level add_child(struct stack_trie *trie, struct path_level parent,
+                                   uint32_t location)
 {
-    struct path_level level = {.hash =
-                                   hash_step(parent.hash, frame_bits(trie->locations.items[mark]))};
+    struct path_level level = {
+        .hash = hash_step(parent.hash, frame_bits(trie->locations.items[location]))};
     struct id_search search = id_search(level.hash);
     while ((level.node = id_index_next(&trie->node_index, &search))) {
         struct stack_node node = trie->nodes.items[level.node];
-        if (node.parent == parent.node && node.location == mark)
+        if (node.parent == parent.node && node.location == location)
             return level;
     }
-    level.node = add_node(trie, level.hash, parent.node, mark);
+    level.node = add_node(trie, level.hash, parent.node, location);
     return level;
+}
+
+struct path_level stack_trie_root(void)
+{
+    return (struct path_level){.hash = root_hash(MARK_ROOT), .node = MARK_ROOT};
+}
+
+uint64_t stack_trie_prefetch(const struct stack_trie *trie, uint64_t parent_hash,
+                             struct frame frame)
+{
+    uint64_t hash = hash_step(parent_hash, frame_bits(frame));
+    id_index_prefetch(&trie->node_index, hash);
+    return hash;
+}
+
+struct path_level stack_trie_add_callee(struct stack_trie *trie, struct path_level parent,
+                                        struct frame frame)
+{
+    size_t old_locations = trie->locations.count;
+    uint32_t location = intern_location(trie, frame);
+    if (location >= old_locations)
+        object_keep_name(frame.object, frame.address);
+    return add_child(trie, parent, location);
+}
+
+uint32_t stack_trie_add_marks(struct stack_trie *trie, struct path_level end,
+                              struct stack_marks marks)
+{
+    if (marks.state == STATE_BLOCKED && marks.reason)
+        end = add_child(trie, end, MARK_BLOCKED + marks.reason);
+    if (marks.state != STATE_RUNNING)
+        end = add_child(trie, end, marks.state == STATE_BLOCKED ? MARK_BLOCKED : MARK_RUNNABLE);
+    return end.node;
 }
 
 uint32_t stack_trie_add(struct stack_trie *trie, struct stack_marks marks,
@@ -129,12 +166,7 @@ uint32_t stack_trie_add(struct stack_trie *trie, struct stack_marks marks,
                                         intern_location(trie, path[level + 1].frame));
     for (size_t id = old_locations; id < trie->locations.count; id++)
         object_keep_name(trie->locations.items[id].object, trie->locations.items[id].address);
-    struct path_level end = path[depth];
-    if (marks.state == STATE_BLOCKED && marks.reason)
-        end = add_mark(trie, end, MARK_BLOCKED + marks.reason);
-    if (marks.state != STATE_RUNNING)
-        end = add_mark(trie, end, marks.state == STATE_BLOCKED ? MARK_BLOCKED : MARK_RUNNABLE);
-    return end.node;
+    return stack_trie_add_marks(trie, path[depth], marks);
 }
 
 void stack_trie_get(const struct stack_trie *trie, uint32_t stack, struct stack_parts *parts)

@@ -42,7 +42,8 @@ struct stack_trie {
     VEC(struct stack_node) nodes;
     VEC(struct frame) locations;
     struct id_index node_index, location_index;
-    bool has_scripts; /* some location is a script frame */
+    uint64_t numbering; /* differs wherever the same id may be another stack */
+    bool has_scripts;   /* some location is a script frame */
     /* The stack added last, from its root mark. The next one mostly shares its callers. */
     VEC(struct path_level) last_path;
 };
@@ -60,6 +61,15 @@ struct stack_marks {
 /* The frames are leaf first. */
 uint32_t stack_trie_add(struct stack_trie *trie, struct stack_marks marks,
                         const struct frame *frames, size_t depth);
+
+/* The same, a frame at a time from the root. The prefetch returns the callee's hash. */
+struct path_level stack_trie_root(void);
+uint64_t stack_trie_prefetch(const struct stack_trie *trie, uint64_t parent_hash,
+                             struct frame frame);
+struct path_level stack_trie_add_callee(struct stack_trie *trie, struct path_level parent,
+                                        struct frame frame);
+uint32_t stack_trie_add_marks(struct stack_trie *trie, struct path_level end,
+                              struct stack_marks marks);
 
 /* The most that a node and a location cost here. */
 #define STACK_NODE_BYTES (sizeof(struct stack_node) + ID_INDEX_BYTES)
