@@ -236,13 +236,15 @@ static void take_record(struct round *round, struct sample_ring *source,
 
 static void drain(struct round *round, struct sample_ring *source)
 {
-    if (ring_backlog(source->ring) + RECORD_MAX_SIZE > source->ring->size)
-        count_add(&round->counts.full_rings, 1);
+    uint64_t start = source->ring->position;
     for (const struct perf_event_header *bytes; (bytes = ring_peek(source->ring, source->head));
          ring_consume(source->ring, bytes)) {
         ring_prefetch_next(source->ring, bytes, source->head, source->bytes_used);
         take_record(round, source, bytes, round->origin);
     }
+    /* Afterwards, as it may have filled while this reader was held up. */
+    if (ring_head(source->ring) - start + RECORD_MAX_SIZE > source->ring->size)
+        count_add(&round->counts.full_rings, 1);
     stack_copier_note_drained(round->copier, source->event, source->ring->cpu);
 }
 
