@@ -2,13 +2,13 @@ import os
 import shutil
 
 import pytest
-from harness import remeasure
+from harness import rerun
 from harness.daemon import cgroup_root, remove_cgroup
 from harness.programs import public_folder, shared_folder
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(remeasure)
+    config.pluginmanager.register(rerun)
 
 
 @pytest.fixture(autouse=True)
