@@ -15,5 +15,7 @@ struct capstone_library {
 
 /* Thread-safe. Where the library is missing, cs_open() fails and the rest must not be called. */
 const struct capstone_library *capstone(void);
+/* Whether it has been needed and could not be loaded. */
+bool capstone_was_missed(void);
 
 #endif

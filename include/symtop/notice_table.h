@@ -83,6 +83,11 @@
            "many stacks were cut, so from then on each sample copies %d bytes",                    \
            "to keep to less, give the size with --call-graph dwarf,BYTES")
 
+#define NOTICE_NO_CAPSTONE                                                                         \
+    NOTICE("no-capstone",                                                                          \
+           "libcapstone is missing, so code without unwinding tables cuts its stacks",             \
+           "install the version of it that symtop was built with")
+
 #define NOTICE_CPU_CAME_ONLINE                                                                     \
     NOTICE("cpu-came-online", "CPU %s came online after the start, and is not sampled",            \
            "start symtop again to include it")

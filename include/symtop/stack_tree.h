@@ -36,13 +36,7 @@ struct stack_tree {
 
 /* Writes the node's stack, leaf first, and sets the sample's depth. One deeper than MAX_TREE_DEPTH
  * is cut, and the sample says so. */
-static inline void stack_tree_frames(const struct stack_tree *tree, uint32_t node,
-                                     struct batch_sample *sample, struct frame *frames)
-{
-    for (sample->depth = 0; node && sample->depth < MAX_TREE_DEPTH; node = tree->nodes[node].parent)
-        frames[sample->depth++] = tree->frame_of(tree->context, tree->nodes[node].frame);
-    if (node)
-        sample->cut = CUT_TOO_DEEP;
-}
+void stack_tree_frames(const struct stack_tree *tree, uint32_t node, struct batch_sample *sample,
+                       struct frame *frames);
 
 #endif

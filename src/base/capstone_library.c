@@ -7,6 +7,7 @@
 #define LIBRARY_NAME(major) "libcapstone.so." TEXT_OF(major)
 
 static struct capstone_library functions;
+static _Atomic bool was_missed;
 
 static cs_err refuse_to_open(cs_arch arch __attribute__((unused)),
                              cs_mode mode __attribute__((unused)), csh *handle)
@@ -40,6 +41,7 @@ static void load(void)
         decode_first();
     else
         functions.cs_open = refuse_to_open;
+    was_missed = !is_whole;
 }
 
 const struct capstone_library *capstone(void)
@@ -47,4 +49,9 @@ const struct capstone_library *capstone(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     return &functions;
+}
+
+bool capstone_was_missed(void)
+{
+    return was_missed;
 }

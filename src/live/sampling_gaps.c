@@ -2,6 +2,7 @@
 
 #include "switch_rate.h"
 
+#include <symtop/capstone_library.h>
 #include <symtop/clock.h>
 
 #include <stdatomic.h>
@@ -255,6 +256,8 @@ void sampling_gaps_update(struct sampling_gaps *gaps, bool is_final)
     enum consumer consumer = gaps->options->consumer;
     report_new_cpus(gaps);
     report_switch_cost(gaps);
+    if (capstone_was_missed())
+        engine_notice(gaps->engine, NOTICE_NO_CAPSTONE);
     /* Without anyone watching, the figures are said once, when they are final. */
     if (consumer == CONSUMER_NONE && !gaps->options->output.store.take && !is_final)
         return;

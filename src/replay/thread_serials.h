@@ -12,7 +12,7 @@ struct serial_series {
 
 struct thread_serials {
     struct serial_series threads, processes;
-    struct map living; /* a hash of a thread's identity to its two serials */
+    struct map living;              /* a hash of a thread's identity to its two serials */
     struct map ended, ended_before; /* likewise, with its end: in this part and the last */
 };
 

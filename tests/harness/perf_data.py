@@ -32,14 +32,17 @@ def perf(*arguments: Word) -> list[Word]:
 def perf_tables(path: Path, *options: str) -> list[list[list[str]]]:
     """The rows of `perf report`, for each event."""
     plain = ["--stdio", "--no-inline", "--no-group", "-g", "none", "-t", "\t", "-w", "200,200,200"]
-    text = run(perf("report", "-i", path, *plain, *options)).stdout
+    result = run(perf("report", "-i", path, *plain, *options), status=None)
+    # perf 6.1 crashes on a few of its own recordings, which is no crash of symtop's.
+    if result.returncode:
+        raise AssertionError(f"perf report failed: {result.stderr}")
     return [
         [
             [cell.strip() for cell in line.split("\t")]
             for line in section.splitlines()[1:]
             if line.strip() and not line.startswith("#")
         ]
-        for section in text.split("# Samples:")[1:]
+        for section in result.stdout.split("# Samples:")[1:]
     ]
 
 
@@ -58,6 +61,8 @@ def comparable(rows: Iterable[tuple[str, str, int]]) -> Counts:
     own = {"", "main", *workload_functions()}
     merged: Counter[tuple[str, str]] = Counter()
     for place, name, samples in rows:
+        if re.match(r"\[bpf\]|bpf_prog_", place):  # perf names only those that it saw load
+            place, name = "[kernel]", ""
         place = re.sub(r"\[kernel.*", "[kernel]", place)
         place = re.sub(r"\[(JIT|jit).*|perf-\d+\.map", "[jit]", place)
         merged[place, "" if place == "[vdso]" else name] += samples

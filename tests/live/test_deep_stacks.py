@@ -22,7 +22,7 @@ def whole_depths(profile):
     "prefix, scope", [([], "cpu"), ([], "task"), (IN_PID_NAMESPACE, "cpu")], ids=str
 )
 def test_with_privilege_they_are_whole(root, prefix, scope):
-    profile = record("--scope", scope, "--", workload("deep"), 1, 1200, prefix=prefix)
+    profile = record("--scope", scope, "--", workload("deep"), 2, 1200, prefix=prefix)
     assert profile.percent("_start", "main") > 90
     assert whole_depths(profile) == {1200}
     assert "larger-stack-copies" not in str(profile.summary["notices"])

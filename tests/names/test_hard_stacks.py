@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from harness.hiding import hiding, library
 from harness.names import LANGUAGES, private_copy, whole_percent
 from harness.perf_data import perf, report
 from harness.programs import AS_NOBODY, BUILD, ROOT, public_folder, record, run, workload
@@ -45,6 +46,13 @@ def test_musl_is_whole(flags, need):
     need("musl-gcc")
     recording = record("--", with_musl(*flags), "parse", 1)
     assert whole_percent(recording, "_start", "main", "work", "parse", "strtod") >= 95
+
+
+def test_without_capstone_it_says_why_stacks_are_cut(root, need):
+    need("musl-gcc")
+    recording = record("--", with_musl(), "parse", 0.3, prefix=hiding(library("libcapstone.so")))
+    assert recording.percent("[truncated]") >= 50
+    assert "libcapstone is missing" in recording.stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)])
@@ -100,6 +108,7 @@ def test_retpoline_plt_invents_no_root(flags):
     assert whole_percent(recording, "_start", "main", "work") >= 97
     assert {stack[1] for stack, _ in recording.stacks if not stack[1].endswith("_[k]")} <= {
         "_start",
+        "_dl_start_user",
         "[truncated]",
     }
     assert flags or callers_of(recording, "labs@plt") == {"absolute"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness.background import let_run, recording, writes_from_bpf
+from harness.hiding import hiding, library
 from harness.programs import ROOT, public_folder, record, run, running, workload
 from harness.scripts import count, functions, scripts_of, under
 
@@ -20,22 +21,12 @@ def notice_of(profile, code):
     return notice
 
 
-def hiding(path):
-    """A prefix under which the file is empty, or the folder."""
-    mount = "-t tmpfs none" if Path(path).is_dir() else "--bind /dev/null"
-    return ["unshare", "--mount", "sh", "-c", f'mount {mount} {path} && exec "$@"', "sh"]
-
-
-def libbpf():
-    return Path(re.findall(r"=> (\S+libbpf.so.1)\n", run(["/sbin/ldconfig", "-p"]).stdout)[0])
-
-
 @pytest.mark.parametrize(
     "options, prefix, cause, remedy",
     [
         (["--no-bpf"], list, "--no-bpf", "leave it out"),
         ([], lambda: [workload("refuses"), "bpf"], "not permitted", "as root"),
-        ([], lambda: hiding(libbpf().resolve()), "libbpf.so.1", "install libbpf1"),
+        ([], lambda: hiding(library("libbpf.so.1")), "libbpf.so.1", "install libbpf1"),
         ([], lambda: hiding("/sys/kernel/btf"), "no BTF", "CONFIG_DEBUG_INFO_BTF"),
     ],
     ids=["option", "privilege", "libbpf", "btf"],

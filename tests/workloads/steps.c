@@ -1,5 +1,5 @@
 /* steps: works in first() until a byte arrives on stdin, then in second(), then in third(), and
- * echoes each byte once it has moved on. Each 5 ms slice runs in a new thread. */
+ * echoes each byte once it has moved on. Each 20 ms slice runs in a new thread. */
 #include "spin.h"
 
 #include <poll.h>
@@ -8,15 +8,15 @@
 
 LEAF void first(void)
 {
-    spin(0.005);
+    spin(0.02);
 }
 LEAF void second(void)
 {
-    spin(0.005);
+    spin(0.02);
 }
 LEAF void third(void)
 {
-    spin(0.005);
+    spin(0.02);
 }
 
 static void (*const steps[])(void) = {first, second, third};
