@@ -19,14 +19,15 @@
 bool bpf_output_decode(const struct record_layout *layout, const struct perf_event_header *record,
                        uint32_t magic, int32_t *tid, struct cursor *data)
 {
-    *data = cursor_over(record, record->size);
-    cursor_take(data, sizeof *record);
+    struct cursor in = cursor_over(record, record->size);
+    cursor_take(&in, sizeof *record);
     const uint8_t *fields = cursor_take_array(
-        data, (uint64_t)__builtin_popcountll(layout->sample_type & SHARED_FIELDS), 8);
-    uint32_t size = cursor_u32(data);
-    if (record->type != PERF_RECORD_SAMPLE || cursor_u32(data) != magic || data->overrun ||
-        size != sizeof magic + data->left || !(layout->sample_type & PERF_SAMPLE_TID))
+        &in, (uint64_t)__builtin_popcountll(layout->sample_type & SHARED_FIELDS), 8);
+    uint32_t size = cursor_u32(&in);
+    if (record->type != PERF_RECORD_SAMPLE || cursor_u32(&in) != magic || in.overrun ||
+        size != sizeof magic + in.left || !(layout->sample_type & PERF_SAMPLE_TID))
         return false;
+    *data = in;
     uint64_t before = layout->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP);
     memcpy(tid, fields + (size_t)__builtin_popcountll(before) * 8 + 4, sizeof *tid);
     return true;

@@ -174,14 +174,14 @@ static bool find_runtime(struct runtime_reader *reader, const struct unwound_sta
 {
     const struct object *previous = NULL;
     for (size_t i = stack->kernel_depth; i < stack->depth; i++) {
-        struct frame frame = stack->frames[i];
-        const struct runtime *runtime =
-            frame.object == previous ? NULL : runtime_in(reader, frame.object);
+        if (stack->frames[i].object == previous)
+            continue;
+        const struct runtime *runtime = runtime_in(reader, stack->frames[i].object);
         if (runtime && !runtime->stack) {
-            *sighting = (struct runtime_sighting){runtime, frame, stack->addresses[i]};
+            *sighting = (struct runtime_sighting){runtime, stack->frames[i], stack->addresses[i]};
             return true;
         }
-        previous = frame.object;
+        previous = stack->frames[i].object;
     }
     return false;
 }

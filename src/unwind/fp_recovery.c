@@ -31,7 +31,7 @@ static enum stack_cut walk_with(const struct fp_search *search, uint64_t fp)
         registers_set(&walk.registers, walk.arch->fp, fp);
     search->unwinder->depth = 0;
     search->unwinder->lacks_cfi = false;
-    return walk_stack(search->unwinder, &walk, cursor_over(NULL, 0));
+    return walk_stack(search->unwinder, &walk, &(struct cursor){0});
 }
 
 static struct frame_height height_by_prologue(const struct fp_search *search)

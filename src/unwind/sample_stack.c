@@ -42,7 +42,9 @@ void unwinder_set_owner(struct unwinder *unwinder, owned_frame_step *step, void 
     unwinder->owner_context = context;
 }
 
-static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut)
+/* Callers return this at once: copying a structure that was just written stalls the processor. */
+static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut,
+                                   uint64_t absent_address, uint64_t absent_size)
 {
     unwinder->stack_pointers[unwinder->depth] = 0;
     return (struct unwound_stack){.frames = unwinder->frames,
@@ -51,7 +53,9 @@ static struct unwound_stack finish(struct unwinder *unwinder, enum stack_cut cut
                                   .lacks_cfi = unwinder->lacks_cfi,
                                   .kernel_depth = unwinder->kernel_depth,
                                   .stack_pointers = unwinder->stack_pointers,
-                                  .addresses = unwinder->addresses};
+                                  .addresses = unwinder->addresses,
+                                  .absent_address = absent_address,
+                                  .absent_size = absent_size};
 }
 
 static bool is_user_mode(const struct record *sample)
@@ -131,18 +135,18 @@ static void begin_walk(struct stack_walk *walk, const void *stack, uint64_t size
 }
 
 static enum stack_cut add_user_frames(struct unwinder *unwinder, const struct record *sample,
-                                      struct cursor chain, struct stack_walk *walk)
+                                      const struct cursor *chain, struct stack_walk *walk)
 {
     const struct sample_record *fields = &sample->sample;
     const struct address_space *space = walk->space;
     bool has_copy = fields->registers && fields->stack_capacity;
-    walk->chain_length = unwinder->depth + chain.left / sizeof(uint64_t);
-    walk->ends_at_frame_pointer = chain.left && fields->stack_capacity <= FRAME_POINTER_COPY_SIZE;
+    walk->chain_length = unwinder->depth + chain->left / sizeof(uint64_t);
+    walk->ends_at_frame_pointer = chain->left && fields->stack_capacity <= FRAME_POINTER_COPY_SIZE;
     if (has_copy && walk->arch && load_registers(&unwinder->register_order, walk, fields))
         return walk_stack(unwinder, walk, chain);
     walk->arch = HOST_ARCH;
-    if (chain.left)
-        return chain_add(unwinder, walk, chain);
+    if (chain->left)
+        return chain_add(unwinder, walk, *chain);
     if (!unwinder->depth)
         unwinder_add_frame(unwinder, address_space_frame(space, fields->ip, sample->time),
                            fields->ip);
@@ -163,19 +167,17 @@ struct unwound_stack unwind_sample(struct unwinder *unwinder, const struct recor
     const struct arch *arch = arch_of_sample(fields->register_abi, fields->register_mask);
     struct stack_walk walk = {.arch = arch, .space = space, .time = sample->time};
     begin_walk(&walk, fields->stack, fields->stack_size, fields->stack_capacity);
-    enum stack_cut cut = add_user_frames(unwinder, sample, chain, &walk);
+    enum stack_cut cut = add_user_frames(unwinder, sample, &chain, &walk);
     uint64_t ip = fields->ip;
     if (ip && ip != unwinder->addresses[0] && is_user_mode(sample))
         cut = use_precise_ip(unwinder, address_space_frame(space, ip, sample->time), ip, cut);
     else if (ip && ip != unwinder->addresses[0] && unwinder->frames[0].object == unwinder->kernel)
         cut = use_precise_ip(unwinder, (struct frame){unwinder->kernel, ip}, ip, cut);
-    struct unwound_stack stack = finish(unwinder, cut);
-    if (cut == CUT_COPY_SHORT && walk.unread) {
-        uint64_t wanted = MIN(walk.unread - walk.stack_start + 1, fields->stack_capacity);
-        stack.absent_address = walk.stack_start + walk.stack_size;
-        stack.absent_size = wanted - MIN(wanted, walk.stack_size);
-    }
-    return stack;
+    if (cut != CUT_COPY_SHORT || !walk.unread)
+        return finish(unwinder, cut, 0, 0);
+    uint64_t wanted = MIN(walk.unread - walk.stack_start + 1, fields->stack_capacity);
+    return finish(unwinder, cut, walk.stack_start + walk.stack_size,
+                  wanted - MIN(wanted, walk.stack_size));
 }
 
 struct unwound_stack unwind_snapshot(struct unwinder *unwinder,
@@ -193,9 +195,9 @@ struct unwound_stack unwind_snapshot(struct unwinder *unwinder,
     walk.stack_start = snapshot->sp;
     unwinder->depth = unwinder->kernel_depth = 0;
     unwinder->lacks_cfi = false;
-    enum stack_cut cut = snapshot->fp ? walk_stack(unwinder, &walk, cursor_over(NULL, 0))
+    enum stack_cut cut = snapshot->fp ? walk_stack(unwinder, &walk, &(struct cursor){0})
                                       : walk_stack_without_fp(unwinder, &walk);
-    struct unwound_stack unwound = finish(unwinder, cut);
+    struct unwound_stack unwound = finish(unwinder, cut, 0, 0);
     unwound.snapshot = *snapshot;
     return unwound;
 }

@@ -361,7 +361,8 @@ static enum stack_cut specific_cause(const struct unwinder *unwinder, enum stack
     return object_lacks_file(object) ? CUT_NO_FILE : cut;
 }
 
-enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, struct cursor chain)
+enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk,
+                          const struct cursor *chain)
 {
     for (uint64_t offset = 0; offset < MIN(walk->stack_size, PREFETCH_DISTANCE); offset += 64)
         __builtin_prefetch(walk->stack + offset);
@@ -374,9 +375,9 @@ enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, st
         walk->cut == CUT_NO_REGISTER && has_all_registers ? CUT_NO_RULE : walk->cut;
     if (cut == STACK_WHOLE)
         return cut;
-    if (chain.left && !pass.has_left_mappings && cut != CUT_TOO_DEEP) {
+    if (chain->left && !pass.has_left_mappings && cut != CUT_TOO_DEEP) {
         size_t depth = unwinder->depth;
-        enum stack_cut by_chain = chain_continue(unwinder, walk, chain, sampled_fp);
+        enum stack_cut by_chain = chain_continue(unwinder, walk, *chain, sampled_fp);
         /* Where the chain fails too, the copy's cause has the better remedy. */
         bool is_better = by_chain == STACK_WHOLE || by_chain == CUT_TOO_DEEP ||
                          (by_chain == CUT_SKIPPED_CALLER && cut == CUT_OTHER_STACK);

@@ -7,6 +7,7 @@
 
 /* Appends the user frames, of which there is at least one. There must be room for that one.
  * `chain` is the user part of the call chain, and may be empty. */
-enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk, struct cursor chain);
+enum stack_cut walk_stack(struct unwinder *unwinder, struct stack_walk *walk,
+                          const struct cursor *chain);
 
 #endif
