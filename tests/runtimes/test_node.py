@@ -153,11 +153,13 @@ def test_functions_that_die_get_no_wrong_name(node, tier, mode):
         number, calls = names[start][-1], ";".join(f for f in names[start:] if f != GAP)
         is_right = re.fullmatch("outerN(;firstN)?(;secondN)?(;innerN)?".replace("N", number), calls)
         wrong += n * (not is_right)
-        gaps += n * (GAP in names)
-        right += n * bool(is_right and GAP not in names)
+        # The callers of outerN are moved by every collection, however often the machine gets to one.
+        gaps += n * (GAP in names[start:])
+        right += n * bool(is_right and GAP not in names[start:])
     print(f"{wrong} wrong, {gaps} with a gap, {right} right")
     assert wrong < 0.001 * right
-    assert right > 3 * gaps and right > 1000
+    # On a fast machine, a generated function is dead before the next read.
+    assert right > (1 if mode == "generated" else 3) * gaps and right > 1000
 
 
 @contextlib.contextmanager

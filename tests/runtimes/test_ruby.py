@@ -157,8 +157,9 @@ def test_each_kind_of_call_is_in_its_place(ruby, engine):
 
 
 @engines("plain")
-def test_dropped_functions_keep_their_own_names(ruby, engine, prefix):
-    profile = profile_of(ruby, engine, "generated.rb", 1000, prefix=prefix)
+@pytest.mark.parametrize("count, seconds", [(1000, 0.001), (60, 0.02)])
+def test_dropped_functions_keep_their_own_names(ruby, engine, prefix, count, seconds):
+    profile = profile_of(ruby, engine, "generated.rb", count, seconds, prefix=prefix)
     seen = set()
     for stack, _ in profile.stacks:
         numbers = set(re.findall(r"(?:Made|outer_|inner_|made_)(\d{4})", ";".join(stack)))
@@ -166,8 +167,9 @@ def test_dropped_functions_keep_their_own_names(ruby, engine, prefix):
         for n in map(int, numbers):
             assert ("adler32_z" if n * n // 7 % 2 else "crc32_z") not in stack, stack
         seen |= numbers
-    print(f"{len(seen)} of 1000 were named")
-    assert len(seen) > (20 if prefix else 600)
+    print(f"{len(seen)} of {count} were named")
+    # Reads from outside are 2 ms apart, so they name a briefer function only by luck.
+    assert len(seen) > 0.6 * count or (prefix and seconds < 0.002)
 
 
 @engines("plain")

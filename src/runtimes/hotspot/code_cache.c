@@ -1,6 +1,6 @@
 #include "code_cache.h"
 
-#include "lifetime.h"
+#include "../lifetime.h"
 #include "scopes.h"
 
 #include <symtop/map.h>

@@ -1,6 +1,6 @@
 #include "methods.h"
 
-#include "lifetime.h"
+#include "../lifetime.h"
 #include "stream.h"
 
 #include <symtop/map.h>

@@ -1,5 +1,7 @@
 #include "bytecode.h"
 
+#include "../lifetime.h"
+
 #include "positions.h"
 
 #include <symtop/clock.h>
@@ -13,13 +15,15 @@
 struct v8_bytecode {
     const struct v8_function *function;
     uint64_t shared, closure;
-    uint64_t checked_at, confirmed_at;
+    struct lifetime lifetime;
+    uint64_t confirmed_at;
     struct v8_positions positions;
 };
 
 struct v8_bytecodes {
     struct map by_address;
     size_t bytes;
+    uint64_t wary_until;
 };
 
 struct v8_bytecodes *v8_bytecodes_new(void)
@@ -69,6 +73,9 @@ static bool confirm(struct v8_bytecodes *bytecodes, const struct v8_heap *heap,
         map_put_pointer(&bytecodes->by_address, frame->bytecode, known);
     }
     if (known->function != function) {
+        if (known->function)
+            lifetime_end(known->lifetime, step, &bytecodes->wary_until);
+        known->lifetime.first_read = step->read_at;
         vec_free(&known->positions.entries);
         v8_positions_read(heap, v8_field(heap, frame->bytecode, heap->layout->bytecode_positions),
                           &known->positions);
@@ -78,23 +85,23 @@ static bool confirm(struct v8_bytecodes *bytecodes, const struct v8_heap *heap,
     known->function = function;
     known->shared = shared;
     known->closure = frame->closure;
-    known->checked_at = known->confirmed_at = step->read_at;
+    known->lifetime.last_read = known->confirmed_at = step->read_at;
     return true;
 }
 
-static bool still_holds(struct v8_bytecode *known, const struct v8_heap *heap,
-                        struct v8_scripts *scripts, const struct stack_step *step,
-                        uint64_t bytecode)
+static bool still_holds(const struct v8_bytecodes *bytecodes, struct v8_bytecode *known,
+                        const struct v8_heap *heap, struct v8_scripts *scripts,
+                        const struct stack_step *step, uint64_t bytecode)
 {
     if (known->confirmed_at + TRUST_NS < step->time)
         return false;
     /* The process has ended, or the page was released after the sample. */
     if (!v8_field(heap, known->shared, 0) && !v8_field(heap, bytecode, 0))
-        return true;
+        return lifetime_reaches(known->lifetime, step, bytecodes->wary_until);
     if (!has_bytecode(heap, known->shared, bytecode) ||
         v8_scripts_function(scripts, heap, known->shared) != known->function)
         return false;
-    known->checked_at = step->read_at;
+    known->lifetime.last_read = step->read_at;
     return true;
 }
 
@@ -106,10 +113,10 @@ bool v8_bytecodes_name(struct v8_bytecodes *bytecodes, const struct v8_heap *hea
         return false;
     struct v8_bytecode *known = map_get_pointer(&bytecodes->by_address, frame->bytecode);
     bool may_serve = known && (frame->is_certain || known->closure == frame->closure);
-    if (!may_serve || known->checked_at < step->time) {
+    if (!may_serve || known->lifetime.last_read < step->time) {
         if (confirm(bytecodes, heap, scripts, step, frame))
             known = map_get_pointer(&bytecodes->by_address, frame->bytecode);
-        else if (!may_serve || !still_holds(known, heap, scripts, step, frame->bytecode))
+        else if (!may_serve || !still_holds(bytecodes, known, heap, scripts, step, frame->bytecode))
             return false;
     }
     const struct v8_position *position =

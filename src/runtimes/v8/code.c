@@ -26,7 +26,7 @@
 
 struct v8_codes {
     VEC(struct v8_code *) sorted; /* they do not overlap */
-    uint64_t stream_map;
+    uint64_t stream_map, wary_until;
     struct map searched_at; /* by block, where no code was found, as in WebAssembly's */
     size_t bytes;
 };
@@ -135,11 +135,14 @@ static size_t index_of(const struct v8_codes *codes, uint64_t address)
     return low;
 }
 
-static struct v8_code *insert(struct v8_codes *codes, const struct v8_code *found)
+static struct v8_code *insert(struct v8_codes *codes, const struct stack_step *step,
+                              const struct v8_code *found)
 {
     size_t first = index_of(codes, found->start), last = first, count = codes->sorted.count;
-    while (last < count && codes->sorted.items[last]->start < found->start + found->size)
+    while (last < count && codes->sorted.items[last]->start < found->start + found->size) {
+        lifetime_end(codes->sorted.items[last]->lifetime, step, &codes->wary_until);
         free_code(codes, codes->sorted.items[last++]);
+    }
     vec_reserve(&codes->sorted, count + 1);
     struct v8_code **items = codes->sorted.items;
     memmove((void *)(items + first + 1), (void *)(items + last), (count - last) * sizeof(void *));
@@ -157,7 +160,7 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, const struct v8_heap *heap
     struct v8_code *known = index < codes->sorted.count ? codes->sorted.items[index] : NULL;
     if (known && known->start > address)
         known = NULL;
-    if (known && known->checked_at >= step->time)
+    if (known && known->lifetime.last_read >= step->time)
         return known;
 
     struct v8_code found;
@@ -173,12 +176,12 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, const struct v8_heap *heap
                          found.size == known->size && found.kind == known->kind;
     /* Deoptimized code loses its data. */
     if (!is_found || (is_same_place && found.kind == V8_CODE_OPTIMIZED && !found.owner))
-        return known && step->time - known->checked_at < TRUST_NS ? known : NULL;
-    found.found_at = step->read_at;
+        return known && step->time - known->lifetime.last_read < TRUST_NS ? known : NULL;
+    found.lifetime.first_read = step->read_at;
     if (!is_same_place || found.id != known->id)
-        known = insert(codes, &found);
+        known = insert(codes, step, &found);
     known->owner = found.owner;
-    known->checked_at = step->read_at;
+    known->lifetime.last_read = step->read_at;
     return known;
 }
 
@@ -234,9 +237,10 @@ bool v8_codes_name(struct v8_codes *codes, struct v8_code *code, const struct v8
                    struct v8_scripts *scripts, struct stack_step *step, uint64_t address,
                    uint64_t closure)
 {
-    bool was_there = code->found_at <= step->time && step->time <= code->checked_at;
-    bool has_ended =
-        !was_there && !remote_word(heap->memory, code->header) && !v8_field(heap, closure, 0);
+    bool was_there =
+        code->lifetime.first_read <= step->time && step->time <= code->lifetime.last_read;
+    bool has_ended = !was_there && lifetime_reaches(code->lifetime, step, codes->wary_until) &&
+                     !remote_word(heap->memory, code->header) && !v8_field(heap, closure, 0);
     if (!code->function || !(was_there || has_ended)) {
         uint64_t shared = code->owner;
         if (v8_type(heap, shared) != heap->layout->shared_type)

@@ -3,7 +3,7 @@
 #ifndef RUNTIMES_V8_CODE_H
 #define RUNTIMES_V8_CODE_H
 
-#include "../stack_runtime.h"
+#include "../lifetime.h"
 #include "positions.h"
 #include "scripts.h"
 
@@ -19,7 +19,7 @@ struct v8_code {
     enum v8_code_kind kind;
     uint64_t id;    /* of the optimization; never reused in an isolate */
     uint64_t owner; /* the SharedFunctionInfo, or for baseline code the bytecode array */
-    uint64_t found_at, checked_at; /* the first read that saw it here, and the latest */
+    struct lifetime lifetime;
 
     /* Of optimized code, once a frame has borne it out. */
     const struct v8_function *function;

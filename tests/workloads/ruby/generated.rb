@@ -1,6 +1,6 @@
-# generated.rb COUNT: makes code and drops it in turn, so that it shares addresses. Whatever has
-# the number N in its name or file calls only what has the same, and in the end a C function that
-# N chooses.
+# generated.rb COUNT SECONDS: makes code, runs it that long and drops it, so that it shares
+# addresses. Whatever has the number N in its name or file calls only what has the same, and in the
+# end a C function that N chooses.
 require "zlib"
 require_relative "common"
 
@@ -12,7 +12,7 @@ Integer(ARGV[0]).times do |n|
     class Made#{number}
       def outer_#{number} = [1].each { inner_#{number} }
       define_method(:inner_#{number}) do
-        stop = cpu_seconds + 0.001
+        stop = cpu_seconds + #{Float(ARGV[1])}
         Zlib.#{(n * n / 7).odd? ? "crc32" : "adler32"}(TEXT) while cpu_seconds < stop
       end
     end
