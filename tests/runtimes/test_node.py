@@ -153,7 +153,7 @@ def test_functions_that_die_get_no_wrong_name(node, tier, mode):
         number, calls = names[start][-1], ";".join(f for f in names[start:] if f != GAP)
         is_right = re.fullmatch("outerN(;firstN)?(;secondN)?(;innerN)?".replace("N", number), calls)
         wrong += n * (not is_right)
-        # The callers of outerN are moved by every collection, however often the machine gets to one.
+        # Every collection moves the callers of outerN, so their gaps do not count.
         gaps += n * (GAP in names[start:])
         right += n * bool(is_right and GAP not in names[start:])
     print(f"{wrong} wrong, {gaps} with a gap, {right} right")
