@@ -3,6 +3,8 @@
 #ifndef SYMTOP_MAP_H
 #define SYMTOP_MAP_H
 
+#include <symtop/memory.h>
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,7 +37,7 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
     }
 }
 
-static inline void map_prefetch(const struct map *map, uint64_t key)
+PREFETCHER void map_prefetch(const struct map *map, uint64_t key)
 {
     if (map->count)
         __builtin_prefetch(&map->slots[hash_mix(key) & (map->capacity - 1)]);

@@ -3,6 +3,8 @@
 #ifndef PROFILE_HISTORY_ID_INDEX_H
 #define PROFILE_HISTORY_ID_INDEX_H
 
+#include <symtop/memory.h>
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -45,7 +47,7 @@ static inline uint32_t id_index_next(const struct id_index *index, struct id_sea
     }
 }
 
-static inline void id_index_prefetch(const struct id_index *index, uint64_t hash)
+PREFETCHER void id_index_prefetch(const struct id_index *index, uint64_t hash)
 {
     if (index->count)
         __builtin_prefetch(&index->slots[id_search(hash).position & (index->capacity - 1)]);
