@@ -48,7 +48,8 @@ void capture_sweep(struct capture *capture);
 int capture_resize_copies(struct capture *capture, struct ring_set *set, uint32_t stack_bytes,
                           const int32_t *tids, size_t tid_count);
 
-/* Tells every counter of the set its `disabled`. A thread that is being cloned may miss it. */
+/* Tells every counter of the set its `disabled`, and stops those with another size of copy. A
+ * thread that is being cloned may miss it. */
 void capture_apply_state(struct capture *capture, const struct ring_set *set);
 
 /* The sums over the set's counters, closed ones too. `lost` is 0 on kernels before 6.0. */

@@ -147,17 +147,6 @@ void capture_close_group(struct capture *capture, struct counter_group *group)
     remove_group(capture, group);
 }
 
-/* Closing a counter takes milliseconds, which must not go unsampled. */
-static void hand_over(struct capture *capture, const struct ring_set *set)
-{
-    vec_each (group, &capture->groups)
-        vec_each (counter, &(*group)->counters) {
-            bool runs = !set->disabled && counter->stack_bytes == set->attr.sample_stack_user;
-            if (counter->set == set)
-                ioctl(counter->fd, runs ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-        }
-}
-
 /* Closes the set's counters whose copies differ from its own. Returns their highest id. */
 static uint64_t close_outdated(struct capture *capture, struct ring_set *set)
 {
@@ -203,7 +192,8 @@ int capture_resize_copies(struct capture *capture, struct ring_set *set, uint32_
     if (has_failed)
         set->attr.sample_stack_user = old_bytes;
     set->disabled = was_disabled;
-    hand_over(capture, set);
+    /* First, as closing a counter takes milliseconds, which must not go unsampled. */
+    capture_apply_state(capture, set);
     uint64_t highest_id = close_outdated(capture, set);
     if (!has_failed)
         set->replaced_ids = highest_id;
@@ -232,10 +222,11 @@ void capture_sweep(struct capture *capture)
 void capture_apply_state(struct capture *capture, const struct ring_set *set)
 {
     vec_each (group, &capture->groups)
-        vec_each (counter, &(*group)->counters)
+        vec_each (counter, &(*group)->counters) {
+            bool runs = !set->disabled && counter->stack_bytes == set->attr.sample_stack_user;
             if (counter->set == set)
-                ioctl(counter->fd, set->disabled ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
-                      0);
+                ioctl(counter->fd, runs ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        }
 }
 
 int capture_set_program(struct capture *capture, struct ring_set *set, int program_fd)

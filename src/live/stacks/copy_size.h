@@ -12,11 +12,10 @@
 
 struct copy_size;
 
-/* The plan outlives it. */
 struct copy_size *copy_size_new(const struct plan *plan);
 void copy_size_free(struct copy_size *size);
 
-/* From any reader. `deepest` is the most bytes that one of the batch's stacks needed. Returns
+/* From any reader. `deepest` is the most bytes that one of its stacks has needed. Returns
  * whether a change of size may be due. */
 bool copy_size_observe(struct copy_size *size, const struct batch *batch, uint64_t deepest);
 /* The size while it is shrunk and suffices, or 0. */

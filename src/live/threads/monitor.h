@@ -47,7 +47,7 @@ void monitor_unlock_samples(struct monitor *monitor);
  * of the lock for a moment. The second empties the batch. */
 const struct thread *monitor_sampled_thread(struct monitor *monitor, size_t event,
                                             const struct record *sample);
-/* `deepest` is the most bytes that one of the batch's stacks needed of its copy. */
+/* `deepest` is the most bytes that one of the reader's stacks has needed of its copy. */
 void monitor_deliver(struct monitor *monitor, struct batch *batch, uint64_t deepest);
 
 /* These take no lock. The end is TIME_NEVER while sampling. */

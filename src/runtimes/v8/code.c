@@ -2,7 +2,6 @@
 
 #include "maglev.h"
 
-#include <symtop/clock.h>
 #include <symtop/map.h>
 #include <symtop/memory.h>
 
@@ -15,8 +14,6 @@
 #define MAX_INLINING_DEPTH 64
 /* Stubs that belong to no position follow the code of the last one. */
 #define MAX_LAST_POSITION_SIZE 128
-/* Code that is gone is still taken to have run in a sample this soon after it was seen. */
-#define TRUST_NS (250 * NS_PER_MS)
 
 /* What the constants leave out. */
 #define STREAM_CODE 8
@@ -174,9 +171,9 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, const struct v8_heap *heap
     }
     bool is_same_place = is_found && known && found.start == known->start &&
                          found.size == known->size && found.kind == known->kind;
-    /* Deoptimized code loses its data. */
+    /* Deoptimized code loses its data. What is gone is taken to have run soon after it was seen. */
     if (!is_found || (is_same_place && found.kind == V8_CODE_OPTIMIZED && !found.owner))
-        return known && step->time - known->lifetime.last_read < TRUST_NS ? known : NULL;
+        return known && step->time - known->lifetime.last_read < QUICK_REUSE_NS ? known : NULL;
     found.lifetime.first_read = step->read_at;
     if (!is_same_place || found.id != known->id)
         known = insert(codes, step, &found);
